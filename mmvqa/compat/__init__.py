@@ -1,0 +1,1 @@
+"""Repairs to the pinned OpenMMLab releases, which predate today's torch and transformers."""

@@ -1,0 +1,1 @@
+"""Scores for predictions. Importing this package does not import torch."""

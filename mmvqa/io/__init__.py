@@ -1,0 +1,1 @@
+"""Annotation, video, feature and prediction files. Nothing here imports torch."""

@@ -1,0 +1,49 @@
+"""Predictions, and the files that hold them."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TypedDict
+
+from mmvqa.io.files import atomic_write
+from mmvqa.io.records import Span
+
+
+class RankedAnswer(TypedDict):
+    """An answer and its probability."""
+
+    answer: str
+    confidence: float
+
+
+@dataclass(slots=True)
+class Prediction:
+    """A model's answer to one question.
+
+    Attributes:
+        id: The question's id.
+        prediction: The answer's text.
+        prediction_index: The chosen option, counted from 0, for multiple choice.
+        confidence: The answer's probability.
+        top: The likeliest answers, best first.
+        clip_scores: How strongly each clip is evidence, from 0 to 1, for grounding methods.
+        clip_times: Each clip's ``(start, end)`` in seconds, where known.
+        span: The run of selected clips with the highest summed score, in seconds.
+    """
+
+    id: str
+    prediction: str | None = None
+    prediction_index: int | None = None
+    confidence: float | None = None
+    top: list[RankedAnswer] | None = None
+    clip_scores: list[float] | None = None
+    clip_times: list[Span] | None = None
+    span: Span | None = None
+
+
+def write_predictions(path: str | Path, predictions: Iterable[Prediction]) -> None:
+    """Write one JSON object to a line."""
+    with atomic_write(path) as file:
+        for prediction in predictions:
+            file.write(json.dumps(asdict(prediction)).encode() + b"\n")

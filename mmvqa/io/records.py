@@ -1,0 +1,35 @@
+"""The one shape that every annotation format is read into."""
+
+from dataclasses import dataclass
+
+Span = tuple[float, float]
+
+
+@dataclass(slots=True)
+class Record:
+    """One question about one video.
+
+    Attributes:
+        id: The benchmark's own id for the question.
+        video: The video's id or file name.
+        question: The question's text.
+        answer: The answer's text. Hidden test sets have none.
+        options: The candidate answers of a multiple-choice question.
+        answer_index: The right option, counted from 0.
+        type: The question type that accuracy is broken down by.
+        spans: Where the evidence is, as ``(start, end)`` in seconds.
+    """
+
+    id: str
+    video: str
+    question: str
+    answer: str | None = None
+    options: tuple[str, ...] | None = None
+    answer_index: int | None = None
+    type: str | None = None
+    spans: tuple[Span, ...] | None = None
+
+
+def normalize_answer(text: str) -> str:
+    """Return the form in which answers are compared: case and outer spaces do not count."""
+    return text.strip().casefold()
