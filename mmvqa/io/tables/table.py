@@ -1,0 +1,156 @@
+"""A file's rows, read a column at a time."""
+
+import datetime
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mmvqa.errors import UserError
+from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG, quoted
+
+MAX_TITLE_ROWS = 50
+
+# Says whether a row with these column keys is the header.
+HeaderTest = Callable[[set[str]], bool]
+
+_NOT_IN_KEY = re.compile(r"[(\[](?:s|secs?|seconds)[)\]]|[\W_]")
+_WHOLE = re.compile(r"(\d+)(?:[.,]0+)?|", re.ASCII)
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
+
+
+def column_key(name: object) -> str:
+    """Return the form in which column names are compared: ``Video ID`` is ``videoid``."""
+    return _NOT_IN_KEY.sub("", str(name).casefold())
+
+
+def cell_text(cell: Any) -> str:
+    """Return a cell as text without outer spaces. Whole numbers have no decimals."""
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if cell is None or cell != cell:  # pandas writes an empty cell as NaN
+        return ""
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e15 else f"{cell:.15g}"
+    if isinstance(cell, datetime.timedelta):
+        return cell_text(cell.total_seconds())
+    if isinstance(cell, list | dict):
+        raise TypeError("not a single value")
+    return str(cell)
+
+
+@dataclass
+class Table:
+    """Rows of cells under named columns.
+
+    Attributes:
+        path: The file, for messages.
+        header: Each column's name as written, by its position in a row or its key in an object.
+        rows: Lists or objects of cells.
+        numbers: Where each row is in the file, counted from 1.
+        unit: What ``numbers`` count: lines, rows or items.
+        used: The keys of the columns that have been read.
+    """
+
+    path: Path
+    header: dict[Any, str]
+    rows: Sequence[Any]
+    numbers: Sequence[int]
+    unit: str
+    used: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self._places: dict[str, list[Any]] = {}
+        for place, name in self.header.items():
+            if key := column_key(name):
+                self._places.setdefault(key, []).append(place)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def keys(self) -> set[str]:
+        """Return the columns' keys."""
+        return set(self._places)
+
+    def first(self, *keys: str) -> str | None:
+        """Return the first of ``keys`` that is a column."""
+        return next((key for key in keys if key in self._places), None)
+
+    def name(self, key: str) -> str:
+        """Return a column's name as the file spells it."""
+        return self.header[self._places[key][0]].strip()
+
+    def unused(self) -> list[str]:
+        """Return the names of the columns that nothing has read."""
+        return [self.name(key) for key in self._places if key not in self.used]
+
+    def where(self, row: int) -> str:
+        """Return the place of ``rows[row]`` in the file, such as ``line 7``."""
+        return f"{self.unit} {self.numbers[row]}"
+
+    def error(self, row: int, problem: str) -> UserError:
+        """Return an error that names the file and the row."""
+        return UserError(f"{self.path}, {self.where(row)}: {problem}")
+
+    def cells(self, key: str) -> list[Any]:
+        """Return a column's cells as the file has them. A cell that a row lacks is ``None``."""
+        self.used.add(key)
+        cells, *twins = (self._cells_at(place) for place in self._places[key])
+        for twin in twins:
+            for row, cell in enumerate(twin):
+                if cells[row] in (None, ""):
+                    cells[row] = cell
+                elif cell not in (None, "", cells[row]):
+                    name = quoted(self.name(key))
+                    raise self.error(row, f"two columns named {name} disagree. Rename one.")
+        return cells
+
+    def texts(self, key: str, cells: Iterable[Any] | None = None) -> list[str]:
+        """Return a column, or ``cells`` in its place, as text. An empty cell is ``""``."""
+        texts: list[str] = []
+        try:
+            for cell in self.cells(key) if cells is None else cells:
+                texts.append(cell.strip() if type(cell) is str else cell_text(cell))
+        except TypeError:
+            problem = f"{quoted(self.name(key))} holds a list or an object. Give a single value."
+            raise self.error(len(texts), problem) from None
+        if len(longest := max(texts, key=len, default="")) > MAX_ROW_CHARACTERS:
+            raise self.error(texts.index(longest), f"{quoted(self.name(key))} {TOO_LONG}")
+        return texts
+
+    def filled(self, key: str, texts: list[str]) -> list[str]:
+        """Return ``texts``, a column in which no cell may be empty."""
+        if not all(texts):
+            problem = f"{quoted(self.name(key))} is empty. Fill it in, or delete the row."
+            raise self.error(texts.index(""), problem)
+        return texts
+
+    def ids(self, key: str) -> list[str]:
+        """Return a column of names. If all are whole numbers, ``12.0`` is ``12``."""
+        texts = self.filled(key, self.texts(key))
+        joined = "".join(texts)
+        if "+" in joined and (rounded := next(filter(_ROUNDED.fullmatch, texts), None)):
+            raise self.error(
+                texts.index(rounded),
+                f"{quoted(self.name(key))} is {rounded}: a spreadsheet has rounded it. "
+                "Format the column as text and enter the values again.",
+            )
+        if (".0" in joined or ",0" in joined) and all(map(_WHOLE.fullmatch, texts)):
+            return [text.replace(",", ".").partition(".")[0] for text in texts]
+        return texts
+
+    def _cells_at(self, place: Any) -> list[Any]:
+        if isinstance(place, int):
+            return [row[place] if place < len(row) else None for row in self.rows]
+        return [row.get(place) for row in self.rows]
+
+
+class NoHeaderError(Exception):
+    """No row passes the header test. ``names`` are the cells of the likeliest row."""
+
+    def __init__(self, rows: Iterable[Sequence[Any]]) -> None:
+        filled = ([text for cell in row if (text := cell_text(cell))] for row in rows)
+        self.names: list[str] = max(filled, key=len, default=[])
