@@ -1,5 +1,6 @@
 """The one shape that every annotation format is read into."""
 
+import unicodedata
 from dataclasses import dataclass
 
 Span = tuple[float, float]
@@ -18,6 +19,9 @@ class Record:
         answer_index: The right option, counted from 0.
         type: The question type that accuracy is broken down by.
         spans: Where the evidence is, as ``(start, end)`` in seconds.
+        duration: The video's length in seconds, where the annotations give it.
+        right_indices: Every right option, where the file gives the answer as a text that several
+            options share. ``answer_index`` is then the first of them.
     """
 
     id: str
@@ -28,8 +32,10 @@ class Record:
     answer_index: int | None = None
     type: str | None = None
     spans: tuple[Span, ...] | None = None
+    duration: float | None = None
+    right_indices: tuple[int, ...] | None = None
 
 
 def normalize_answer(text: str) -> str:
     """Return the form in which answers are compared: case and outer spaces do not count."""
-    return text.strip().casefold()
+    return unicodedata.normalize("NFC", text.strip().casefold())

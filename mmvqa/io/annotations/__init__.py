@@ -1,20 +1,6 @@
-"""Reading annotation files."""
+"""Reading annotation files into records, and splitting them."""
 
-import json
-from pathlib import Path
+from mmvqa.io.annotations.reader import read_annotations
+from mmvqa.io.annotations.split import split_by_video
 
-from mmvqa.io.records import Record
-
-
-def read_annotations(path: str | Path) -> list[Record]:
-    """Read an MSVD-QA or MSRVTT-QA file."""
-    return [
-        Record(
-            id=str(row["id"]),
-            video=str(row["video_id"]),
-            question=row["question"],
-            answer=row["answer"],
-            type=row["question"].split()[0],
-        )
-        for row in json.loads(Path(path).read_bytes())
-    ]
+__all__ = ["read_annotations", "split_by_video"]

@@ -1,0 +1,148 @@
+"""Answers, and the option that each one names."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+from mmvqa.errors import UserError
+from mmvqa.io.annotations.columns import find_column
+from mmvqa.io.annotations.settings import Settings, how_to_set
+from mmvqa.io.records import Record, normalize_answer
+from mmvqa.io.tables.table import Table
+from mmvqa.io.text import quoted
+
+_NUMBER = re.compile(r"(\d{1,6})(?:[.,]0+)?", re.ASCII)
+_LETTER = re.compile(r"\(?([A-Za-z])[.)]?")
+
+
+def read_answers(table: Table, settings: Settings) -> list[str]:
+    """Return each row's answer as written, ``""`` where it has none."""
+    key = find_column(table, "answer", settings)
+    if key is None:
+        return [""] * len(table)
+    return table.texts(key, (_commonest(c) if type(c) is list else c for c in table.cells(key)))
+
+
+def _commonest(answers: list[Any]) -> Any:
+    """Choose among the answers that MMAction2 lists, one for each annotator."""
+    return Counter(answers).most_common(1)[0][0] if answers else None
+
+
+def _by_text(answer: str, options: tuple[str, ...]) -> int | None:
+    if answer in options:
+        return options.index(answer)
+    wanted = normalize_answer(answer)
+    return next((i for i, text in enumerate(options) if normalize_answer(text) == wanted), None)
+
+
+@lru_cache(maxsize=256)
+def _number(answer: str) -> int:
+    return int(match[1]) if (match := _NUMBER.fullmatch(answer)) else -1
+
+
+def _by_number(first: int, answer: str, options: tuple[str, ...]) -> int | None:
+    index = _number(answer) - first
+    return index if 0 <= index < len(options) else None
+
+
+def _by_letter(answer: str, options: tuple[str, ...]) -> int | None:
+    match = _LETTER.fullmatch(answer)
+    index = ord(match[1].lower()) - ord("a") if match else len(options)
+    return index if index < len(options) else None
+
+
+@dataclass(frozen=True)
+class _Form:
+    meaning: str
+    index: Callable[[str, tuple[str, ...]], int | None]
+
+
+_FORMS = {
+    "text": _Form("an option's text", _by_text),
+    "letter": _Form("an option's letter", _by_letter),
+    "from0": _Form("an option's number, counted from 0", partial(_by_number, 0)),
+    "from1": _Form("an option's number, counted from 1", partial(_by_number, 1)),
+}
+
+
+def resolve_choices(
+    table: Table, records: list[Record], answer_as: str | None, counts_from_zero: bool
+) -> None:
+    """Give each multiple-choice record its right option's index and text.
+
+    A file names its options in one way throughout, so every row is evidence for which.
+    """
+    if table.first("answerindex"):
+        _apply_index_column(table, records, answer_as)
+    rows = [
+        (row, record.answer, record.options)
+        for row, record in enumerate(records)
+        if record.options and record.answer and record.answer_index is None
+    ]
+    if not rows:
+        return
+    forms = [form for form in _FORMS if not (counts_from_zero and form == "from1")]
+    readings = {form: _read_as(form, rows) for form in ([answer_as] if answer_as else forms)}
+    fitting = [form for form, indices in readings.items() if len(indices) == len(rows)]
+    if not fitting:
+        raise _no_such_option(table, rows, list(readings))
+    form, *rivals = fitting
+    for rival in rivals:
+        for (row, answer, options), i, j in zip(rows, readings[form], readings[rival], strict=True):
+            if i != j:
+                raise table.error(
+                    row,
+                    f"the answer {quoted(answer)} could be {_FORMS[form].meaning} "
+                    f"({quoted(options[i])}) or {_FORMS[rival].meaning} ({quoted(options[j])}). "
+                    f"Say which with {how_to_set('answer_as', '|'.join(fitting))}.",
+                )
+    for (row, _, options), index in zip(rows, readings[form], strict=True):
+        record = records[row]
+        record.answer, record.answer_index = options[index], index
+        if form == "text" and options.count(options[index]) > 1:
+            record.right_indices = tuple(i for i, o in enumerate(options) if o == options[index])
+
+
+_Rows = list[tuple[int, str, tuple[str, ...]]]
+
+
+def _read_as(form: str, rows: _Rows) -> list[int]:
+    """Return the rows' indices, up to the first row that does not fit ``form``."""
+    find, indices = _FORMS[form].index, []
+    for _, answer, options in rows:
+        if (index := find(answer, options)) is None:
+            break
+        indices.append(index)
+    return indices
+
+
+def _no_such_option(table: Table, rows: _Rows, forms: list[str]) -> UserError:
+    """Blame the first row that does not fit the form that most rows fit."""
+    misfits = {form: [r for r in rows if _FORMS[form].index(*r[1:]) is None] for form in forms}
+    form = min(forms, key=lambda form: len(misfits[form]))
+    row, answer, options = misfits[form][0]
+    return table.error(
+        row,
+        f"the answer {quoted(answer)} is not {_FORMS[form].meaning}. The {len(options)} options "
+        f"are {', '.join(map(quoted, options[:10]))}. Correct the answer or the options.",
+    )
+
+
+def _apply_index_column(table: Table, records: list[Record], answer_as: str | None) -> None:
+    form = _FORMS["from1" if answer_as == "from1" else "from0"]
+    for row, (record, text) in enumerate(zip(records, table.texts("answerindex"), strict=True)):
+        if not (text and record.options):
+            continue
+        index = form.index(text, record.options)
+        if index is None or (
+            record.answer and _by_text(record.answer, (record.options[index],)) != 0
+        ):
+            raise table.error(
+                row,
+                f"answer_index {quoted(text)}, as {form.meaning}, is not the place of the answer "
+                f"among the options. Correct it, or set {how_to_set('answer_as', 'from0|from1')}.",
+            )
+        record.answer, record.answer_index = record.options[index], index

@@ -1,0 +1,59 @@
+"""The settings that settle what a file leaves open."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from mmvqa.errors import UserError
+
+ANSWER_FORMS = ("text", "letter", "from0", "from1")
+DECIMAL_MARKS = ("point", "comma")
+FIELDS = ("id", "video", "question", "answer", "options", "type", "spans", "start", "end")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to read a file.
+
+    Attributes:
+        answer_as: How a multiple-choice answer names its option: by its ``text``, by ``letter``,
+            or by a number that counts ``from0`` or ``from1``.
+        columns: The file's own name for each field whose column is not recognised.
+        decimal: Whether times have a decimal ``point`` or ``comma``.
+        sheet: The sheet to read from a workbook.
+    """
+
+    answer_as: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    decimal: str | None = None
+    sheet: str | None = None
+
+    @classmethod
+    def checked(cls, given: Mapping[str, Any]) -> "Settings":
+        """Return the settings in ``given``, in which ``None`` means unset."""
+        for name in given:
+            _check("An annotation setting", name, tuple(f.name for f in fields(cls)))
+        settings = cls(**{name: value for name, value in given.items() if value is not None})
+        if not isinstance(settings.columns, Mapping):
+            raise UserError('The setting columns must be a dict, such as dict(video="clip").')
+        for name in settings.columns:
+            _check("A field in the setting columns", name, FIELDS)
+        _check("The setting answer_as", settings.answer_as, ANSWER_FORMS)
+        _check("The setting decimal", settings.decimal, DECIMAL_MARKS)
+        return settings
+
+
+def _check(what: str, value: object, choices: tuple[str, ...]) -> None:
+    if value is not None and value not in choices:
+        raise UserError(f"{what} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def how_to_set(name: str, value: str) -> str:
+    """Return a setting as it is written on the command line and in a config."""
+    flag = f"--{name.replace('_', '-')} {value}"
+    return f'{flag} (in a config, ann_options=dict({name}="{value}"))'
+
+
+def how_to_name_column(name: str) -> str:
+    """Return the setting that says which column holds a field."""
+    return f'--column {name}=NAME (in a config, ann_options=dict(columns=dict({name}="NAME")))'

@@ -1,0 +1,172 @@
+"""Finding the file, or the folder of frames, that a record's ``video`` names."""
+
+import os
+import re
+import unicodedata
+from collections import deque
+from pathlib import Path
+
+from mmvqa.errors import UserError, listing
+from mmvqa.io.json_text import parse_json
+from mmvqa.io.text import decode, printable, quoted, read_bytes
+
+VIDEO_SUFFIXES = frozenset(
+    [
+        ".3gp",
+        ".avi",
+        ".flv",
+        ".gif",
+        ".m2ts",
+        ".m4v",
+        ".mkv",
+        ".mov",
+        ".mp4",
+        ".mpeg",
+        ".mpg",
+        ".mts",
+        ".ogv",
+        ".ts",
+        ".webm",
+        ".wmv",
+    ]
+)
+IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+_MAPPING_NAMES = ("youtube_mapping.txt", "map_vid_vidorID.json")
+
+
+def video_key(video: str) -> str:
+    """Return what the spellings of one video's path share: forward slashes and no extension."""
+    path = _spelling(video)
+    return path[: -len(suffix)] if (suffix := _suffix(path)) in VIDEO_SUFFIXES else path
+
+
+def _spelling(video: str) -> str:
+    parts = unicodedata.normalize("NFC", video).replace("\\", "/").split("/")
+    return "/".join(part for part in parts if part not in ("", "."))
+
+
+def _suffix(name: str) -> str:
+    _, dot, extension = name.rpartition(".")
+    return dot + extension.lower()
+
+
+def find_mapping(*folders: str | Path) -> Path | None:
+    """Return the first of ``folders``' files that maps MSVD's or NExT-QA's ids to videos."""
+    paths = (Path(folder, name) for folder in folders for name in _MAPPING_NAMES)
+    return next(filter(Path.is_file, paths), None)
+
+
+class VideoFinder:
+    """An index of the videos anywhere below a folder.
+
+    Args:
+        root: The folder. Links are followed; hidden files and folders are skipped.
+        mapping: MSVD's ``youtube_mapping.txt``, or a JSON object from ids to paths such as
+            NExT-QA's ``map_vid_vidorID.json``.
+    """
+
+    def __init__(self, root: str | Path, mapping: str | Path | None = None) -> None:
+        self.root = Path(root)
+        if not self.root.is_dir():
+            raise UserError(f"{self.root} is not a folder. Give the folder that holds the videos.")
+        self._mapping = _read_mapping(Path(mapping)) if mapping is not None else {}
+        # Paths relative to the root, by key and by the last part of their key.
+        self._by_key: dict[str, list[str]] = {}
+        self._by_stem: dict[str, list[str]] = {}
+        for path in _walk(self.root):
+            key = video_key(path)
+            self._by_key.setdefault(key, []).append(path)
+            self._by_stem.setdefault(key.rpartition("/")[2], []).append(path)
+
+    def find(self, video: str) -> Path | None:
+        """Return the video with this relative path, file name, stem or benchmark id.
+
+        Raises:
+            UserError: If the name fits two different videos.
+        """
+        found = self._matches(self._mapping[video]) if video in self._mapping else []
+        found = found or self._matches(video)
+        if not found and video.isdecimal():
+            found = self._matches(f"vid{video}") + self._matches(f"video{video}")
+        paths = [self.root / path for path in found]
+        if any(not path.samefile(paths[0]) for path in paths[1:]):
+            raise UserError(
+                f"The video {quoted(video)} could be any of these. Remove all but one, or name it "
+                f"by its path below {self.root}:\n{listing(printable(p, 1000) for p in paths)}"
+            )
+        return paths[0] if paths else None
+
+    def _matches(self, video: str) -> list[str]:
+        spelling, key = _spelling(video), video_key(video)
+        exact = [path for path in self._by_key.get(key, ()) if _spelling(path) == spelling]
+        if exact and (spelling != key or "/" in video):
+            return exact
+        # One path may have more leading folders than the other, but never different ones.
+        found = [
+            path
+            for path in self._by_stem.get(key.rpartition("/")[2], ())
+            if f"/{video_key(path)}".endswith(f"/{key}")
+        ]
+        shorter = key
+        while not found and "/" in shorter:
+            shorter = shorter.partition("/")[2]
+            found = self._by_key.get(shorter, [])
+        return [path for path in found if _suffix(path) == _suffix(spelling)] or found
+
+
+def _walk(root: Path) -> list[str]:
+    """List the videos and folders of frames below ``root``, as relative paths."""
+    found = []
+    above = set(root.resolve().parents)
+    # Each folder is listed once for every route to it, but entered through a link only once.
+    links_entered = set()
+    queue: deque[tuple[str, frozenset[Path]]] = deque([("", frozenset(above))])
+    while queue:
+        folder, ancestors = queue.popleft()
+        real = (root / folder).resolve()
+        if real in ancestors:
+            continue
+        try:
+            with os.scandir(real) as scan:
+                entries = sorted(scan, key=lambda entry: entry.name)
+        except OSError:
+            continue  # such as lost+found; a video in it is reported as missing
+        has_frames = False
+        for entry in entries:
+            if entry.name.startswith(".") or entry.name == "__MACOSX":
+                continue
+            suffix = _suffix(entry.name)
+            if suffix in IMAGE_SUFFIXES:
+                has_frames = True
+            elif not entry.is_symlink():
+                if entry.is_dir():
+                    queue.append((f"{folder}{entry.name}/", ancestors | {real}))
+                elif suffix in VIDEO_SUFFIXES:
+                    found.append(folder + entry.name)
+            elif Path(entry).is_dir():
+                if entry.path not in links_entered:
+                    links_entered.add(entry.path)
+                    queue.append((f"{folder}{entry.name}/", ancestors | {real}))
+            elif suffix in VIDEO_SUFFIXES and Path(entry).is_file():
+                found.append(folder + entry.name)
+        if has_frames and folder:
+            found.append(folder.removesuffix("/"))
+    return found
+
+
+def _read_mapping(path: Path) -> dict[str, str]:
+    """Return the other name of each video."""
+    text = decode(read_bytes(path), path)
+    if text.lstrip().startswith(("{", "[")):
+        names = parse_json(text, path)
+        if not isinstance(names, dict) or not all(isinstance(n, str) for n in names.values()):
+            raise UserError(f'{path} must map ids to paths, as in {{"123": "0001/123"}}.')
+        return names
+    mapping = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if match := re.fullmatch(r"(\S+)\s+vid(\d+)", line.strip()):
+            name, id_ = match.groups()
+            mapping |= {id_: name, f"vid{id_}": name, name: f"vid{id_}"}
+        elif line.strip():
+            raise UserError(f'{path}, line {number}: write a clip and its id, as in "NAME vid12".')
+    return mapping
