@@ -9,7 +9,7 @@ from mmvqa import __version__
 from mmvqa.errors import UserError
 
 # Each is a module here with a docstring, ``add_arguments(parser)`` and ``run(args)``.
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = ("check", "score")
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -41,6 +41,11 @@ class Prediction:
     clip_times: list[Span] | None = None
     span: Span | None = None
 
+    @property
+    def has_answer(self) -> bool:
+        """Whether there is an answer, and not just a span."""
+        return self.prediction is not None or self.prediction_index is not None
+
 
 def write_predictions(path: str | Path, predictions: Iterable[Prediction]) -> None:
     """Write one JSON object to a line."""

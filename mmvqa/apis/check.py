@@ -1,0 +1,120 @@
+"""What ``mmvqa check`` finds out about a dataset."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mmvqa.errors import UserError
+from mmvqa.io.annotations.reader import AnnotationFile
+from mmvqa.io.records import normalize_answer
+from mmvqa.io.text import printable
+from mmvqa.io.video_finder import VideoFinder, find_mapping, video_key
+from mmvqa.progress import progress
+
+
+@dataclass
+class Summary:
+    """The counts of one annotation file.
+
+    Attributes:
+        videos: Its videos, in order of first appearance.
+        types: The number of questions of each type.
+        options: The number of multiple-choice questions with each number of options.
+        answers: The number of open questions with each answer, in the form that is compared.
+        places: The number of multiple-choice questions whose right option is at each index.
+        with_spans: The number of questions that have evidence spans.
+    """
+
+    videos: list[str]
+    types: Counter[str]
+    options: Counter[int]
+    answers: Counter[str]
+    places: Counter[int]
+    with_spans: int
+
+    def covered_by(self, training: "Summary") -> int:
+        """Return the number of open questions whose answer is among those of ``training``."""
+        return sum(count for answer, count in self.answers.items() if answer in training.answers)
+
+
+def summarize(file: AnnotationFile) -> Summary:
+    """Count a file's videos, question types, options and answers."""
+    records = file.records
+    answers: Counter[str] = Counter()
+    for answer, count in Counter(r.answer for r in records if not r.options).items():
+        if answer is not None:
+            answers[normalize_answer(answer)] += count
+    return Summary(
+        videos=list(dict.fromkeys(r.video for r in records)),
+        types=Counter(r.type for r in records if r.type),
+        options=Counter(len(r.options) for r in records if r.options),
+        answers=answers,
+        places=Counter(r.answer_index for r in records if r.answer_index is not None),
+        with_spans=sum(1 for r in records if r.spans),
+    )
+
+
+def training_file(files: Sequence[AnnotationFile]) -> int:
+    """Return the index of the first file with ``train`` in its name, or else 0."""
+    return next((i for i, file in enumerate(files) if "train" in file.path.name.lower()), 0)
+
+
+@dataclass
+class VideoReport:
+    """What became of each video.
+
+    Attributes:
+        paths: Where each video that was found is.
+        missing: The videos that were not found.
+        ambiguous: The message for each name that fits several videos.
+        unreadable: The message for each file that does not decode.
+    """
+
+    paths: dict[str, Path] = field(default_factory=dict)
+    missing: list[str] = field(default_factory=list)
+    ambiguous: list[str] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+
+
+def check_videos(videos: Iterable[str], root: Path, annotations: Iterable[Path]) -> VideoReport:
+    """Find each video below ``root`` and decode the whole of it."""
+    from mmvqa.io.video import scan_video  # PyAV is slow to import
+
+    folders = [path.parent for path in annotations]
+    finder = VideoFinder(root, find_mapping(*folders, root, root.absolute().parent))
+    report = VideoReport()
+    for video in dict.fromkeys(videos):
+        try:
+            path = finder.find(video)
+        except UserError as error:
+            report.ambiguous.append(str(error))
+            continue
+        if path is None:
+            report.missing.append(video)
+        else:
+            report.paths[video] = path.resolve()
+    paths = dict.fromkeys(report.paths.values())
+    with progress("Decoding videos", len(paths)) as show:
+        for done, path in enumerate(paths, 1):
+            try:
+                scan_video(path)
+            except UserError as error:
+                report.unreadable.append(printable(error, 1000))
+            show(done)
+    return report
+
+
+def shared_videos(
+    summaries: Sequence[Summary], paths: dict[str, Path]
+) -> dict[tuple[int, int], list[str]]:
+    """Return the videos that each pair of files shares, however the files spell them."""
+    if len(summaries) < 2:
+        return {}
+    videos = [{paths.get(v) or video_key(v): v for v in summary.videos} for summary in summaries]
+    shared = {
+        (i, j): [video for key, video in videos[i].items() if key in videos[j]]
+        for i, j in itertools.combinations(range(len(videos)), 2)
+    }
+    return {pair: names for pair, names in shared.items() if names}

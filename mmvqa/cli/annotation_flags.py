@@ -1,0 +1,43 @@
+"""The flags that say how to read an annotation file."""
+
+import argparse
+from typing import Any
+
+
+def add_annotation_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "reading annotations", "Only an ambiguous file needs these, and its error says which."
+    )
+    group.add_argument(
+        "--answer-as",
+        metavar="FORM",
+        help="how a multiple-choice answer names its option: text, letter, from0 or from1",
+    )
+    group.add_argument(
+        "--column",
+        action="append",
+        type=_field_and_name,
+        metavar="FIELD=NAME",
+        help="the column that holds a field, such as video=clip; repeat it for more",
+    )
+    group.add_argument(
+        "--decimal", metavar="MARK", help="the decimal mark in times: point or comma"
+    )
+    group.add_argument("--sheet", metavar="NAME", help="the sheet to read from a workbook")
+
+
+def annotation_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the flags as keyword arguments for ``read_annotations``."""
+    return {
+        "answer_as": args.answer_as,
+        "columns": dict(args.column or ()),
+        "decimal": args.decimal,
+        "sheet": args.sheet,
+    }
+
+
+def _field_and_name(text: str) -> tuple[str, str]:
+    field, _, name = text.partition("=")
+    if not name:
+        raise argparse.ArgumentTypeError("write FIELD=NAME, such as video=clip")
+    return field, name

@@ -1,0 +1,155 @@
+"""Validate and summarise annotation files and their videos."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
+from mmvqa.errors import UserError, listing
+from mmvqa.io.records import Record
+from mmvqa.io.text import printable
+
+if TYPE_CHECKING:
+    from mmvqa.apis.check import Summary, VideoReport
+    from mmvqa.io.annotations.reader import AnnotationFile
+
+_SHOWN = 12
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "annotations", nargs="+", type=Path, metavar="ANN", help="annotation files, one to a split"
+    )
+    parser.add_argument(
+        "--spans",
+        action="append",
+        type=Path,
+        metavar="FILE",
+        help="evidence spans, such as gsub_val.json; repeat it for each ANN, in the same order",
+    )
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument(
+        "--videos", type=Path, metavar="DIR", help="find every video in DIR and decode it"
+    )
+    output.add_argument("--rows", action="store_true", help="print only the records, as JSON Lines")
+    add_annotation_flags(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from mmvqa.apis import check
+    from mmvqa.io.annotations.reader import read_annotation_file, read_annotations
+
+    settings = annotation_settings(args)
+    spans = args.spans or [None] * len(args.annotations)
+    if len(spans) != len(args.annotations):
+        raise UserError("Give --spans once for each annotation file, in the same order.")
+    sources = list(zip(args.annotations, spans, strict=True))
+    if args.rows:
+        _print_rows([r for path, s in sources for r in read_annotations(path, spans=s, **settings)])
+        return
+
+    files = [read_annotation_file(path, spans=s, **settings) for path, s in sources]
+    summaries = [check.summarize(file) for file in files]
+    training = check.training_file(files)
+    for file, summary in zip(files, summaries, strict=True):
+        print(printable(file.path, 1000))
+        for label, text in _describe(file, summary, files[training].path, summaries[training]):
+            print(f"  {label:<15}{text}")
+        print(flush=True)
+
+    report = check.VideoReport()
+    if args.videos is not None:
+        videos = (video for summary in summaries for video in summary.videos)
+        report = check.check_videos(videos, args.videos, args.annotations)
+        print(
+            f"Videos in {args.videos}: {len(report.paths):,} found, {len(report.missing):,} "
+            f"missing, {len(report.unreadable):,} unreadable."
+        )
+    shared = check.shared_videos(summaries, report.paths)
+    for (i, j), names in shared.items():
+        print(
+            f"warning: videos shared between {files[i].path} and {files[j].path}: {len(names):,}. "
+            f"A model trained on one has seen them in the other:\n{listing(map(printable, names))}"
+        )
+    if problems := list(_problems(files, report, args.videos)):
+        sys.stdout.flush()
+        raise UserError("\n".join(problems))
+    print("No errors." if shared else "No problems found.")
+
+
+def _print_rows(records: Iterable[Record]) -> None:
+    names = [field.name for field in fields(Record)]
+    try:
+        for record in records:
+            print(json.dumps({n: v for n in names if (v := getattr(record, n)) is not None}))
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `mmvqa check --rows | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _describe(
+    file: AnnotationFile, summary: Summary, training_path: Path, training: Summary
+) -> Iterator[tuple[str, str]]:
+    total = len(file.records)
+    yield "layout", file.layout
+    yield "questions", f"{total:,}"
+    yield "videos", f"{len(summary.videos):,}"
+    if summary.types:
+        yield "types", _commonest(summary.types)
+    if summary.options:
+        sizes = sorted(summary.options.items())
+        yield "options", ", ".join(f"{size} in {count:,} questions" for size, count in sizes)
+    if summary.places:
+        places = sorted(summary.places.items())
+        yield "right option", ", ".join(f"{place} ({count:,})" for place, count in places)
+    if summary.answers:
+        yield "answers", f"{len(summary.answers):,} distinct: {_commonest(summary.answers, 5)}"
+        yield "coverage", _coverage(summary, training_path, training)
+    elif not summary.places:
+        yield "answers", "none, so this file can be predicted but not scored or trained on"
+    if summary.with_spans:
+        yield "spans", f"{summary.with_spans:,} of {total:,} questions"
+    yield "duplicate ids", f"{len(file.duplicate_ids):,}"
+    if file.unused_columns:
+        yield "unused columns", printable(", ".join(file.unused_columns))
+
+
+def _commonest(counts: Counter[str], shown: int = _SHOWN) -> str:
+    parts = [f"{printable(name, 40)} ({count:,})" for name, count in counts.most_common(shown)]
+    return ", ".join(parts) + ", ..." * (len(counts) > shown)
+
+
+def _coverage(summary: Summary, training_path: Path, training: Summary) -> str:
+    total = summary.answers.total()
+    if summary is training or not training.answers:
+        repeated = sum(count for count in summary.answers.values() if count > 1)
+        return f"{repeated / total:.1%} of the answers occur more than once"
+    covered = summary.covered_by(training)
+    return (
+        f"{covered / total:.1%} of the answers occur in {printable(training_path.name)} "
+        f"({total - covered:,} do not)"
+    )
+
+
+def _problems(files: list[AnnotationFile], report: VideoReport, root: Path) -> Iterator[str]:
+    for file in files:
+        if file.duplicate_ids:
+            yield file.duplicates_message()
+    if report.missing:
+        yield (
+            f"Missing videos: {len(report.missing):,}. Add them to {root}, or delete their "
+            f"questions:\n{listing(map(printable, report.missing))}"
+        )
+    yield from report.ambiguous[:3]
+    if len(report.ambiguous) > 3:
+        yield f"{len(report.ambiguous) - 3:,} more names fit several videos."
+    if report.unreadable:
+        yield f"Unreadable videos: {len(report.unreadable):,}.\n{listing(report.unreadable)}"
