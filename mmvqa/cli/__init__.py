@@ -1,15 +1,21 @@
 """The ``mmvqa`` command. Each sub-command imports what it needs only when it runs."""
 
 import argparse
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
 from mmvqa import __version__
 from mmvqa.errors import UserError
+from mmvqa.io.files import atomic_write
 
 # Each is a module here with a docstring, ``add_arguments(parser)`` and ``run(args)``.
-COMMANDS: tuple[str, ...] = ("check", "score")
+COMMANDS: tuple[str, ...] = ("train", "test", "prepare", "check", "score")
+
+# Set by the distributed launcher, which prints one message for all its ranks.
+ERROR_FOLDER = "MMVQA_ERROR_FOLDER"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -26,11 +32,20 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def report(mistake: object) -> int:
+    """Tell the user of a mistake, and return the exit status for it."""
+    if folder := os.environ.get(ERROR_FOLDER):
+        with atomic_write(Path(folder, f"{os.getpid()}.txt")) as file:
+            file.write(str(mistake).encode(errors="backslashreplace"))
+    else:
+        print(f"error: {mistake}", file=sys.stderr)
+    return 2
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a mistake that the user can mend."""
     args = build_parser().parse_args(argv)
     try:
         return args.run(args) or 0
     except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
+        return report(error)

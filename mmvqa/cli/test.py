@@ -1,0 +1,28 @@
+"""Score a checkpoint."""
+
+import argparse
+
+from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    parser.add_argument("checkpoint", help="a .pth file that training left")
+    add_run_arguments(parser)
+    parser.add_argument("--split", help="the split to score (default: test)")
+    parser.add_argument("--ann", metavar="FILE", help="score this annotation file instead")
+    parser.add_argument("--dump", metavar="FILE.jsonl", help="write every prediction here")
+
+
+def run(args: argparse.Namespace) -> None:
+    cfg = config_from(args)
+
+    from mmengine.dist import is_main_process
+    from rich.console import Console
+
+    from mmvqa.apis import test
+    from mmvqa.evaluation.table import metrics_table
+
+    metrics = test(cfg, args.checkpoint, split=args.split, ann=args.ann, dump=args.dump)
+    if is_main_process():
+        Console().print(metrics_table(metrics))

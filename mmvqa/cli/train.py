@@ -1,0 +1,60 @@
+"""Train a model."""
+
+import argparse
+
+from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_config_arguments(parser)
+    add_run_arguments(parser)
+    add = parser.add_argument
+    add("--epochs", type=int, metavar="N", help="how long to train; the schedules stretch with it")
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument(
+        "--resume",
+        nargs="?",
+        const="auto",
+        metavar="CHECKPOINT",
+        help="go on from this checkpoint, or from the work dir's latest",
+    )
+    start.add_argument(
+        "--load-from",
+        metavar="CHECKPOINT",
+        help="start from these weights; the vocabularies may differ",
+    )
+    add("--amp", action="store_true", help="mixed precision: float16 on a GPU, bfloat16 on a CPU")
+    add("--seed", type=int, help="the random seed (default: a new one, which is logged)")
+    add("--deterministic", action="store_true", help="use deterministic algorithms only")
+    add("--auto-scale-lr", action="store_true", help="scale the learning rate to the total batch")
+    add("--no-validate", action="store_true", help="skip validation, and the best checkpoint")
+
+
+def run(args: argparse.Namespace) -> None:
+    cfg = config_from(args)
+
+    from mmengine.device import get_device
+    from mmengine.dist import is_main_process
+
+    from mmvqa.apis import train
+
+    changes: dict[str, object] = {}
+    if args.resume:
+        changes |= {"resume": True, "load_from": None if args.resume == "auto" else args.resume}
+    if args.load_from:
+        changes |= {"resume": False, "load_from": args.load_from}
+    if args.amp:
+        on_cpu = get_device() == "cpu"
+        changes["optim_wrapper.type"] = "mmvqa.CPUAmpOptimWrapper" if on_cpu else "AmpOptimWrapper"
+    if args.seed is not None:
+        changes["randomness.seed"] = args.seed
+    if args.deterministic:
+        changes["randomness.deterministic"] = True
+    if args.auto_scale_lr:
+        changes["auto_scale_lr.enable"] = True
+    if args.no_validate:
+        changes |= dict.fromkeys(("val_dataloader", "val_cfg", "val_evaluator"))
+    cfg.merge_from_dict(changes)
+    checkpoint = train(cfg)
+    if is_main_process():
+        print(f"Checkpoint: {checkpoint}")

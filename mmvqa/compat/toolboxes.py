@@ -1,0 +1,48 @@
+"""Make MMAction2's and mmpretrain's models importable."""
+
+import sys
+from importlib import import_module
+from importlib.abc import MetaPathFinder
+from types import ModuleType
+
+from mmvqa.compat.configs import replace_package_lookup
+from mmvqa.errors import UserError
+
+
+def _add_missing_drn() -> None:
+    """The wheel of MMAction2 imports ``localizers.drn`` but does not hold it."""
+    name = "mmaction.models.localizers.drn"
+    placeholder = ModuleType(f"{name}.drn")
+    vars(placeholder)["DRN"] = None
+    sys.modules.setdefault(name, ModuleType(name))
+    sys.modules.setdefault(placeholder.__name__, placeholder)
+
+
+class _RepairOnImport(MetaPathFinder):
+    """Finds nothing. It repairs a toolbox just before it is needed, as importing one is slow."""
+
+    def find_spec(self, fullname: str, path: object = None, target: object = None) -> None:
+        if fullname in ("mmaction.models", "mmpretrain.models", "mmpretrain.datasets"):
+            # Their multimodal code imports names that transformers has dropped.
+            package = fullname.partition(".")[0]
+            vars(import_module(f"{package}.utils.dependency"))["WITH_MULTIMODAL"] = False
+        if fullname == "mmaction.models":
+            _add_missing_drn()
+
+
+def require_opencv() -> None:
+    """Import OpenCV, as every toolbox will, and explain the usual failure."""
+    try:
+        import_module("cv2")
+    except ImportError as error:
+        raise UserError(
+            f"OpenCV, which OpenMMLab needs, cannot be imported: {error}\n"
+            "Its wheels link libGL and glib. On Debian and Ubuntu: "
+            "apt-get install libgl1 libglib2.0-0"
+        ) from error
+
+
+def repair_toolboxes() -> None:
+    require_opencv()
+    replace_package_lookup(import_module("mmengine.hub.hub"))
+    sys.meta_path.insert(0, _RepairOnImport())

@@ -1,0 +1,89 @@
+"""The base class of all datasets."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+from mmengine.dataset import BaseDataset
+
+from mmvqa.errors import UserError, listing
+from mmvqa.io.annotations import read_annotations
+from mmvqa.io.records import Record
+from mmvqa.io.video_finder import VideoFinder, find_mapping
+from mmvqa.registry import DATASETS
+
+
+@DATASETS.register_module()
+class VideoQADataset(BaseDataset):
+    """The questions of one split. The pipeline gets each ``record`` and its video's ``filename``.
+
+    Args:
+        data_root: The dataset's folder.
+        split: ``"train"``, ``"val"``, ``"test"``, or any other split that the dataset has.
+        ann_file: An annotation file to read instead of the split's, relative to ``data_root``.
+        ann_options: Settings for the annotation reader.
+        video_dir: The folder that is searched for videos, relative to ``data_root``. None where
+            only precomputed features are read.
+        exclude_videos: Leave out the questions about these videos.
+        pipeline: The transforms.
+        **kwargs: For mmengine's ``BaseDataset``, such as ``indices``.
+    """
+
+    split_file: ClassVar[str] = "{split}.json"
+    """Where a split's annotations are, relative to the data root."""
+
+    def __init__(
+        self,
+        data_root: str,
+        split: str = "train",
+        ann_file: str | None = None,
+        ann_options: Mapping[str, Any] | None = None,
+        video_dir: str | None = ".",
+        exclude_videos: Sequence[str] = (),
+        pipeline: Sequence[dict[str, Any] | Callable[..., Any]] = (),
+        **kwargs: Any,
+    ) -> None:
+        self.root, self.split = Path(data_root).expanduser(), split
+        self.ann_options, self.video_dir = dict(ann_options or {}), video_dir
+        self.exclude_videos = set(exclude_videos)
+        # In test mode, BaseDataset never puts a random sample in place of a failed one.
+        kwargs["test_mode"] = True
+        super().__init__(ann_file, data_prefix={}, pipeline=list(pipeline), **kwargs)
+
+    def annotation_path(self) -> Path:
+        """Return the file that holds this split."""
+        return self.root / (self.ann_file or self.split_file.format(split=self.split))
+
+    def read_records(self, path: Path) -> list[Record]:
+        """Return this split's questions, given ``annotation_path()``."""
+        return read_annotations(path, **self.ann_options)
+
+    def load_data_list(self) -> list[dict[str, Any]]:
+        if not self.root.is_dir():
+            raise UserError(
+                f"The data root {self.root} does not exist. "
+                "Put the dataset there, or give its folder with --data-root DIR."
+            )
+        path = self.annotation_path()
+        if not path.is_file():
+            raise UserError(
+                f"The annotations of the {self.split} split, {path}, do not exist. Check "
+                "--data-root. To test on other questions, use --split NAME or --ann FILE."
+            )
+        records = [r for r in self.read_records(path) if r.video not in self.exclude_videos]
+        if not records:
+            raise UserError(f"{path} leaves no question for the {self.split} split.")
+        repeated = [id_ for id_, count in Counter(r.id for r in records).items() if count > 1]
+        if repeated:
+            raise UserError(f"{path} repeats these ids. Make each unique:\n{listing(repeated)}")
+        files = self._find_videos({record.video for record in records}, path)
+        return [{"record": record, "filename": files.get(record.video)} for record in records]
+
+    def _find_videos(self, videos: set[str], annotations: Path) -> dict[str, str]:
+        if self.video_dir is None:
+            return {}
+        finder = VideoFinder(
+            self.root / self.video_dir, find_mapping(annotations.parent, self.root)
+        )
+        return {video: str(path) for video in videos if (path := finder.find(video)) is not None}

@@ -1,0 +1,70 @@
+"""Sampling and decoding frames."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmvqa.errors import UserError
+from mmvqa.io.sampling import sample_clips
+from mmvqa.io.video import read_frames, scan_video
+from mmvqa.registry import TRANSFORMS
+
+
+@lru_cache(maxsize=4096)
+def _frame_times(filename: str, modified: int) -> np.ndarray:
+    return scan_video(filename)
+
+
+@TRANSFORMS.register_module()
+class SampleClips:
+    """Picks a clip from each of ``num_clips`` equal segments of the video at ``filename``.
+
+    Adds ``frame_indices`` ``[K, clip_len]`` and ``clip_times`` ``[K, 2]``, the segments' seconds.
+
+    Args:
+        num_clips: The number of segments.
+        clip_len: The frames in a clip.
+        frame_interval: The step between them.
+        random: Centre a clip anywhere in its segment, not in the middle. For training only.
+    """
+
+    def __init__(
+        self, num_clips: int, clip_len: int, frame_interval: int = 1, random: bool = False
+    ) -> None:
+        self.shape, self.random = (num_clips, clip_len, frame_interval), random
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        filename = results.get("filename")
+        if filename is None:
+            raise UserError(f"The video {results['record'].video!r} is missing from the data root.")
+        times = _frame_times(str(filename), Path(filename).stat().st_mtime_ns)
+        offsets = np.random.random(self.shape[0]) if self.random else None
+        clips = sample_clips(len(times) - 1, *self.shape, offsets=offsets)
+        return results | {"frame_indices": clips.frames, "clip_times": clips.times(times)}
+
+
+@TRANSFORMS.register_module()
+class SampleFrames(SampleClips):
+    """``SampleClips`` for clips of one frame."""
+
+    def __init__(self, num_frames: int, random: bool = False) -> None:
+        super().__init__(num_frames, clip_len=1, random=random)
+
+
+@TRANSFORMS.register_module()
+class DecodeFrames:
+    """Decodes ``frame_indices``, and adds ``clips``: uint8 RGB ``[K, clip_len, H, W, 3]``.
+
+    Args:
+        decoder: ``"pyav"`` or ``"decord"``.
+    """
+
+    def __init__(self, decoder: str = "pyav") -> None:
+        self.decoder = decoder
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        indices = results["frame_indices"]
+        frames = read_frames(results["filename"], indices.ravel(), self.decoder)
+        return results | {"clips": frames.reshape(*indices.shape, *frames.shape[1:])}

@@ -1,0 +1,96 @@
+"""mmengine's Runner, made to work without a GPU and to load checkpoints safely."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.device import get_device
+from mmengine.logging import MMLogger
+from mmengine.runner import Runner
+from torch import nn
+
+from mmvqa.compat.cpu import cpu_wrapper_config, start_gloo
+from mmvqa.engine.checkpoint import (
+    Checkpoint,
+    inherited_weights,
+    load_weights,
+    read_checkpoint,
+    saved_config,
+)
+from mmvqa.engine.checkpoint_hook import bare_model
+from mmvqa.errors import UserError
+from mmvqa.models.fitted import FittedModule
+from mmvqa.registry import RUNNERS
+
+
+@RUNNERS.register_module()
+class VQARunner(Runner):
+    """The Runner behind ``mmvqa train`` and ``mmvqa test``.
+
+    It takes the same configs as mmengine's. The environment and the full config go to the log
+    file only.
+    """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self._console_levels: dict[logging.Handler, int] = {}
+        super().__init__(*args, **kwargs)
+        for handler, level in self._console_levels.items():
+            handler.setLevel(level)
+
+    def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
+        logger = super().build_logger(*args, **kwargs)
+        for handler in logger.handlers:
+            if isinstance(handler, logging.FileHandler):
+                handler.setLevel(min(handler.level, logging.INFO))
+            else:
+                self._console_levels[handler] = handler.level
+                handler.setLevel(max(handler.level, logging.WARNING))
+        return logger
+
+    def setup_env(self, env_cfg: dict[str, Any]) -> None:
+        if get_device() == "cpu":
+            torch.set_flush_denormal(True)  # Vanishing gradients are otherwise very slow.
+            if self.distributed:
+                start_gloo()
+        super().setup_env(env_cfg)
+
+    def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        if self.distributed and get_device() == "cpu":
+            defaults = cpu_wrapper_config(self.cfg.get("find_unused_parameters", False))
+            model_wrapper_cfg = defaults | dict(model_wrapper_cfg or {})
+        return super().wrap_model(model_wrapper_cfg, model)
+
+    def dump_config(self) -> None:
+        if self._train_loop is not None:  # A test must not overwrite the training's record.
+            super().dump_config()
+
+    def load_or_resume(self) -> None:
+        pointer = Path(self.work_dir, "last_checkpoint")
+        if self._resume and self._load_from is None and pointer.is_file():
+            # Only the name counts, so that a work dir can move.
+            self._load_from = str(pointer.with_name(Path(pointer.read_text().strip()).name))
+        super().load_or_resume()
+
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> Checkpoint:
+        """Load every weight or refuse. Outside a resume, the vocabularies may differ."""
+        checkpoint, model = read_checkpoint(filename), bare_model(self)
+        if self._resume:
+            self._check_resumable(filename, checkpoint)
+        self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
+        load_weights(model, inherited_weights(model, checkpoint), filename)
+        self._has_loaded = True
+        self.logger.info(f"Loaded {filename}")
+        if self._resume:  # Runner.resume warns unless the dataset's metainfo is repeated here.
+            checkpoint["meta"]["dataset_meta"] = self.train_dataloader.dataset.metainfo
+        return checkpoint
+
+    def _check_resumable(self, filename: str, checkpoint: Checkpoint) -> None:
+        mend = "Start a new run from its weights with --load-from."
+        if "optimizer" not in checkpoint:
+            raise UserError(f"{filename} holds weights only, so it cannot be resumed. {mend}")
+        saved = saved_config(checkpoint)["model"]
+        for name, part in bare_model(self).named_children():
+            for key in part.derived if isinstance(part, FittedModule) else ():
+                if saved.get(name, {}).get(key) != self.cfg.model[name].get(key):
+                    raise UserError(f"{filename} was trained with other {name}.{key}. {mend}")

@@ -1,0 +1,41 @@
+"""The mmengine metric around the scoring functions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from mmengine.evaluator import BaseMetric
+
+from mmvqa.evaluation.scoring import score
+from mmvqa.io.predictions import Prediction, write_predictions
+from mmvqa.io.records import Record
+from mmvqa.registry import METRICS
+
+
+@METRICS.register_module()
+class VQAMetric(BaseMetric):
+    """Accuracy overall and per type, and grounding scores where there are spans.
+
+    Args:
+        count: The answers are counts; also report their mean squared error.
+        dump: Write every prediction to this JSON Lines file.
+        prefix: Put before each metric's name.
+    """
+
+    default_prefix = ""
+
+    def __init__(
+        self, count: bool = False, dump: str | None = None, prefix: str | None = None
+    ) -> None:
+        # "gpu" means through the process group, on any device. "cpu" needs a shared disk.
+        super().__init__(collect_device="gpu", prefix=prefix)
+        self.count, self.dump = count, dump
+
+    def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
+        # One result per sample, so that mmengine can trim what the sampler repeated.
+        self.results += [(sample["record"], sample["prediction"]) for sample in data_samples]
+
+    def compute_metrics(self, results: list[tuple[Record, Prediction]]) -> dict[str, float]:
+        predictions = {prediction.id: prediction for _, prediction in results}
+        if self.dump is not None:
+            write_predictions(self.dump, predictions.values())
+        return score([record for record, _ in results], predictions, count=self.count)

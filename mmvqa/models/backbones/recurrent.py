@@ -1,0 +1,45 @@
+"""What the backbones over clip features have in common."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from mmvqa.models.backbones.base import Backbone
+from mmvqa.models.layers import MaskedBiRNN
+from mmvqa.structures import Masked
+
+
+def projection(in_channels: int, out_channels: int, dropout: float) -> nn.Sequential:
+    linear = nn.Linear(in_channels, out_channels)
+    nn.init.xavier_normal_(linear.weight)
+    return nn.Sequential(linear, nn.ReLU(), nn.Dropout(dropout))
+
+
+def weighted(clips: Masked, weights: Tensor, token: int = 0) -> Masked:
+    """Return one token of each clip ``[B, K, D]``, scaled by the clip's weight."""
+    return Masked(clips.zeroed()[:, :, token] * weights.unsqueeze(-1), clips.mask)
+
+
+class RecurrentBackbone(Backbone):
+    """Projects each clip's features, and reads the text with a bidirectional RNN."""
+
+    def __init__(
+        self,
+        video_channels: Sequence[int],
+        text_channels: int,
+        hidden_channels: int,
+        cell: str,
+        dropout: float,
+    ) -> None:
+        super().__init__()
+        self.clip_channels = hidden_channels
+        self.word_channels = self.out_channels = 2 * hidden_channels
+        self.project_video = projection(sum(video_channels), hidden_channels, dropout)
+        self.project_text = projection(text_channels, hidden_channels, dropout)
+        self.text_rnn = MaskedBiRNN(hidden_channels, hidden_channels, cell)
+
+    def embed_video(self, video: Tensor) -> Tensor:
+        return self.project_video(video).unsqueeze(2)
+
+    def embed_text(self, text: Masked) -> Masked:
+        return self.text_rnn(Masked(self.project_text(text.zeroed()), text.mask))

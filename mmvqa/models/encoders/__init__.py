@@ -1,0 +1,16 @@
+"""Text encoders, and the pretrained networks that extract video features."""
+
+from mmvqa.models.encoders.extractors import FeatureExtractor, HFImageExtractor
+from mmvqa.models.encoders.hf_text import HFTextEncoder
+from mmvqa.models.encoders.text import TextEncoder, WordEmbeddings
+from mmvqa.models.encoders.toolbox_extractors import MMActionExtractor, MMPretrainExtractor
+
+__all__ = [
+    "FeatureExtractor",
+    "HFImageExtractor",
+    "HFTextEncoder",
+    "MMActionExtractor",
+    "MMPretrainExtractor",
+    "TextEncoder",
+    "WordEmbeddings",
+]

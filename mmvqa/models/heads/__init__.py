@@ -1,0 +1,13 @@
+"""Answer heads, one per task, and the grounding heads."""
+
+from mmvqa.models.heads.answer import AnswerHead, CountHead, MultipleChoiceHead, OpenEndedHead
+from mmvqa.models.heads.grounding import GroundingHead, Selection
+
+__all__ = [
+    "AnswerHead",
+    "CountHead",
+    "GroundingHead",
+    "MultipleChoiceHead",
+    "OpenEndedHead",
+    "Selection",
+]

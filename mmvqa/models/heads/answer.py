@@ -1,0 +1,135 @@
+"""The answer head owns the task. Each gives logits ``[B, C]``, so every loss works on all."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from torch import Tensor, nn
+
+from mmvqa.errors import UserError, listing
+from mmvqa.io.records import Record
+from mmvqa.models.fitted import FittedModule, carry_rows, require_derived
+from mmvqa.registry import MODELS
+from mmvqa.structures import AnswerVocabulary
+
+
+class AnswerHead(FittedModule, ABC):
+    """Turns pooled states into answer logits.
+
+    Attributes:
+        reads_options: Whether the backbone reads one ``question [SEP] option`` text per option,
+            instead of the bare question.
+    """
+
+    reads_options: ClassVar[bool] = False
+
+    @abstractmethod
+    def forward(self, pooled: Tensor) -> Tensor:
+        """Map ``[B, O, D]`` to ``[B, C]``. O is 1 unless the head reads options."""
+
+    @abstractmethod
+    def candidates(self, record: Record) -> Sequence[str]:
+        """Return the text of each class."""
+
+    @abstractmethod
+    def label(self, record: Record) -> int | None:
+        """Return the right class, or None if the answer is unknown or is no candidate."""
+
+
+@MODELS.register_module()
+class OpenEndedHead(AnswerHead):
+    """Classifies over the training answers.
+
+    Args:
+        in_channels: The backbone's width.
+        answers: The vocabulary. ``prepare_config`` fills it in.
+        min_count: Leave out answers that are rarer than this in training.
+        max_answers: Keep only this many of the commonest answers.
+    """
+
+    derived = ("answers",)
+
+    def __init__(
+        self,
+        in_channels: int,
+        answers: Sequence[str] | None = None,
+        min_count: int = 1,
+        max_answers: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.vocabulary = AnswerVocabulary(require_derived(answers, self, "answers"))
+        self.classifier = nn.Linear(in_channels, len(self.vocabulary))
+
+    @classmethod
+    def derive(cls, records: Sequence[Record], settings: Mapping[str, Any]) -> dict[str, Any]:
+        vocabulary = AnswerVocabulary.from_answers(
+            (record.answer for record in records if record.answer is not None),
+            settings.get("min_count", 1),
+            settings.get("max_answers"),
+        )
+        if not vocabulary:
+            raise UserError("No training answer is common enough. Lower model.head.min_count.")
+        return {"answers": vocabulary.answers}
+
+    def inherit(self, weights: dict[str, Tensor], settings: Mapping[str, Any]) -> dict[str, Tensor]:
+        old = AnswerVocabulary(settings["answers"])
+        rows = [old.index(answer) for answer in self.vocabulary.answers]
+        return {
+            name: carry_rows(fresh, weights[name], rows)
+            for name, fresh in self.state_dict().items()
+        }
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        return self.classifier(pooled.squeeze(1))
+
+    def candidates(self, record: Record) -> Sequence[str]:
+        return self.vocabulary.answers
+
+    def label(self, record: Record) -> int | None:
+        return None if record.answer is None else self.vocabulary.index(record.answer)
+
+
+@MODELS.register_module()
+class CountHead(OpenEndedHead):
+    """Classifies over the counts seen in training, in ascending order."""
+
+    @classmethod
+    def derive(cls, records: Sequence[Record], settings: Mapping[str, Any]) -> dict[str, Any]:
+        others = [r for r in records if not (r.answer or "").strip().isdecimal()]
+        if others:
+            raise UserError(
+                "CountHead needs whole numbers as answers, and these questions have others:\n"
+                f"{listing(f'{r.id}: {r.answer!r}' for r in others)}\n"
+                "Mend them, or set model.head.type=mmvqa.OpenEndedHead."
+            )
+        return {"answers": sorted(super().derive(records, settings)["answers"], key=int)}
+
+
+@MODELS.register_module()
+class MultipleChoiceHead(AnswerHead):
+    """Scores each option on its own, so a question can have any number of them."""
+
+    reads_options = True
+
+    def __init__(self, in_channels: int) -> None:
+        super().__init__()
+        self.score = nn.Linear(in_channels, 1, bias=False)  # The softmax would cancel a bias.
+
+    def forward(self, pooled: Tensor) -> Tensor:
+        return self.score(pooled).squeeze(-1)
+
+    def candidates(self, record: Record) -> Sequence[str]:
+        return options_of(record)
+
+    def label(self, record: Record) -> int | None:
+        return record.answer_index
+
+
+def options_of(record: Record) -> Sequence[str]:
+    """Return the options that a multiple-choice model needs."""
+    if not record.options:
+        raise UserError(
+            f"Question {record.id!r} has no options, and this model is multiple-choice. "
+            "Give it options, or train with model.head.type=mmvqa.OpenEndedHead."
+        )
+    return record.options

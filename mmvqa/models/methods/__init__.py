@@ -1,0 +1,6 @@
+"""Ways to train a backbone. These are the mmengine models."""
+
+from mmvqa.models.methods.erm import ERM, Embedded, Output
+from mmvqa.models.methods.igv import IGV
+
+__all__ = ["ERM", "IGV", "Embedded", "Output"]

@@ -1,0 +1,128 @@
+"""Empirical risk minimisation, which the other methods build on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from mmengine.model import BaseModel
+from torch import Tensor
+
+from mmvqa.models.backbones import Backbone, Fused
+from mmvqa.models.encoders.text import TextEncoder
+from mmvqa.models.fitted import require_derived
+from mmvqa.models.heads import AnswerHead, Selection
+from mmvqa.models.losses import cross_entropy
+from mmvqa.models.methods.readout import write_predictions_to
+from mmvqa.models.preprocessor import VQAPreprocessor
+from mmvqa.registry import MODELS
+from mmvqa.structures import Masked, VQABatch, VQADataSample
+
+
+@dataclass(frozen=True, slots=True)
+class Embedded:
+    """A batch after the backbone's two embeddings.
+
+    Attributes:
+        clips: ``[B, K, P, D]``.
+        text: What ``fuse`` reads: ``[B * O, L, D]``, where O is 1 unless the task has options.
+    """
+
+    clips: Masked
+    text: Masked
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """Answer logits ``[B, C]`` and, for a grounding method, the clips they came from."""
+
+    logits: Tensor
+    selection: Selection | None = None
+
+
+@MODELS.register_module()
+class ERM(BaseModel):
+    """Cross-entropy on the whole video. A new method overrides ``loss`` and ``infer``.
+
+    Args:
+        backbone: The config of a ``Backbone``.
+        head: The config of an ``AnswerHead``.
+        text_encoder: The config of a ``TextEncoder``.
+        video_channels: The width of each feature stream. ``prepare_config`` fills it in.
+    """
+
+    def __init__(
+        self,
+        backbone: dict[str, Any],
+        head: dict[str, Any],
+        text_encoder: dict[str, Any],
+        video_channels: Sequence[int] | None = None,
+    ) -> None:
+        super().__init__()
+        self.text_encoder: TextEncoder = MODELS.build(text_encoder)
+        widths = {
+            "video_channels": require_derived(video_channels, self, "video_channels"),
+            "text_channels": self.text_encoder.out_channels,
+        }
+        self.backbone: Backbone = MODELS.build(backbone | widths)
+        self.head: AnswerHead = MODELS.build(head | {"in_channels": self.backbone.out_channels})
+        self.data_preprocessor = VQAPreprocessor(
+            self.text_encoder.tokenize, self.head.label, self.head.reads_options
+        )
+
+    def loss(self, batch: VQABatch, embedded: Embedded) -> dict[str, Tensor]:
+        """Return the loss terms, whose names hold ``loss``, and any other figures to log."""
+        logits = self.infer(batch, embedded).logits
+        return {"loss_answer": cross_entropy(logits, batch.labels, batch.answer_mask)}
+
+    def infer(self, batch: VQABatch, embedded: Embedded) -> Output:
+        """Answer as at test time."""
+        clips = embedded.clips
+        return Output(self.answer([clips], [clips.mask.float()], embedded.text)[0])
+
+    def embed_video(self, video: Masked) -> Masked:
+        return Masked(self.backbone.embed_video(video.zeroed()), video.mask)
+
+    def embed_text(self, tokens: Masked) -> Masked:
+        return self.backbone.embed_text(self.text_encoder(tokens))
+
+    def fuse(self, clips: Masked, weights: Tensor, text: Masked) -> Fused:
+        """Fuse each of B videos with each of its O texts, to ``B * O`` results."""
+        options = len(text.mask) // len(weights)
+        return self.backbone.fuse(
+            clips.repeat_each(options), weights.repeat_interleave(options, 0), text
+        )
+
+    def pool(self, fused: Fused) -> Tensor:
+        """Return the state ``[N, D]`` that the answer head reads."""
+        return fused.pooled
+
+    def answer(
+        self, videos: Sequence[Masked], weights: Sequence[Tensor], text: Masked
+    ) -> Sequence[Tensor]:
+        """Return logits ``[B, C]`` for each version of the batch's videos, in one pass."""
+        all_weights = torch.cat(list(weights))
+        fused = self.fuse(Masked.cat(videos), all_weights, Masked.cat([text] * len(videos)))
+        return self.head(self.pool(fused).unflatten(0, (len(all_weights), -1))).chunk(len(videos))
+
+    def forward(  # type: ignore[override]
+        self,
+        inputs: VQABatch,
+        data_samples: list[VQADataSample] | None = None,
+        mode: str = "tensor",
+    ) -> dict[str, Tensor] | list[VQADataSample] | Tensor:
+        """Return the losses, the samples with their predictions, or the logits, by ``mode``."""
+        text = self.embed_text(inputs.question if inputs.options is None else inputs.options)
+        embedded = Embedded(self.embed_video(inputs.video), text)
+        if mode == "loss":
+            return self.loss(inputs, embedded)
+        output = self.infer(inputs, embedded)
+        logits = output.logits.float()
+        if inputs.answer_mask is not None:
+            logits = logits.masked_fill(~inputs.answer_mask, -torch.inf)
+        if mode == "tensor":
+            return logits
+        if mode != "predict" or data_samples is None:
+            raise ValueError("mode must be 'loss', 'tensor', or 'predict' with data samples.")
+        write_predictions_to(data_samples, self.head, logits, output.selection, inputs.video.mask)
+        return data_samples

@@ -1,0 +1,20 @@
+"""One question on its way from a dataset, through a model, to a metric."""
+
+from mmengine.structures import BaseDataElement
+
+from mmvqa.io.predictions import Prediction
+from mmvqa.io.records import Record, Span
+
+
+class VQADataSample(BaseDataElement):
+    """Everything about a question but its video.
+
+    Attributes:
+        record: The annotation.
+        clip_times: Each clip's ``(start, end)`` in seconds, or None where times are unknown.
+        prediction: The model's answer. Only ``mode="predict"`` sets it.
+    """
+
+    record: Record
+    clip_times: list[Span] | None
+    prediction: Prediction
