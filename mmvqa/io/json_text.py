@@ -91,7 +91,7 @@ def _parse(text: str, start: int, path: Path, line: int | None) -> tuple[Any, in
 
 
 def _too_deep(value: Any) -> bool:
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MAX_NESTING + 1):
         level = [
             child

@@ -38,4 +38,4 @@ class Record:
 
 def normalize_answer(text: str) -> str:
     """Return the form in which answers are compared: case and outer spaces do not count."""
-    return unicodedata.normalize("NFC", text.strip().casefold())
+    return unicodedata.normalize("NFC", text.strip().casefold()).replace("\xa0", " ")

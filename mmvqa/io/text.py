@@ -19,7 +19,7 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(data: bytes, path: Path) -> str:
     """Decode UTF-8, UTF-16, UTF-32 or Windows-1252, and end every line with a line feed."""
-    encoding = json.detect_encoding(data)
+    encoding: str = json.detect_encoding(data)
     # A file with any valid UTF-8 beyond ASCII is damaged or in a third encoding.
     if encoding == "utf-8" and data.decode("utf-8", "ignore").isascii():
         encoding = "cp1252"
@@ -31,7 +31,8 @@ def decode(data: bytes, path: Path) -> str:
             f"{path}, line {line}: this is not UTF-8, UTF-16 or Windows-1252 text. "
             "Save the file as UTF-8."
         ) from error
-    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if "\r" in text:
+        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\ufeff", "").rstrip("\x1a")
 
 

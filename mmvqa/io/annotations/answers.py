@@ -23,12 +23,15 @@ def read_answers(table: Table, settings: Settings) -> list[str]:
     key = find_column(table, "answer", settings)
     if key is None:
         return [""] * len(table)
-    return table.texts(key, (_commonest(c) if type(c) is list else c for c in table.cells(key)))
+    return table.texts(key, [_commonest(c) if type(c) is list else c for c in table.cells(key)])
 
 
 def _commonest(answers: list[Any]) -> Any:
     """Choose among the answers that MMAction2 lists, one for each annotator."""
-    return Counter(answers).most_common(1)[0][0] if answers else None
+    if len(answers) < 2:
+        return answers[0] if answers else None
+    votes = [normalize_answer(str(answer)) for answer in answers]
+    return answers[votes.index(Counter(votes).most_common(1)[0][0])]
 
 
 def _by_text(answer: str, options: tuple[str, ...]) -> int | None:
@@ -90,6 +93,15 @@ def resolve_choices(
     if not fitting:
         raise _no_such_option(table, rows, list(readings))
     form, *rivals = fitting
+    # One slip among numeric options must not turn every other answer into an option's number.
+    if form != "text" and not answer_as and sum(a in o for _, a, o in rows) > len(rows) / 2:
+        row, answer, _ = rows[len(readings["text"])]
+        raise table.error(
+            row,
+            f"the answer {quoted(answer)} is not an option's text, though most answers are. "
+            f"Correct it, or if each answer is {_FORMS[form].meaning}, "
+            f"say so with {how_to_set('answer_as', form)}.",
+        )
     for rival in rivals:
         for (row, answer, options), i, j in zip(rows, readings[form], readings[rival], strict=True):
             if i != j:

@@ -1,27 +1,22 @@
 """Evidence spans, from a table's columns or from NExT-GQA's own file."""
 
-import math
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
 from mmvqa.io.annotations.columns import find_column
-from mmvqa.io.annotations.settings import Settings, how_to_name_column, how_to_set
+from mmvqa.io.annotations.settings import Settings, how_to_name_column
+from mmvqa.io.annotations.times import Time, as_time, decimal_mark, to_seconds, to_span
 from mmvqa.io.json_text import read_json
 from mmvqa.io.records import Record, Span
 from mmvqa.io.tables.table import Table, cell_text
 from mmvqa.io.text import quoted
 
-_CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):(\d\d(?:[.,]\d+)?)")
-_SECONDS = re.compile(r"[-+]?[\d.,]+(?:e[-+]?\d+)?", re.IGNORECASE)
-_GROUPED = {mark: re.compile(rf"-?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark in ".,"}
 _RANGE = re.compile(r"(-?[^-\u2013]+)[-\u2013](.+)")
 _BRACKETED = re.compile(r"[\[(]([^\[\]()]+)[\])]")
-
-# A time is a number, or the text of one.
-_Time = float | str
+# What R, pandas and people put where a question has no span.
+_NO_VALUE = {"", "[]", "-", "NA", "N/A", "n/a", "NaN", "nan", "null", "None"}
 
 
 def read_spans(table: Table, settings: Settings) -> list[tuple[Span, ...] | None] | None:
@@ -30,8 +25,8 @@ def read_spans(table: Table, settings: Settings) -> list[tuple[Span, ...] | None
     if key := find_column(table, "spans", settings):
         rows = [_pairs(table, row, cell) for row, cell in enumerate(table.cells(key))]
     elif start and end:
-        times = zip(map(_time, table.cells(start)), map(_time, table.cells(end)), strict=True)
-        rows = [[pair] if pair != ("", "") else [] for pair in times]
+        times = zip(map(as_time, table.cells(start)), map(as_time, table.cells(end)), strict=True)
+        rows = [[] if _NO_VALUE.issuperset(pair) else [pair] for pair in times]
     elif start or end:
         name = "end" if start else "start"
         raise UserError(
@@ -40,23 +35,17 @@ def read_spans(table: Table, settings: Settings) -> list[tuple[Span, ...] | None
         )
     else:
         return None
-    decimal = settings.decimal or _decimal_mark(t for row in rows for pair in row for t in pair)
+    decimal = settings.decimal or decimal_mark(t for row in rows for pair in row for t in pair)
     spans: list[tuple[Span, ...] | None] = []
     try:
         for pairs in rows:
-            spans.append(tuple([_span(pair, decimal) for pair in pairs]) or None)
+            spans.append(tuple([to_span(pair, decimal) for pair in pairs]) or None)
     except ValueError as error:
         raise table.error(len(spans), str(error)) from None
     return spans
 
 
-def _time(cell: Any) -> _Time:
-    if type(cell) is float and math.isfinite(cell):
-        return cell
-    return str(cell) if isinstance(cell, list | dict) else cell_text(cell)
-
-
-def _pairs(table: Table, row: int, cell: Any) -> list[tuple[_Time, _Time]]:
+def _pairs(table: Table, row: int, cell: Any) -> list[tuple[Time, Time]]:
     """Split ``[[1, 2], [5, 6]]``, ``[1, 2]`` or ``1-2; 5-6``, as lists or as text."""
     pairs: list[Any]
     if isinstance(cell, list | dict):
@@ -65,7 +54,7 @@ def _pairs(table: Table, row: int, cell: Any) -> list[tuple[_Time, _Time]]:
             [item.get("start"), item.get("end")] if isinstance(item, dict) else item
             for item in (cell if nested else [cell])
         ]
-    elif (text := cell_text(cell)) in ("", "[]"):
+    elif (text := cell_text(cell)) in _NO_VALUE:
         pairs = []
     elif text[0] in "[(":
         pairs = [inner.split(",") for inner in _BRACKETED.findall(text)] or [()]
@@ -78,55 +67,7 @@ def _pairs(table: Table, row: int, cell: Any) -> list[tuple[_Time, _Time]]:
         raise table.error(
             row, f"cannot read the spans {quoted(cell)}. Write them as 1.5-4 or as 1.5-4; 9-12."
         )
-    return [(_time(start), _time(end)) for start, end in pairs]
-
-
-def _decimal_mark(times: Iterable[_Time]) -> str | None:
-    """Return the decimal mark that the unambiguous times agree on."""
-    marks = set()
-    for time in times:
-        if isinstance(time, str) and (place := max(time.rfind("."), time.rfind(","))) >= 0:
-            mark = time[place]
-            if mark not in marks and not _GROUPED[mark].fullmatch(time):
-                marks.add(mark)
-    return {".": "point", ",": "comma"}.get("".join(marks))
-
-
-def _span(pair: tuple[_Time, _Time], decimal: str | None) -> Span:
-    start, end = _seconds(pair[0], decimal), _seconds(pair[1], decimal)
-    if end < start:
-        raise ValueError(f"a span ends at {end:g} s, before its start at {start:g} s. Swap them.")
-    return start, end
-
-
-def _seconds(time: _Time, decimal: str | None) -> float:
-    if isinstance(time, float):
-        return time
-    text = time.removesuffix("s").rstrip()
-    if clock := ":" in text and _CLOCK.fullmatch(text):
-        hours, minutes, seconds = clock.groups("0")
-        return 3600 * int(hours) + 60 * int(minutes) + float(seconds.replace(",", "."))
-    if "," in text and "." in text:
-        text = text.replace("," if text.rfind(",") < text.rfind(".") else ".", "")
-    elif "," in text and decimal != "comma" and _GROUPED[","].fullmatch(text):
-        if decimal is None:
-            raise ValueError(
-                f"the comma in the time {quoted(time)} could mark decimals or thousands. "
-                f"Say which mark is the decimal one with {how_to_set('decimal', 'point|comma')}."
-            )
-        text = text.replace(",", "")
-    elif decimal == "comma" and _GROUPED["."].fullmatch(text):
-        text = text.replace(".", "")
-    try:
-        value = float(text.replace(",", ".")) if _SECONDS.fullmatch(text) else math.nan
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value):
-        raise ValueError(
-            f"{quoted(time)} is not a time. Give a span both its start and its end, "
-            "as seconds (75.5) or as minutes and seconds (1:15.5)."
-        )
-    return value
+    return [(as_time(start), as_time(end)) for start, end in pairs]
 
 
 def add_spans_file(records: list[Record], path: Path) -> None:
@@ -134,11 +75,15 @@ def add_spans_file(records: list[Record], path: Path) -> None:
     videos = read_json(path)
     by_id = {record.id: record for record in records}
     matched = False
-    for video, entry in videos.items() if isinstance(videos, dict) else [("", None)]:
+    for video, entry in videos.items() if isinstance(videos, dict) else [("", videos)]:
         try:
-            duration = _seconds(_time(entry["duration"]), "point") if "duration" in entry else None
+            duration = (
+                to_seconds(as_time(entry["duration"]), "point") if "duration" in entry else None
+            )
             for qid, pairs in entry["location"].items():
-                spans = tuple(_span((_time(start), _time(end)), "point") for start, end in pairs)
+                spans = tuple(
+                    to_span((as_time(start), as_time(end)), "point") for start, end in pairs
+                )
                 if record := by_id.get(f"{video}_{qid}") or _own_id(by_id, video, qid):
                     record.spans, record.duration, matched = spans or None, duration, True
         except (AttributeError, KeyError, TypeError, ValueError) as error:

@@ -11,7 +11,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.json_text import parse_json
 from mmvqa.io.tables.delimited import delimited_table
 from mmvqa.io.tables.objects import object_table
-from mmvqa.io.tables.table import HeaderTest, Table
+from mmvqa.io.tables.table import HeaderTest, NoHeaderError, Table
 from mmvqa.io.tables.workbook import workbook_table
 from mmvqa.io.text import decode, read_bytes
 
@@ -19,6 +19,7 @@ __all__: list[str] = []
 
 # A title such as "[draft] questions" also starts with a bracket.
 _JSON_START = re.compile(r"""\s*(\{|\[\s*([\[\]{"'/]|$))""")
+_LATE_JSON = re.compile(r'^(?=[\s\[]{0,50}\{\s*")', re.MULTILINE)
 
 
 def read_table(
@@ -45,7 +46,15 @@ def read_table(
         raise UserError(f"{path} is empty.")
     if _JSON_START.match(text):
         return object_table(reshape(parse_json(text, path)), path, is_header)
-    return delimited_table(text, path, is_header)
+    try:
+        return delimited_table(text, path, is_header)
+    except NoHeaderError:
+        if late := _LATE_JSON.search(text[:10_000]):
+            line = text.count("\n", 0, late.end()) + 1
+            raise UserError(
+                f"{path}, line {line}: JSON starts here. Delete the text around it."
+            ) from None
+        raise
 
 
 @contextmanager

@@ -31,13 +31,14 @@ def delimited_table(text: str, path: Path, is_header: HeaderTest) -> Table:
 
 
 def _find_header(lines: list[str], is_header: HeaderTest) -> tuple[int, str]:
-    seen = []
+    seen: list[list[str]] = []
     for index, line in enumerate(lines[: MAX_TITLE_ROWS + 1]):
         for separator in "\t,;|":
             cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
             if is_header(set(map(column_key, cells))):
                 return index, separator
-            if len(seen) < 4 or (len(cells) > 2 and max(map(len, seen)) <= 2):
+            # For the error: the first line, or the first that splits like a header.
+            if index == 0 or (len(cells) > 2 and max(map(len, seen)) <= 2):
                 seen.append(cells)
     raise NoHeaderError(seen)
 

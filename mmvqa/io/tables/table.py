@@ -3,7 +3,9 @@
 import datetime
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +18,8 @@ MAX_TITLE_ROWS = 50
 HeaderTest = Callable[[set[str]], bool]
 
 _NOT_IN_KEY = re.compile(r"[(\[](?:s|secs?|seconds)[)\]]|[\W_]")
-_WHOLE = re.compile(r"(\d+)(?:[.,]0+)?|", re.ASCII)
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+", re.IGNORECASE)
+_WHOLE = re.compile(r"(\d+|[1-9]\d{0,2}(?:[,\s]\d{3})+)(?:[.,]00?)?")
+_SCIENTIFIC = re.compile(r"(\d)(?:[.,](\d+))?E\+(\d{1,3})", re.IGNORECASE)
 
 
 def column_key(name: object) -> str:
@@ -29,7 +31,7 @@ def cell_text(cell: Any) -> str:
     """Return a cell as text without outer spaces. Whole numbers have no decimals."""
     if isinstance(cell, str):
         return cell.strip()
-    if isinstance(cell, bool):
+    if isinstance(cell, int):  # a bool too
         return str(cell).lower()
     if cell is None or cell != cell:  # pandas writes an empty cell as NaN
         return ""
@@ -108,18 +110,24 @@ class Table:
                     raise self.error(row, f"two columns named {name} disagree. Rename one.")
         return cells
 
-    def texts(self, key: str, cells: Iterable[Any] | None = None) -> list[str]:
+    def texts(self, key: str, cells: list[Any] | None = None) -> list[str]:
         """Return a column, or ``cells`` in its place, as text. An empty cell is ``""``."""
-        texts: list[str] = []
+        cells = self.cells(key) if cells is None else cells
         try:
-            for cell in self.cells(key) if cells is None else cells:
-                texts.append(cell.strip() if type(cell) is str else cell_text(cell))
+            texts = list(map(str.strip, cells))
         except TypeError:
-            problem = f"{quoted(self.name(key))} holds a list or an object. Give a single value."
-            raise self.error(len(texts), problem) from None
+            texts = self._mixed_texts(key, cells)
         if len(longest := max(texts, key=len, default="")) > MAX_ROW_CHARACTERS:
             raise self.error(texts.index(longest), f"{quoted(self.name(key))} {TOO_LONG}")
         return texts
+
+    def _mixed_texts(self, key: str, cells: list[Any]) -> list[str]:
+        try:
+            return list(map(cell_text, cells))
+        except TypeError:
+            row = next(row for row, cell in enumerate(cells) if isinstance(cell, list | dict))
+            problem = f"{quoted(self.name(key))} holds a list or an object. Give a single value."
+            raise self.error(row, problem) from None
 
     def filled(self, key: str, texts: list[str]) -> list[str]:
         """Return ``texts``, a column in which no cell may be empty."""
@@ -129,20 +137,35 @@ class Table:
         return texts
 
     def ids(self, key: str) -> list[str]:
-        """Return a column of names. If all are whole numbers, ``12.0`` is ``12``."""
+        """Return a column of names. If all are whole numbers, they lose their formatting."""
         texts = self.filled(key, self.texts(key))
         joined = "".join(texts)
-        if "+" in joined and (rounded := next(filter(_ROUNDED.fullmatch, texts), None)):
+        if joined.isalnum():
+            return texts
+        if "+" in joined:
+            texts = [self._unrounded(key, row, text) for row, text in enumerate(texts)]
+        plain = []
+        for text in texts:
+            if not (match := _WHOLE.fullmatch(text)):
+                return texts
+            plain.append("".join(match[1].replace(",", " ").split()))
+        return plain
+
+    def _unrounded(self, key: str, row: int, text: str) -> str:
+        if not (match := _SCIENTIFIC.fullmatch(text)):
+            return text
+        first, rest, exponent = match.groups("")
+        if len(rest) != int(exponent):
             raise self.error(
-                texts.index(rounded),
-                f"{quoted(self.name(key))} is {rounded}: a spreadsheet has rounded it. "
+                row,
+                f"{quoted(self.name(key))} is {quoted(text)}: a spreadsheet has rounded it. "
                 "Format the column as text and enter the values again.",
             )
-        if (".0" in joined or ",0" in joined) and all(map(_WHOLE.fullmatch, texts)):
-            return [text.replace(",", ".").partition(".")[0] for text in texts]
-        return texts
+        return first + rest
 
     def _cells_at(self, place: Any) -> list[Any]:
+        with suppress(LookupError):
+            return list(map(itemgetter(place), self.rows))
         if isinstance(place, int):
             return [row[place] if place < len(row) else None for row in self.rows]
         return [row.get(place) for row in self.rows]

@@ -16,6 +16,7 @@ from mmvqa.io.text import quoted
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_CELLS = 50_000_000
 
+_DAMAGED = (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
@@ -32,7 +33,7 @@ def workbook_table(data: bytes, path: Path, is_header: HeaderTest, sheet: str | 
             names = ", ".join(map(quoted, book.sheet_names))
             raise SheetChoiceError(f"there is no sheet {quoted(sheet)}, only {names}")
         sheets = [book.get_sheet_by_name(n) for n in book.sheet_names if sheet in (None, n)]
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+    except _DAMAGED as error:
         raise UserError(
             f"{path} is not a readable xlsx workbook. Save it again as xlsx or CSV."
         ) from error
