@@ -30,7 +30,7 @@ VIDEO_SUFFIXES = frozenset(
         ".wmv",
     ]
 )
-IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".webp"})
 _MAPPING_NAMES = ("youtube_mapping.txt", "map_vid_vidorID.json")
 
 
@@ -47,7 +47,7 @@ def _spelling(video: str) -> str:
 
 def _suffix(name: str) -> str:
     _, dot, extension = name.rpartition(".")
-    return dot + extension.lower()
+    return dot and dot + extension.lower()
 
 
 def find_mapping(*folders: str | Path) -> Path | None:
@@ -111,6 +111,8 @@ class VideoFinder:
         while not found and "/" in shorter:
             shorter = shorter.partition("/")[2]
             found = self._by_key.get(shorter, [])
+        if spelling == key:
+            return found
         return [path for path in found if _suffix(path) == _suffix(spelling)] or found
 
 
@@ -162,7 +164,7 @@ def _read_mapping(path: Path) -> dict[str, str]:
         if not isinstance(names, dict) or not all(isinstance(n, str) for n in names.values()):
             raise UserError(f'{path} must map ids to paths, as in {{"123": "0001/123"}}.')
         return names
-    mapping = {}
+    mapping: dict[str, str] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if match := re.fullmatch(r"(\S+)\s+vid(\d+)", line.strip()):
             name, id_ = match.groups()
