@@ -78,7 +78,7 @@ def _figures(truth: Sequence[Span], spans: ArrayLike, is_right: bool) -> NDArray
     iop, iou = overlaps(truth, spans)
     grounded = iop >= 0.5
     values = [iop, iop >= 0.3, grounded, iou, iou >= 0.3, iou >= 0.5, grounded & is_right]
-    return np.mean(values, axis=1)
+    return np.array(values, dtype=np.float64).mean(axis=1)
 
 
 def _random_places(span: Span, clips: Sequence[Span], length: float) -> ArrayLike:

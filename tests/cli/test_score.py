@@ -1,0 +1,66 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from mmvqa.cli import main
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = "7,1,Q,y,x,y,[red]\x1b\n7,2,Q,x,x,y,why\n"
+    Path("qa.csv").write_text("video,qid,question,answer,a0,a1,type\n" + rows)
+    Path("gsub.json").write_text('{"7": {"duration": 8, "location": {"1": [[0, 2]]}}}')
+    Path("answers.json").write_text(
+        '{"7_1": {"prediction": 1, "answer": 1}, "8_1": {"prediction": 0}}'
+    )
+    Path("spans.json").write_text('{"7_1": [0, 4]}')
+
+
+GROUNDED = ["score", "answers.json", "spans.json", "--ann", "qa.csv", "--spans", "gsub.json"]
+
+
+def test_json(capsys):
+    assert main([*GROUNDED, "--json"]) == 0
+    scores = json.loads(capsys.readouterr().out)
+    names = ("accuracy", "miou", "acc_gqa", "total", "missing", "unknown")
+    assert [scores[name] for name in names] == [50, 50, 100, 2, 1, 1]
+
+
+def test_the_table_puts_baselines_beside_figures_and_keeps_types_as_text(capsys):
+    assert main(GROUNDED) == 0
+    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert ["accuracy/[red]\\x1b", "100.00", "1"] in rows
+    # A random 4 s span starts in 0-4 s, and overlaps 0-2 s by 0.5 s on average.
+    assert ["miop", "50.00", "1", "25.00", "12.50"] in rows
+    assert ["missing", "1"] in rows
+
+
+@pytest.mark.parametrize(("kind", "flags"), [("count", []), ("number", ["--count"])])
+def test_counts(capsys, kind, flags):
+    Path("qa.csv").write_text(f"id,video,question,answer,type\nq,v,Q,3,{kind}\n")
+    Path("answers.json").write_text('{"q": 5}')
+    assert main(["score", "answers.json", "--ann", "qa.csv", "--json", *flags]) == 0
+    assert json.loads(capsys.readouterr().out)["mse"] == 4
+
+
+def test_spans_without_the_true_ones_get_a_hint(capsys):
+    assert main(["score", "spans.json", "--ann", "qa.csv"]) == 0
+    assert "--spans FILE" in capsys.readouterr().err
+
+
+def test_a_missing_file_exits_with_2(capsys):
+    assert main(["score", "nowhere.json", "--ann", "qa.csv"]) == 2
+    assert "Cannot read nowhere.json" in capsys.readouterr().err
+
+
+def test_check_and_score_do_not_import_torch():
+    code = (
+        "import sys; from mmvqa.cli import main;"
+        f"assert main({GROUNDED}) == 0; main(['check', 'qa.csv', '--videos', '.']);"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)

@@ -1,0 +1,74 @@
+"""Published predictions get the counts that the benchmarks' own scripts give them."""
+
+import json
+from functools import cache
+
+import pytest
+
+from mmvqa.evaluation.scoring import score
+from mmvqa.io.annotations import read_annotations
+from mmvqa.io.prediction_files import read_predictions
+
+GROUPS = {"C": "causal", "T": "temporal", "D": "descriptive"}
+
+
+@pytest.fixture(scope="module")
+def expected(real_data):
+    return json.loads((real_data / "scores/expected.json").read_text())
+
+
+@cache
+def grounded(folder, split):
+    return read_annotations(folder / f"{split}.csv", spans=folder / f"gsub_{split}.json")
+
+
+def scored(real_data, records, *names):
+    paths = [real_data / "scores" / name for name in names]
+    return score(records, read_predictions(paths, records, warn=pytest.fail))
+
+
+def count(scores, name, total="total"):
+    return round(scores[name] * scores[total] / 100, 6)
+
+
+@pytest.mark.parametrize(
+    ("ann", "name"),
+    [
+        ("nextqa/val.csv", "nextqa_val_HGA.json"),
+        ("nextqa/val.csv", "nextqa_val_STVQA.json"),
+        ("nextqa/test.csv", "nextqa_test_HGA.json"),
+        ("nextqa/test.csv", "nextqa_test_HQGA.json"),
+        ("repackaged/vgt_nextqa_val.csv", "nextqa_val_HGA.json"),
+    ],
+)
+def test_nextqa(real_data, expected, ann, name):
+    scores, official = scored(real_data, read_annotations(real_data / ann), name), expected[name]
+    assert (count(scores, "accuracy"), scores["total"]) == (official["correct"], official["total"])
+    for group, correct in official["group_correct"].items():
+        kind = GROUPS.get(group, group)
+        assert count(scores, f"accuracy/{kind}", f"total/{kind}") == correct
+        assert scores[f"total/{kind}"] == official["group_total"][group]
+
+
+@pytest.mark.parametrize("ann", ["msvd/test_qa.json", "repackaged/hqga_msvd_test.csv"])
+def test_msvd(real_data, expected, ann):
+    name = "msvd_test_HQGA.json"
+    scores, official = scored(real_data, read_annotations(real_data / ann), name), expected[name]
+    assert (count(scores, "accuracy"), scores["total"]) == (official["correct"], official["total"])
+    kinds, figures = (line.split()[:5] for line in official["stdout"].splitlines()[:2])
+    assert [f"{scores[f'accuracy/{kind}']:.2f}" for kind in kinds] == figures
+
+
+@pytest.mark.parametrize("split", ["val", "test"])
+@pytest.mark.parametrize("spans", ["whole", "middle_half", "midpoint"])
+def test_nextgqa(real_data, expected, split, spans):
+    records, name = grounded(real_data / "nextgqa", split), f"nextgqa_{split}_{spans}.json"
+    scores = scored(real_data, records, name, expected[name]["answers_from"])
+    assert scores["total"] == expected[name]["total"]
+    whole = expected[f"nextgqa_{split}_whole.json"]
+    for suffix, official in [("", expected[name]), ("/whole_video", whole)]:
+        assert scores[f"miop{suffix}"] == pytest.approx(official["mIoP"], abs=1e-9)
+        assert scores[f"miou{suffix}"] == pytest.approx(official["mIoU"], abs=1e-9)
+        for figure in ("acc_gqa", "iop@0.3", "iop@0.5", "iou@0.3", "iou@0.5"):
+            key = "n_" + figure.replace("@0.", "0")
+            assert count(scores, figure + suffix) == official[key]

@@ -1,0 +1,95 @@
+import json
+
+import pytest
+
+from mmvqa.errors import UserError
+from mmvqa.io.prediction_files import read_predictions
+from mmvqa.io.predictions import Prediction, write_predictions
+from mmvqa.io.records import Record
+
+CHOICE = [Record("v_1", "v", "Q", "dog", ("cat", "dog"), 1, duration=30)]
+OPEN = [Record(str(i), "v", "Q", a) for i, a in enumerate(["man", "dog", "emu", "yak"])]
+COUNT = [Record("0", "v", "Q", "3")]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def save_and_read(records, *contents):
+        paths = [tmp_path / f"file{i}" for i in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            path.write_text(content if isinstance(content, str) else json.dumps(content))
+        return list(read_predictions(paths, records).values())
+
+    return save_and_read
+
+
+@pytest.mark.parametrize("others", [[], [Prediction("extra", "007")]])
+def test_a_dump_is_read_back(tmp_path, others):
+    written = [Prediction("v_1", "dog", 1, clip_times=[(0, 2), (2, 4)], span=(2, 4)), *others]
+    write_predictions(tmp_path / "dump.jsonl", written)
+    assert list(read_predictions([tmp_path / "dump.jsonl"], CHOICE).values()) == written
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ({"v_1": {"prediction": 0, "answer": 1}}, Prediction("v_1", prediction_index=0)),
+        ({"v_1": 0}, Prediction("v_1", prediction_index=0)),
+        ({"v_1": -1}, Prediction("v_1", prediction_index=-1)),
+        ({"v_1": "Cat"}, Prediction("v_1", "Cat")),
+        ({"v_1": [1, 2.5]}, Prediction("v_1", span=(1, 2.5))),
+        ({"results": [{"question_id": "v_1", "prediction": "cat"}]}, Prediction("v_1", "cat")),
+        ("id;prediction_index;span\nv_1;1;[1, 2]\n", Prediction("v_1", None, 1, span=(1, 2))),
+    ],
+)
+def test_formats(read, content, expected):
+    assert read(CHOICE, content) == [expected]
+
+
+def test_answers_and_spans_come_from_two_files(read):
+    merged = read(CHOICE, {"v_1": [1, 2]}, {"v_1": 1})
+    assert merged == [Prediction("v_1", prediction_index=1, span=(1, 2))]
+
+
+def test_class_labels_are_decoded_and_the_unknown_label_is_never_an_answer(read):
+    pairs = [(2, 1), (2, 2), (0, 0), (9, 0)]
+    content = {i: {"prediction": p, "answer": a} for i, (p, a) in enumerate(pairs)}
+    assert [p.prediction for p in read(OPEN, content)] == ["dog", "dog", "", ""]
+
+
+@pytest.mark.parametrize("content", [{"0": 4.0}, {"0": {"prediction": 4, "answer": 3}}])
+def test_counts_are_not_labels(read, content):
+    assert read(COUNT, content) == [Prediction("0", "4")]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ({"v_1": {"prediction": 0, "answer": 0}}, "1 of them differ"),
+        ({"v_1": [0.2, 0.6]}, "fractions of the video"),
+    ],
+)
+def test_warnings(read, content, message):
+    with pytest.warns(UserWarning, match=message):
+        read(CHOICE, content)
+
+
+@pytest.mark.parametrize(
+    ("records", "content", "message"),
+    [
+        (CHOICE, {"v_1": 2}, "item 1.*Count them from 0"),
+        (CHOICE, {"v_1": 0.5}, "is not an index"),
+        (CHOICE, {"v_1": "B"}, "no prediction is the text of an option"),
+        (CHOICE, {"1": 1}, 'look like "1", theirs like "v_1"'),
+        (CHOICE, {"v_1": [1, 2, 3]}, "is not a span"),
+        (CHOICE, '{"v_1": [1, NaN]}', "is not a span"),
+        (CHOICE, '{"id": "v_1", "prediction": 1}\n' * 2, "line 2: this is a second prediction"),
+        (CHOICE, [{"id": "v_1", "answer": "dog"}], "holds no predictions"),
+        (CHOICE, [{"prediction": "dog"}], "no predictions with ids"),
+        (OPEN, {"0": 5}, "predicts class labels"),
+        ([Record("0", "v", "Q", "1", ("1", "2"), 0)], {"0": 1}, "an option's text or its index"),
+    ],
+)
+def test_refusals(read, records, content, message):
+    with pytest.raises(UserError, match=f"file0.*{message}"):
+        read(records, content)
