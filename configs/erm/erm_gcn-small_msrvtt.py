@@ -4,3 +4,5 @@ _base_ = [
     "../_base_/schedules/cosine_8e.py",
     "../_base_/default_runtime.py",
 ]
+
+train_dataloader = dict(batch_size=128)

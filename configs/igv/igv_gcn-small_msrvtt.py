@@ -5,5 +5,4 @@ model = dict(
     grounding=dict(type="mmvqa.GroundingHead", hidden_channels=32, cell="lstm"),
     complement_loss=dict(type="mmvqa.UniformKLLoss", loss_weight=0.8),
     intervention_loss=dict(type="mmvqa.ConsistencyKLLoss", loss_weight=0.8),
-    bank_size=1024,
 )

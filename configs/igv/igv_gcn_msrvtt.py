@@ -1,4 +1,4 @@
-_base_ = ["../erm/erm_gcn_msrvtt.py"]
+_base_ = "../erm/erm_gcn_msrvtt.py"
 
 model = dict(
     type="mmvqa.IGV",

@@ -1,4 +1,4 @@
-_base_ = ["../erm/erm_gcn_msvd.py"]
+_base_ = "../erm/erm_gcn_msvd.py"
 
 model = dict(
     type="mmvqa.IGV",

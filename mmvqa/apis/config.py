@@ -43,6 +43,8 @@ def _set_epochs(cfg: Config, epochs: int) -> None:
     if epochs < 1:
         raise UserError(f"--epochs must be at least 1, not {epochs}.")
     before, cfg.train_cfg.max_epochs = cfg.train_cfg.max_epochs, epochs
+    if "val_begin" in cfg.train_cfg:
+        cfg.train_cfg.val_begin = max(round(cfg.train_cfg.val_begin * epochs / before), 1)
     schedulers = cfg.get("param_scheduler") or []
     for scheduler in [schedulers] if isinstance(schedulers, dict) else schedulers:
         # Only a schedule that is converted to iterations can have fractions of an epoch.

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 from mmengine import Config, ConfigDict
 
 from mmvqa.apis.videos import Faults, Videos, VideoSource, local_device, set_feature_loader
@@ -58,21 +57,16 @@ class ExtractedFeatures(VideoSource):
                 self.widths[stream.key] = entry["features"].shape[1]
         return lacking
 
-    @torch.inference_mode()
-    def _extract(self, path: Path, stream: _Stream, times: np.ndarray) -> dict[str, np.ndarray]:
-        extractor = stream.extractor
-        clips = sample_clips(
-            len(times) - 1, self.num_clips, extractor.clip_len, extractor.frame_interval
-        )
-        frames = read_frames(path, clips.frames.ravel().tolist(), self.decoder)
-        frames = frames.reshape(*clips.frames.shape, *frames.shape[1:])
-        parts = np.split(
-            frames, range(extractor.clips_per_pass, len(frames), extractor.clips_per_pass)
-        )
-        features = torch.cat([extractor(extractor.preprocess(p).to(local_device())) for p in parts])
-        if not features.isfinite().all():
-            raise UserError(f"{type(extractor).__name__} gives non-finite features for {path}.")
-        return {"features": features.float().cpu().numpy(), "times": clips.times(times)}
+    def _decode(self, path: Path, streams: list[_Stream]) -> tuple[list[np.ndarray], np.ndarray]:
+        """Return each stream's clips ``[K, clip_len, H, W, 3]``, from one read, and their times."""
+        times = scan_video(path)
+        sampled = [
+            sample_clips(len(times) - 1, self.num_clips, e.clip_len, e.frame_interval)
+            for e in (stream.extractor for stream in streams)
+        ]
+        wanted = np.unique(np.concatenate([clips.frames.ravel() for clips in sampled]))
+        frames = read_frames(path, wanted.tolist(), self.decoder)
+        return [frames[wanted.searchsorted(c.frames)] for c in sampled], sampled[0].times(times)
 
     def load(self, videos: Videos) -> Faults:
         self.streams = [self._build(config) for config in self.configs]
@@ -95,14 +89,17 @@ class ExtractedFeatures(VideoSource):
                 return
             path = next(iter(waiting[content].values()))
             try:
-                times = scan_video(path)
+                decoded, times = self._decode(path, streams)
             except UserError as error:
                 faults.update(dict.fromkeys(waiting[content], str(error)))
                 return
-            for stream in streams:
-                entry = self._extract(path, stream, times)
-                write_entry(entry_path(stream.key, content), entry)
-                self.widths[stream.key] = entry["features"].shape[1]
+            for stream, clips in zip(streams, decoded, strict=True):
+                features = stream.extractor.extract(clips, local_device())
+                if not np.isfinite(features).all():
+                    faults.update(dict.fromkeys(waiting[content], "its features are not finite"))
+                    return
+                write_entry(entry_path(stream.key, content), {"features": features, "times": times})
+                self.widths[stream.key] = features.shape[1]
 
         share_work(f"Extracting features from {len(waiting)} videos", list(waiting), extract)
         return faults

@@ -1,6 +1,7 @@
 """Training and testing."""
 
 import copy
+import itertools
 import json
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from mmvqa.engine import VQARunner
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
 
+_RUNS = itertools.count()
 _TRAINING = ("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler")
 _VALIDATION = ("val_dataloader", "val_cfg", "val_evaluator")
 
@@ -22,6 +24,9 @@ def _run_for(cfg: Config) -> VQARunner:
         Path(cfg.work_dir).mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UserError(f"Cannot make the work dir: {error}. Choose another --work-dir.") from error
+    # mmengine shares one logger and one visualizer among runs of one name and second.
+    if (number := next(_RUNS)) and not cfg.get("experiment_name"):
+        cfg.experiment_name = f"{Path(cfg.work_dir).name}_{number}"
     return VQARunner.from_cfg(cfg)  # type: ignore[return-value]
 
 

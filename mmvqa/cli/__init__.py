@@ -12,7 +12,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
 
 # Each is a module here with a docstring, ``add_arguments(parser)`` and ``run(args)``.
-COMMANDS: tuple[str, ...] = ("train", "test", "prepare", "check", "score")
+COMMANDS: tuple[str, ...] = ("demo", "train", "test", "prepare", "sweep", "check", "score")
 
 # Set by the distributed launcher, which prints one message for all its ranks.
 ERROR_FOLDER = "MMVQA_ERROR_FOLDER"

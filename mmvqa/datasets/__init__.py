@@ -3,6 +3,16 @@
 from mmvqa.datasets import transforms
 from mmvqa.datasets.base import VideoQADataset
 from mmvqa.datasets.benchmarks import MSRVTTQA, MSVDQA
+from mmvqa.datasets.planted import PlantedDataset
 from mmvqa.datasets.samplers import SimilarLengthBatchSampler
+from mmvqa.datasets.spliced import SplicedDataset
 
-__all__ = ["MSRVTTQA", "MSVDQA", "SimilarLengthBatchSampler", "VideoQADataset", "transforms"]
+__all__ = [
+    "MSRVTTQA",
+    "MSVDQA",
+    "PlantedDataset",
+    "SimilarLengthBatchSampler",
+    "SplicedDataset",
+    "VideoQADataset",
+    "transforms",
+]

@@ -1,13 +1,12 @@
 """The base class of all datasets."""
 
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from mmengine.dataset import BaseDataset
 
-from mmvqa.errors import UserError, listing
+from mmvqa.errors import UserError
 from mmvqa.io.annotations import read_annotations
 from mmvqa.io.records import Record
 from mmvqa.io.video_finder import VideoFinder, find_mapping
@@ -60,12 +59,12 @@ class VideoQADataset(BaseDataset):
         return read_annotations(path, **self.ann_options)
 
     def load_data_list(self) -> list[dict[str, Any]]:
+        path = self.annotation_path()
         if not self.root.is_dir():
             raise UserError(
                 f"The data root {self.root} does not exist. "
                 "Put the dataset there, or give its folder with --data-root DIR."
             )
-        path = self.annotation_path()
         if not path.is_file():
             raise UserError(
                 f"The annotations of the {self.split} split, {path}, do not exist. Check "
@@ -74,9 +73,6 @@ class VideoQADataset(BaseDataset):
         records = [r for r in self.read_records(path) if r.video not in self.exclude_videos]
         if not records:
             raise UserError(f"{path} leaves no question for the {self.split} split.")
-        repeated = [id_ for id_, count in Counter(r.id for r in records).items() if count > 1]
-        if repeated:
-            raise UserError(f"{path} repeats these ids. Make each unique:\n{listing(repeated)}")
         files = self._find_videos({record.video for record in records}, path)
         return [{"record": record, "filename": files.get(record.video)} for record in records]
 

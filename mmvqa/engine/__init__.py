@@ -2,9 +2,17 @@
 
 from mmvqa.compat.cpu import CPUAmpOptimWrapper
 from mmvqa.engine.checkpoint_hook import VQACheckpointHook
+from mmvqa.engine.grounding_hook import GroundingScheduleHook
+from mmvqa.engine.progress_hook import TrainingProgressHook
 from mmvqa.engine.runner import VQARunner
 from mmvqa.registry import OPTIM_WRAPPERS
 
-__all__ = ["CPUAmpOptimWrapper", "VQACheckpointHook", "VQARunner"]
+__all__ = [
+    "CPUAmpOptimWrapper",
+    "GroundingScheduleHook",
+    "TrainingProgressHook",
+    "VQACheckpointHook",
+    "VQARunner",
+]
 
 OPTIM_WRAPPERS.register_module(module=CPUAmpOptimWrapper)

@@ -1,6 +1,8 @@
 """mmengine's Runner, made to work without a GPU and to load checkpoints safely."""
 
+import ctypes
 import logging
+import platform
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,17 @@ from mmvqa.errors import UserError
 from mmvqa.models.fitted import FittedModule
 from mmvqa.registry import RUNNERS
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def _tune_for_cpu() -> None:
+    torch.set_flush_denormal(True)  # Vanishing gradients are otherwise very slow.
+    if platform.libc_ver()[0] == "glibc":
+        # Keep freed tensors' memory, instead of faulting its pages in again at every step.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
+
 
 @RUNNERS.register_module()
 class VQARunner(Runner):
@@ -41,7 +54,7 @@ class VQARunner(Runner):
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
         for handler in logger.handlers:
-            if isinstance(handler, logging.FileHandler):
+            if isinstance(handler, logging.FileHandler):  # It stays full when the console is quiet.
                 handler.setLevel(min(handler.level, logging.INFO))
             else:
                 self._console_levels[handler] = handler.level
@@ -50,7 +63,7 @@ class VQARunner(Runner):
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         if get_device() == "cpu":
-            torch.set_flush_denormal(True)  # Vanishing gradients are otherwise very slow.
+            _tune_for_cpu()
             if self.distributed:
                 start_gloo()
         super().setup_env(env_cfg)

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from PIL import Image, ImageOps
 
 from mmvqa.errors import UserError
+from mmvqa.io.video_finder import IMAGE_SUFFIXES
 
 DECODERS = ("pyav", "decord")
-_IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 _FALLBACK_RATE = 25
 
 
@@ -22,7 +23,7 @@ def _unreadable(path: Path, reason: object) -> UserError:
 
 def _frame_files(folder: Path) -> list[Path]:
     """Return a folder's images in the order of their numbers: 2.jpg before 10.jpg."""
-    images = (file for file in folder.iterdir() if file.suffix.lower() in _IMAGE_SUFFIXES)
+    images = (file for file in folder.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES)
     return sorted(
         (file for file in images if not file.name.startswith(".")),
         key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name),
@@ -51,17 +52,14 @@ def _decode(path: Path) -> Iterator[av.VideoFrame]:
                 if damage is not None and packet.size:  # Only the last packet may be cut short.
                     raise damage
                 try:
+                    # Half a packet would decode to a blend of its frame and the one before.
+                    if packet.is_corrupt:
+                        raise av.InvalidDataError(0, "a packet is damaged")
                     yield from stream.decode(packet)
                 except av.InvalidDataError as error:
                     damage = error
     except (av.FFmpegError, OSError) as error:
         raise _unreadable(path, error.strerror or error) from error
-
-
-def _pixels(frame: av.VideoFrame, size: tuple[int, int]) -> np.ndarray:
-    # With more threads, a process forked after any conversion deadlocks in its own first one.
-    rgb = frame.reformat(*size, format="rgb24", threads=1).to_ndarray()
-    return np.rot90(rgb, round(frame.rotation / 90))
 
 
 def scan_video(path: str | Path) -> np.ndarray:
@@ -96,12 +94,14 @@ def _read_folder(path: Path, wanted: set[int]) -> dict[int, np.ndarray]:
 
 
 def _read_pyav(path: Path, wanted: set[int]) -> dict[int, np.ndarray]:
-    frames, size = {}, None
+    frames, size, reformatter = {}, None, VideoReformatter()
     with closing(_decode(path)) as decoded:  # type: ignore[type-var]
         for index, frame in enumerate(decoded):
             size = size or (frame.width, frame.height)  # A stream may change size midway.
             if index in wanted:
-                frames[index] = _pixels(frame, size)
+                # With more threads, a process forked after any conversion deadlocks in its first.
+                rgb = reformatter.reformat(frame, *size, format="rgb24", threads=1).to_ndarray()
+                frames[index] = np.rot90(rgb, round(frame.rotation / 90))
                 if len(frames) == len(wanted):
                     break
     return frames

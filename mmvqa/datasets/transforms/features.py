@@ -92,3 +92,25 @@ class SampleFeatures:
             first, after = sampled.segments.T
             times = np.stack([times[first, 0], times[after - 1, 1]], 1)
         return results | {"clips": results["clips"][sampled.frames[:, 0]], "clip_times": times}
+
+
+@TRANSFORMS.register_module()
+class KeepTrueSpans:
+    """Keeps only the clips that overlap the question's true spans.
+
+    It tells the model where the evidence is, so it measures a ceiling, never a result.
+    """
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        record, times = results["record"], results["clip_times"]
+        if not record.spans or times is None:
+            raise UserError(f"KeepTrueSpans needs spans and clip times; {record.id!r} lacks them.")
+        overlap = np.max(
+            [
+                np.minimum(times[:, 1], end) - np.maximum(times[:, 0], at)
+                for at, end in record.spans
+            ],
+            axis=0,
+        )
+        kept = (overlap > 1e-3) | (overlap == overlap.max())
+        return results | {"clips": results["clips"][kept], "clip_times": times[kept]}

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 import torch
-from torch import Tensor
-from torch.nn import functional as F
+from torch import Tensor, nn
 
 from mmvqa.models.backbones.base import Fused
-from mmvqa.models.backbones.recurrent import RecurrentBackbone, weighted
+from mmvqa.models.backbones.recurrent import RecurrentBackbone, standardize, weighted
 from mmvqa.models.layers import AttentionPool, BlockFusion, GraphReasoning, MaskedBiRNN
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
@@ -23,9 +22,12 @@ class GCNBlock(RecurrentBackbone):
         hidden_channels: The width of each RNN direction. Nodes are twice as wide.
         cell: ``"gru"``, as in the authors' code, or ``"lstm"``, as in the paper.
         graph_layers: The number of graph convolutions.
-        residual: Give the graph convolutions skip connections, which the paper does not have.
+        residual: Add skip connections around the graph convolutions and the two fusions. The
+            paper has none. With them, a small model learns several times faster.
         fusion: ``inner_channels``, ``chunks`` and ``rank`` for both BLOCK fusions.
         dropout: The rate after the projections, in the graph and in the first fusion.
+        root_features: Take the signed root of the features, and centre them. That evens out a
+            CNN's few large activations, by which a model would learn single videos by heart.
     """
 
     def __init__(
@@ -38,20 +40,38 @@ class GCNBlock(RecurrentBackbone):
         residual: bool = False,
         fusion: Mapping[str, int] | None = None,
         dropout: float = 0.5,
+        root_features: bool = False,
     ) -> None:
-        super().__init__(video_channels, text_channels, hidden_channels, cell, dropout)
+        super().__init__(
+            video_channels, text_channels, hidden_channels, cell, dropout, root_features
+        )
+        self.residual, self.dropout = residual, nn.Dropout(dropout)
         self.video_rnn = MaskedBiRNN(hidden_channels, hidden_channels, cell)
         self.graph = GraphReasoning(self.out_channels, graph_layers, dropout, residual)
         self.pool = AttentionPool(self.out_channels)
         self.global_fusion = BlockFusion(self.out_channels, dropout=dropout, **(fusion or {}))
         self.final_fusion = BlockFusion(self.out_channels, **(fusion or {}))
 
+    def align(
+        self, clips: Tensor, clip_weights: Tensor, words: Tensor, word_mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return the graph's clip and word nodes. A subclass can let the two interact here."""
+        return clips, words
+
     def fuse(self, clips: Masked, weights: Tensor, text: Masked) -> Fused:
         video = self.video_rnn(weighted(clips, weights))  # (15)
-        nodes = F.layer_norm(torch.cat([video.values, text.zeroed()], 1), [self.out_channels])
-        node_weights = torch.cat([weights * clips.mask, text.mask], 1)
+        weights = weights * clips.mask
+        aligned = self.align(
+            standardize(video.values), weights, standardize(text.zeroed()), text.mask
+        )
+        nodes, node_weights = torch.cat(aligned, 1), torch.cat([weights, text.mask], 1)
         nodes = self.graph(nodes, node_weights)  # (16), (17)
         local = self.pool(nodes, node_weights)  # (18)
-        states = MaskedBiRNN.final_state(video), MaskedBiRNN.final_state(text)
-        pooled = self.final_fusion(self.global_fusion(*states), local)  # (19), (20)
+        scene, question = MaskedBiRNN.final_state(video), MaskedBiRNN.final_state(text)
+        if self.residual:
+            scene, question, local = map(standardize, (scene, question, local))
+            joint = question + self.global_fusion(scene, question)
+            pooled = self.dropout(standardize(joint + local + self.final_fusion(joint, local)))
+        else:
+            pooled = self.final_fusion(self.global_fusion(scene, question), local)  # (19), (20)
         return Fused(Masked(nodes, node_weights > 0), pooled)

@@ -2,11 +2,14 @@
 
 from mmvqa.models.encoders.extractors import FeatureExtractor, HFImageExtractor
 from mmvqa.models.encoders.hf_text import HFTextEncoder
+from mmvqa.models.encoders.statistics import ColorHistogram, ForegroundMotion
 from mmvqa.models.encoders.text import TextEncoder, WordEmbeddings
 from mmvqa.models.encoders.toolbox_extractors import MMActionExtractor, MMPretrainExtractor
 
 __all__ = [
+    "ColorHistogram",
     "FeatureExtractor",
+    "ForegroundMotion",
     "HFImageExtractor",
     "HFTextEncoder",
     "MMActionExtractor",

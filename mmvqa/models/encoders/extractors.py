@@ -40,6 +40,13 @@ class FeatureExtractor(nn.Module, ABC):
     def forward(self, inputs: Tensor) -> Tensor:
         """Return ``[K, C]``."""
 
+    @torch.inference_mode()
+    def extract(self, clips: np.ndarray, device: torch.device) -> np.ndarray:
+        """Map uint8 RGB ``[K, clip_len, H, W, 3]`` to float32 ``[K, C]``."""
+        parts = np.split(clips, range(self.clips_per_pass, len(clips), self.clips_per_pass))
+        features = [self(self.preprocess(part).to(device)) for part in parts]
+        return torch.cat(features).float().cpu().numpy()
+
 
 @MODELS.register_module()
 class HFImageExtractor(FeatureExtractor):

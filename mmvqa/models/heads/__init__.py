@@ -1,7 +1,8 @@
 """Answer heads, one per task, and the grounding heads."""
 
 from mmvqa.models.heads.answer import AnswerHead, CountHead, MultipleChoiceHead, OpenEndedHead
-from mmvqa.models.heads.grounding import GroundingHead, Selection
+from mmvqa.models.heads.grounding import GroundingHead, SparseGroundingHead
+from mmvqa.models.heads.selection import Selection
 
 __all__ = [
     "AnswerHead",
@@ -10,4 +11,5 @@ __all__ = [
     "MultipleChoiceHead",
     "OpenEndedHead",
     "Selection",
+    "SparseGroundingHead",
 ]

@@ -1,28 +1,35 @@
 """Heads that split a video into the causal scene and its complement."""
 
-from dataclasses import dataclass
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from mmvqa.models.heads.selection import Selection, select
 from mmvqa.models.layers import AttentionPool, MaskedBiRNN, weighted_softmax
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
 
 
-@dataclass(frozen=True, slots=True)
-class Selection:
-    """The causal scene.
+class _Reader(nn.Module):
+    """One vector for each clip, and one for the bare question."""
 
-    Attributes:
-        weights: ``[B, K]``, 1 for a causal clip and 0 for the rest and for padding. In training
-            they are sampled, and carry a straight-through gradient.
-        scores: ``[B, K]``, each clip's probability of being selected; 0 for padding.
-    """
+    def __init__(
+        self,
+        clip_channels: int,
+        word_channels: int,
+        tokens_per_clip: int,
+        hidden_channels: int,
+        cell: str,
+    ) -> None:
+        super().__init__()
+        self.pool = AttentionPool(clip_channels) if tokens_per_clip > 1 else None
+        self.question_rnn = MaskedBiRNN(word_channels, hidden_channels, cell)
 
-    weights: Tensor
-    scores: Tensor
+    def forward(self, clips: Masked, question: Masked) -> tuple[Tensor, Tensor]:
+        tokens, query = clips.zeroed(), MaskedBiRNN.final_state(self.question_rnn(question))
+        if self.pool is None:
+            return tokens.squeeze(2), query
+        return self.pool(tokens, tokens.new_ones(tokens.shape[2])), query
 
 
 @MODELS.register_module()
@@ -42,7 +49,43 @@ class GroundingHead(nn.Module):
         tau: The Gumbel-softmax temperature.
     """
 
-    num_maps = 2
+    def __init__(
+        self,
+        clip_channels: int,
+        word_channels: int,
+        tokens_per_clip: int = 1,
+        hidden_channels: int = 512,
+        cell: str = "gru",
+        tau: float = 1.0,
+    ) -> None:
+        super().__init__()
+        self.tau, self.width = tau, 2 * hidden_channels
+        self.read = _Reader(clip_channels, word_channels, tokens_per_clip, hidden_channels, cell)
+        self.video_rnn = MaskedBiRNN(clip_channels, hidden_channels, cell)
+        self.keys = nn.Linear(self.width, 2 * self.width, bias=False)
+        self.queries = nn.Linear(self.width, 2 * self.width)
+
+    def forward(self, clips: Masked, question: Masked) -> Selection:
+        """Select among embedded clips ``[B, K, P, D]``, for bare questions ``[B, L, D]``."""
+        pooled, query = self.read(clips, question)
+        local = self.video_rnn(Masked(pooled, clips.mask)).values  # (6)
+        keys = self.keys(F.layer_norm(local, [self.width])).unflatten(-1, (2, -1))
+        queries = self.queries(query).unflatten(-1, (2, -1))
+        scores = torch.einsum("bkmd,bmd->bmk", keys, queries) * self.width**-0.5
+        causal, complement = weighted_softmax(scores, clips.mask.unsqueeze(1)).unbind(1)  # (7), (8)
+        return select(causal - complement, clips.mask, self.tau, self.training)
+
+
+@MODELS.register_module()
+class SparseGroundingHead(nn.Module):
+    """Selects the clips that match the question nearly as well as the best one does.
+
+    Each clip is matched on its own, so a high score cannot be borrowed from another moment. Its
+    log-odds are ``bias + gain * (match - best match)``. The bias starts at 2 and the matches near
+    0, so at first nearly every clip is selected.
+
+    It takes the arguments of ``GroundingHead``.
+    """
 
     def __init__(
         self,
@@ -54,42 +97,25 @@ class GroundingHead(nn.Module):
         tau: float = 1.0,
     ) -> None:
         super().__init__()
-        self.tau = tau
-        self.pool = AttentionPool(clip_channels) if tokens_per_clip > 1 else None
-        self.video_rnn = MaskedBiRNN(clip_channels, hidden_channels, cell)
-        self.question_rnn = MaskedBiRNN(word_channels, hidden_channels, cell)
-        width = 2 * hidden_channels
-        self.keys = nn.Linear(width, self.num_maps * width, bias=False)
-        self.queries = nn.Linear(width, self.num_maps * width)
+        self.tau, self.width = tau, 2 * hidden_channels
+        self.read = _Reader(clip_channels, word_channels, tokens_per_clip, hidden_channels, cell)
+        self.keys = nn.Sequential(
+            nn.Linear(clip_channels, self.width), nn.LayerNorm(self.width, elementwise_affine=False)
+        )
+        self.queries = nn.Linear(self.width, self.width)
+        self.bias, self.log_gain = nn.Parameter(torch.tensor(2.0)), nn.Parameter(torch.tensor(0.0))
 
-    def affinities(self, clips: Masked, question: Masked) -> Tensor:
-        """Return each map's match ``[B, num_maps, K]`` between the question and the clips."""
-        tokens = clips.zeroed()
-        if self.pool is None:
-            pooled = tokens.squeeze(2)
-        else:
-            pooled = self.pool(tokens, tokens.new_ones(tokens.shape[2]))
-        local = self.video_rnn(Masked(pooled, clips.mask)).values  # (6)
-        query = MaskedBiRNN.final_state(self.question_rnn(question))
-        width = local.shape[-1]
-        keys = self.keys(F.layer_norm(local, [width])).unflatten(-1, (-1, width))
-        queries = self.queries(query).unflatten(-1, (-1, width))
-        return torch.einsum("bkmd,bmd->bmk", keys, queries).float() * width**-0.5
+    def encode(self, clips: Masked, question: Masked) -> tuple[Masked, Tensor]:
+        """Return keys ``[B, K, D]`` and queries ``[B, D]``, whose products are the matches."""
+        pooled, query = self.read(clips, question)
+        return Masked(self.keys(pooled), clips.mask), self.queries(query) * self.width**-0.5
 
-    def log_odds(self, clips: Masked, question: Masked) -> Tensor:
-        """Return each clip's causal logit minus its complement logit, ``[B, K]``."""
-        attention = weighted_softmax(self.affinities(clips, question), clips.mask.unsqueeze(1))
-        causal, complement = attention.unbind(1)  # (7), (8)
-        return causal - complement
+    def choose(self, keys: Masked, queries: Tensor) -> Selection:
+        matches = (keys.values * queries.unsqueeze(1)).sum(-1).float()
+        best = matches.masked_fill(~keys.mask, -torch.inf).amax(1, keepdim=True)
+        log_odds = self.bias + self.log_gain.exp() * (matches - best)
+        return select(log_odds, keys.mask, self.tau, self.training)
 
     def forward(self, clips: Masked, question: Masked) -> Selection:
         """Select among embedded clips ``[B, K, P, D]``, for bare questions ``[B, L, D]``."""
-        log_odds = self.log_odds(clips, question)
-        drawn = log_odds
-        if self.training:  # (9): the difference of two Gumbel variables is logistic.
-            drawn = log_odds + torch.rand_like(log_odds).logit(eps=1e-7)
-        ranking = drawn.detach().masked_fill(~clips.mask, -torch.inf)
-        hard = (ranking > 0).scatter(1, ranking.argmax(1, keepdim=True), True)
-        soft = (drawn / self.tau).sigmoid()
-        weights = hard + (soft - soft.detach())
-        return Selection(weights * clips.mask, log_odds.sigmoid() * clips.mask)
+        return self.choose(*self.encode(clips, question))

@@ -6,5 +6,6 @@ questions can differ in their number of options.
 
 from mmvqa.models.losses.classification import cross_entropy
 from mmvqa.models.losses.divergence import ConsistencyKLLoss, UniformKLLoss
+from mmvqa.models.losses.sparse import MatchingLoss, SizeLoss
 
-__all__ = ["ConsistencyKLLoss", "UniformKLLoss", "cross_entropy"]
+__all__ = ["ConsistencyKLLoss", "MatchingLoss", "SizeLoss", "UniformKLLoss", "cross_entropy"]

@@ -2,5 +2,6 @@
 
 from mmvqa.models.methods.erm import ERM, Embedded, Output
 from mmvqa.models.methods.igv import IGV
+from mmvqa.models.methods.igv_sparse import SparseIGV
 
-__all__ = ["ERM", "IGV", "Embedded", "Output"]
+__all__ = ["ERM", "IGV", "Embedded", "Output", "SparseIGV"]

@@ -49,15 +49,16 @@ class IGV(ERM):
         self.intervention_loss = MODELS.build(intervention_loss)
         self.memory_bank = MemoryBank(bank_size)
 
-    def ground(self, batch: VQABatch, embedded: Embedded) -> Selection:
-        """Select clips for the bare question. Grounding on the right option would leak it."""
-        question = embedded.text if batch.options is None else self.embed_text(batch.question)
-        return self.grounding(embedded.clips, question)
+    def bare_question(self, batch: VQABatch, embedded: Embedded) -> Masked:
+        """Return what clips are selected for. Grounding on the right option would leak it."""
+        return embedded.text if batch.options is None else self.embed_text(batch.question)
 
-    def loss(self, batch: VQABatch, embedded: Embedded) -> dict[str, Tensor]:
+    def invariance_losses(
+        self, batch: VQABatch, embedded: Embedded, selection: Selection
+    ) -> dict[str, Tensor]:
+        """Return equations 11, 12 and 13, whose sum is equation 14."""
         clips, mask = embedded.clips, batch.answer_mask
-        whole = clips.mask.float()
-        causal = self.ground(batch, embedded).weights  # (6) to (10)
+        whole, causal = clips.mask.float(), selection.weights
 
         self.memory_bank.push(batch.video, batch.video_keys)
         donors, has_donor = self.memory_bank.draw(batch.video_keys, causal.shape[1])
@@ -66,14 +67,18 @@ class IGV(ERM):
         on_causal, on_complement, on_intervened = self.answer(
             [clips, clips, intervened], [causal, whole - causal, whole], embedded.text
         )
-        return {  # (11), (12) and (13), whose sum is (14)
+        return {
             "loss_answer": cross_entropy(on_causal, batch.labels, mask),
             "loss_complement": self.complement_loss(on_complement, mask),
             "loss_intervention": self.intervention_loss(on_causal, on_intervened, has_donor, mask),
-            "selected": causal.detach().sum() / whole.sum(),
         }
 
+    def loss(self, batch: VQABatch, embedded: Embedded) -> dict[str, Tensor]:
+        selection = self.grounding(embedded.clips, self.bare_question(batch, embedded))
+        losses = self.invariance_losses(batch, embedded, selection)
+        return losses | {"selected": selection.share(embedded.clips.mask)}
+
     def infer(self, batch: VQABatch, embedded: Embedded) -> Output:
-        selection = self.ground(batch, embedded)
+        selection = self.grounding(embedded.clips, self.bare_question(batch, embedded))
         (logits,) = self.answer([embedded.clips], [selection.weights], embedded.text)
         return Output(logits, selection)

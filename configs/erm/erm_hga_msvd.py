@@ -1,0 +1,3 @@
+_base_ = "erm_gcn_msvd.py"
+
+model = dict(backbone=dict(type="mmvqa.HGA"))

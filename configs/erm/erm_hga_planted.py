@@ -1,0 +1,3 @@
+_base_ = "erm_gcn_planted.py"
+
+model = dict(backbone=dict(type="mmvqa.HGA"))

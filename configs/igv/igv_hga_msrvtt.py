@@ -1,0 +1,3 @@
+_base_ = "igv_gcn_msrvtt.py"
+
+model = dict(backbone=dict(type="mmvqa.HGA"))

@@ -1,0 +1,3 @@
+_base_ = "igv_gcn_planted.py"
+
+model = dict(backbone=dict(type="mmvqa.HGA"))

@@ -1,0 +1,50 @@
+"""The two losses that ``igv-sparse`` adds to IGV."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mmvqa.registry import MODELS
+from mmvqa.structures import Masked
+
+
+@MODELS.register_module()
+class MatchingLoss(nn.Module):
+    """A question must pick its own video out of the batch, by that video's best clips.
+
+    The answer plays no part, so a scene that merely goes with the answer gains nothing. Only
+    clips that go with what is *asked* do.
+    """
+
+    def __init__(self, loss_weight: float = 1.0) -> None:
+        super().__init__()
+        self.loss_weight = loss_weight
+
+    def forward(self, keys: Masked, queries: Tensor, video_keys: Tensor) -> Tensor:
+        """Match queries ``[B, D]`` with clips ``[B, K, D]``. A video is never its own rival."""
+        matches = torch.einsum("qd,vkd->qvk", queries, keys.values).float()
+        by_video = matches.masked_fill(~keys.mask, -torch.inf).logsumexp(-1)
+        by_video = by_video - keys.mask.sum(1).log()
+        own = torch.arange(len(queries), device=queries.device)
+        repeats = (video_keys == video_keys.unsqueeze(1)) & (own != own.unsqueeze(1))
+        return self.loss_weight * F.cross_entropy(by_video.masked_fill(repeats, -torch.inf), own)
+
+
+@MODELS.register_module()
+class SizeLoss(nn.Module):
+    """The share of clips that a batch selects beyond its budget.
+
+    Args:
+        loss_weight: The weight.
+        budget: The share that is free. One clip per video always is.
+    """
+
+    def __init__(self, loss_weight: float = 3.0, budget: float = 0.2) -> None:
+        super().__init__()
+        self.loss_weight, self.budget = loss_weight, budget
+
+    def forward(self, scores: Tensor, mask: Tensor) -> Tensor:
+        """Take selection probabilities ``[B, K]``, which are 0 where ``mask`` is false."""
+        lengths = mask.sum(1)
+        excess = scores.sum(1) / lengths - (1 / lengths).clamp(min=self.budget)
+        return self.loss_weight * excess.mean().relu()

@@ -1,0 +1,39 @@
+"""The plot of a sweep."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure
+
+from mmvqa.io.files import atomic_write
+
+# Without this, matplotlib reads text between dollar signs as a formula.
+plain_text = mpl.rc_context({"text.parse_math": False})
+
+
+def save(figure: Figure, path: Path) -> None:
+    with atomic_write(path) as file:
+        figure.savefig(file, format="png", dpi=110)
+
+
+@plain_text
+def plot_comparison(path: Path, rows: Sequence[tuple[str, Mapping[str, Sequence[float]]]]) -> None:
+    """Draw a panel per figure and a line per labelled row: the seeds, their mean and spread."""
+    names = list(dict.fromkeys(name for _, figures in rows for name in figures))
+    labels = [label.replace(" ", "\n") for label, _ in rows]
+    lines = sum(label.count("\n") + 2 for label in labels)
+    figure = Figure((3.5 + 2.6 * len(names), 1 + 0.19 * lines), layout="constrained")
+    panels = figure.subplots(1, len(names), sharey=True, squeeze=False)[0]
+    for panel, name in zip(panels, names, strict=True):
+        for place, (_, figures) in enumerate(rows):
+            if values := figures.get(name):
+                spread = np.std(values, ddof=1) if len(values) > 1 else None
+                panel.errorbar(np.mean(values), place, xerr=spread, fmt="o", color="C0", capsize=3)
+                panel.plot(values, [place + 0.2] * len(values), "|", color="0.4")
+        panel.set_title(name)
+        panel.grid(color="0.9")
+    panels[0].set_yticks(range(len(rows)), labels, fontsize=9)
+    panels[0].set_ylim(len(rows) - 0.5, -0.5)
+    save(figure, path)
