@@ -1,0 +1,3 @@
+Import:
+  - configs/erm/metafile.yml
+  - configs/igv/metafile.yml

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -23,3 +24,16 @@ def cache_dir(tmp_path, monkeypatch):
     """Give each test an empty cache of its own."""
     monkeypatch.setenv("MMVQA_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def _toy_original(tmp_path_factory):
+    from tests.toy import write_msvd
+
+    return write_msvd(tmp_path_factory.mktemp("toy"))
+
+
+@pytest.fixture
+def toy(_toy_original, tmp_path):
+    """A toy MSVD-QA that the test may damage."""
+    return shutil.copytree(_toy_original, tmp_path / "toy")

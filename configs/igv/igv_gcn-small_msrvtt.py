@@ -3,6 +3,6 @@ _base_ = "../erm/erm_gcn-small_msrvtt.py"
 model = dict(
     type="mmvqa.IGV",
     grounding=dict(type="mmvqa.GroundingHead", hidden_channels=32, cell="lstm"),
-    complement_loss=dict(type="mmvqa.UniformKLLoss", loss_weight=0.8),
-    intervention_loss=dict(type="mmvqa.ConsistencyKLLoss", loss_weight=0.8),
+    complement_loss=dict(type="mmvqa.UniformKLLoss", loss_weight=0.2),
+    intervention_loss=dict(type="mmvqa.ConsistencyKLLoss", loss_weight=0.2),
 )

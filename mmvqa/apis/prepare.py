@@ -1,23 +1,25 @@
 """Everything that must happen before a Runner can be built."""
 
 import copy
-from collections.abc import Mapping, Sequence
+import os
+import sys
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from mmengine import Config, ConfigDict
-from mmengine.logging import print_log
 from mmengine.registry import DefaultScope
 
 from mmvqa.apis.config import dataset_configs
 from mmvqa.apis.extraction import ExtractedFeatures
-from mmvqa.apis.videos import PrecomputedFeatures, VideoSource, local_device
+from mmvqa.apis.videos import Faults, PrecomputedFeatures, VideoSource, local_device
 from mmvqa.datasets import VideoQADataset
 from mmvqa.engine.checkpoint import read_checkpoint, saved_config
 from mmvqa.errors import UserError, listing
 from mmvqa.io.records import Record
+from mmvqa.io.text import printable
 from mmvqa.models.encoders.text import Text
 from mmvqa.models.preprocessor import option_texts
 from mmvqa.registry import DATASETS, MODELS
@@ -57,49 +59,57 @@ def _video_source(cfg: Config) -> VideoSource:
     return ExtractedFeatures(cfg.features)
 
 
-def _settle_bad_videos(
-    cfg: Config, splits: Mapping[str, _Split], bad: Mapping[str, str], source: VideoSource
-) -> None:
-    """Leave bad videos out of training if the config allows it, and stop for any others."""
-    may_skip = {"train"} if cfg.get("skip_bad_videos") else set()
+def _videos(splits: Mapping[str, _Split], without: Container[str] = ()) -> dict[str, Path | None]:
+    pairs = (pair for split in splits.values() for pair in split.videos.items())
+    return {video: path for video, path in pairs if video not in without}
+
+
+def _refuse_bad_videos(cfg: Config, splits: Mapping[str, _Split], bad: Faults, mend: str) -> None:
+    """Stop for any bad video that the config does not allow to be skipped."""
+    train = splits.get("train")
+    may_skip = cfg.get("skip_bad_videos") and train and train.videos.keys() - bad.keys()
     culprits = {
         f"{video} ({split.config.get('split', name)}): {bad[video]}": name
         for name, split in splits.items()
         for video in split.videos
-        if video in bad and name not in may_skip
+        if video in bad and not (name == "train" and may_skip)
     }
-    if culprits:
-        mend = source.mend
-        if "train" in culprits.values():
-            mend += " To train without them, add --cfg-options skip_bad_videos=True."
-        if set(culprits.values()) - {"train"}:
-            mend += " Validation and test videos are never skipped: every question counts."
-        raise UserError(f"{len(culprits)} video(s) cannot be used:\n{listing(culprits)}\n{mend}")
-    train = splits.get("train")
-    if train is not None and (skipped := sorted(train.videos.keys() & bad.keys())):
-        kept = [record for record in train.records if record.video not in bad]
-        reasons = listing(f"{video}: {bad[video]}" for video in skipped)
-        if not kept:
-            raise UserError(f"No training video can be used:\n{reasons}\n{source.mend}")
-        print_log(
-            f"Skipping {len(skipped)} of {len(train.videos)} training videos, and their "
+    if not culprits:
+        return
+    if "train" in culprits.values() and not cfg.get("skip_bad_videos"):
+        mend += " To train without them, add --cfg-options skip_bad_videos=True."
+    if set(culprits.values()) - {"train"}:
+        mend += " Validation and test videos are never skipped: every question counts."
+    raise UserError(f"{len(culprits)} video(s) cannot be used:\n{listing(culprits)}\n{mend}")
+
+
+def _skip_videos(train: _Split, bad: Faults) -> None:
+    kept = [record for record in train.records if record.video not in bad]
+    reasons = listing(printable(f"{video}: {reason}", 1000) for video, reason in bad.items())
+    if os.environ.get("LOCAL_RANK", "0") == "0":
+        print(
+            f"Skipping {len(bad)} of {len(train.videos)} training videos, and their "
             f"{len(train.records) - len(kept)} questions:\n{reasons}",
-            "current",
+            file=sys.stderr,
         )
-        train.config.exclude_videos = sorted({*train.config.get("exclude_videos", ()), *skipped})
-        train.records = kept
-        train.videos = {video: path for video, path in train.videos.items() if video not in bad}
+    train.config.exclude_videos = sorted({*train.config.get("exclude_videos", ()), *bad})
+    train.records = kept
 
 
 def _derive_from_data(cfg: Config, records: Sequence[Record]) -> None:
     if unanswered := [record.id for record in records if record.answer is None]:
         raise UserError(f"These training questions have no answer:\n{listing(unanswered)}")
+    if cfg.model.head.type == "auto":
+        has_options = any(record.options for record in records)
+        cfg.model.head.type = "mmvqa.MultipleChoiceHead" if has_options else "mmvqa.OpenEndedHead"
     for part in _FITTED_PARTS:
         settings = cfg.model[part]
         settings.update(_component(settings).derive(records, settings))
 
 
 def _derive_from_checkpoint(cfg: Config, saved: Mapping[str, Any], path: str | Path) -> None:
+    if cfg.model.head.type == "auto":
+        cfg.model.head.type = saved["model"]["head"]["type"]
     for part in _FITTED_PARTS:
         settings, trained = cfg.model[part], saved["model"][part]
         derived = _component(settings).derived
@@ -168,19 +178,20 @@ def prepare_config(
 
         # The quick checks come first, so that a mistake does not wait for the extraction.
         source = _video_source(cfg)
-        videos = {video: path for split in read.values() for video, path in split.videos.items()}
-        _settle_bad_videos(cfg, read, source.find_missing(videos), source)
+        bad = source.find_missing(_videos(read))
+        _refuse_bad_videos(cfg, read, bad, source.mend)
         if checkpoint is not None and saved is not None:
             _derive_from_checkpoint(cfg, saved, checkpoint)
         else:
             _derive_from_data(cfg, (read.get("train") or _read_split(configs["train"])).records)
         texts = _texts(cfg, read)
 
-        videos = {video: path for split in read.values() for video, path in split.videos.items()}
-        count = len(read["train"].records) if "train" in read else 0
-        _settle_bad_videos(cfg, read, source.load(videos), source)
-        if "train" in read and len(read["train"].records) < count and saved is None:
-            _derive_from_data(cfg, read["train"].records)
+        bad |= source.load(_videos(read, without=bad))
+        _refuse_bad_videos(cfg, read, bad, source.mend)
+        if bad:
+            _skip_videos(read["train"], bad)
+            if saved is None:
+                _derive_from_data(cfg, read["train"].records)
         source.write_to(cfg)
         if checkpoint is not None and saved is not None:
             _check_same_features(cfg, saved, checkpoint)

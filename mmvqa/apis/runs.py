@@ -27,7 +27,10 @@ def _run_for(cfg: Config) -> VQARunner:
     # mmengine shares one logger and one visualizer among runs of one name and second.
     if (number := next(_RUNS)) and not cfg.get("experiment_name"):
         cfg.experiment_name = f"{Path(cfg.work_dir).name}_{number}"
-    return VQARunner.from_cfg(cfg)  # type: ignore[return-value]
+    try:
+        return VQARunner.from_cfg(cfg)  # type: ignore[return-value]
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"The config's model or hooks cannot be built: {error}") from error
 
 
 def train(cfg: Config) -> Path:

@@ -10,6 +10,7 @@ from pathlib import Path
 from mmvqa import __version__
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
+from mmvqa.io.text import printable
 
 # Each is a module here with a docstring, ``add_arguments(parser)`` and ``run(args)``.
 COMMANDS: tuple[str, ...] = ("demo", "train", "test", "prepare", "sweep", "check", "score")
@@ -38,7 +39,8 @@ def report(mistake: object) -> int:
         with atomic_write(Path(folder, f"{os.getpid()}.txt")) as file:
             file.write(str(mistake).encode(errors="backslashreplace"))
     else:
-        print(f"error: {mistake}", file=sys.stderr)
+        lines = (printable(line, 2000) for line in f"error: {mistake}".split("\n"))
+        print(*lines, sep="\n", file=sys.stderr)
     return 2
 
 

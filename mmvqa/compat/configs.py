@@ -25,7 +25,11 @@ def _get_installed_path(package: str) -> str:
 
 def replace_package_lookup(module: ModuleType) -> None:
     """Replace mmengine's look-ups, which need ``pkg_resources``; setuptools no longer has it."""
-    vars(module).update(is_installed=_is_installed, get_installed_path=_get_installed_path)
+    vars(module).update(
+        is_installed=_is_installed,
+        get_installed_path=_get_installed_path,
+        install_package=_get_installed_path,  # Raise for an absent package; do not run pip.
+    )
 
 
 def repair_config_lookup() -> None:

@@ -2,7 +2,8 @@
 
 from mmvqa.datasets import transforms
 from mmvqa.datasets.base import VideoQADataset
-from mmvqa.datasets.benchmarks import MSRVTTQA, MSVDQA
+from mmvqa.datasets.benchmarks import MSRVTTQA, MSVDQA, TGIFQA, NExTGQA, NExTQA
+from mmvqa.datasets.custom import CustomDataset
 from mmvqa.datasets.planted import PlantedDataset
 from mmvqa.datasets.samplers import SimilarLengthBatchSampler
 from mmvqa.datasets.spliced import SplicedDataset
@@ -10,6 +11,10 @@ from mmvqa.datasets.spliced import SplicedDataset
 __all__ = [
     "MSRVTTQA",
     "MSVDQA",
+    "TGIFQA",
+    "CustomDataset",
+    "NExTGQA",
+    "NExTQA",
     "PlantedDataset",
     "SimilarLengthBatchSampler",
     "SplicedDataset",

@@ -78,12 +78,16 @@ class VQARunner(Runner):
         if self._train_loop is not None:  # A test must not overwrite the training's record.
             super().dump_config()
 
-    def load_or_resume(self) -> None:
+    def train(self) -> nn.Module:
         pointer = Path(self.work_dir, "last_checkpoint")
         if self._resume and self._load_from is None and pointer.is_file():
             # Only the name counts, so that a work dir can move.
             self._load_from = str(pointer.with_name(Path(pointer.read_text().strip()).name))
-        super().load_or_resume()
+        if self._resume and self._load_from is not None:
+            # Runner.resume restores the seed too late: the sampler has taken its own by then.
+            seed = read_checkpoint(self._load_from)["meta"]["seed"]
+            self.set_randomness(**{**self._randomness_cfg, "seed": seed})
+        return super().train()
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> Checkpoint:
         """Load every weight or refuse. Outside a resume, the vocabularies may differ."""

@@ -32,6 +32,10 @@ class VQAPreprocessor(BaseDataPreprocessor):
         tokenize: The text encoder's method of that name.
         label: The answer head's method of that name.
         reads_options: Whether the task is multiple choice.
+        root_features: Take the signed root of each clip's features, and centre them. That evens
+            out a CNN's few large activations, by which a model learns single videos by heart.
+        video_noise: In training, shift each video's features along the difference between another
+            video of the batch and the batch's mean, by a normal factor of this deviation.
     """
 
     def __init__(
@@ -39,9 +43,24 @@ class VQAPreprocessor(BaseDataPreprocessor):
         tokenize: Callable[[Sequence[Text], torch.device], Masked],
         label: Callable[[Record], int | None],
         reads_options: bool,
+        root_features: bool = False,
+        video_noise: float = 0.0,
     ) -> None:
         super().__init__(non_blocking=True)
         self.tokenize, self.label, self.reads_options = tokenize, label, reads_options
+        self.root_features, self.video_noise = root_features, video_noise
+
+    def _video(self, clips: Sequence[torch.Tensor], training: bool) -> Masked:
+        video = Masked.pad(clips).to(self.device)
+        values = video.values
+        if self.root_features:
+            values = values.abs().sqrt_().copysign_(values)
+            values -= values.mean(-1, keepdim=True)
+        if training and self.video_noise:
+            means = values.sum(1, keepdim=True) / video.mask.sum(1).view(-1, 1, 1)
+            factors = self.video_noise * torch.randn_like(means[..., :1])
+            values = values + factors * (means - means.mean(0)).roll(1, 0)
+        return Masked(values, video.mask)
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
         records = [sample.record for sample in data["data_samples"]]
@@ -54,7 +73,7 @@ class VQAPreprocessor(BaseDataPreprocessor):
             options = self.tokenize(texts, self.device)
             answer_mask = torch.arange(most) < torch.tensor([[len(row)] for row in rows])
         batch = VQABatch(
-            video=Masked.pad(data["inputs"]).to(self.device),
+            video=self._video(data["inputs"], training),
             video_keys=self.cast_data(torch.tensor([_video_key(r.video) for r in records])),
             question=self.tokenize([record.question for record in records], self.device),
             options=options,

@@ -12,7 +12,7 @@ from mmvqa.structures import VQADataSample
 _GRAPH = dict(hidden_channels=8, dropout=0.0, fusion=dict(inner_channels=32, chunks=4, rank=2))
 BACKBONES = {
     "GCNBlock": _GRAPH,
-    "HGA": _GRAPH | dict(residual=True),
+    "HGA": _GRAPH | dict(residual=True, gate_channels=12),
     "CoMem": dict(hidden_channels=8, dropout=0.0, hops=2),
 }
 _IGV = dict(

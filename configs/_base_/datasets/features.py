@@ -3,7 +3,7 @@ features = dict(
     num_clips=16,
     decoder="pyav",
     appearance=dict(type="mmvqa.HFImageExtractor", name="microsoft/resnet-50"),
-    motion=None,
+    # A second stream: motion=dict(type="mmvqa.MMActionExtractor", backbone=..., checkpoint=...)
     files=None,  # Precomputed features, which replace all of the above. --features sets it.
     streams=None,  # Which of the files' streams to use, counted from 0. None is all.
 )

@@ -2,7 +2,7 @@ _base_ = "features.py"
 
 features = dict(
     appearance=dict(_delete_=True, type="mmvqa.ColorHistogram"),
-    motion=dict(_delete_=True, type="mmvqa.ForegroundMotion"),
+    motion=dict(type="mmvqa.ForegroundMotion"),
 )
 _dataset = dict(type="mmvqa.PlantedDataset", data_root="data/planted", variant="scene", seed=0)
 train_dataloader = dict(dataset=_dataset)

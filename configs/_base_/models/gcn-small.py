@@ -1,5 +1,6 @@
 model = dict(
     type="mmvqa.ERM",
+    data_preprocessor=dict(root_features=True, video_noise=0.5),
     text_encoder=dict(type="mmvqa.HFTextEncoder", name="sentence-transformers/all-MiniLM-L6-v2"),
     backbone=dict(
         type="mmvqa.GCNBlock",
@@ -7,9 +8,9 @@ model = dict(
         cell="lstm",
         graph_layers=1,
         residual=True,
-        fusion=dict(inner_channels=256, chunks=16, rank=2),
-        dropout=0.3,
-        root_features=True,
+        fusion=dict(inner_channels=128, chunks=8, rank=2),
+        dropout=0.5,
+        gate_channels=256,
     ),
     head=dict(type="mmvqa.OpenEndedHead", max_answers=1000),
 )

@@ -13,7 +13,7 @@ class Fused:
     """A video and a text, read together.
 
     Attributes:
-        tokens: ``[B, T, out_channels]``, masked where padded or from a clip of weight 0.
+        tokens: ``[B, T, D]``, masked where padded or from a clip of weight 0.
         pooled: ``[B, out_channels]``.
     """
 
@@ -31,7 +31,7 @@ class Backbone(nn.Module, ABC):
     Attributes:
         clip_channels: The width that ``embed_video`` returns.
         word_channels: The width that ``embed_text`` returns.
-        out_channels: The width that ``fuse`` returns.
+        out_channels: The width of the pooled state that ``fuse`` returns.
         tokens_per_clip: P below: 1, the number of streams, or the number of patches.
     """
 

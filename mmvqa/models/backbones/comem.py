@@ -37,7 +37,7 @@ class _EpisodicMemory(nn.Module):
     def forward(
         self, facts: Tensor, weights: Tensor, own: Tensor, other: Tensor, question: Tensor
     ) -> Tensor:
-        """Return the next memory ``[B, D]``. Both streams' memories gate the facts ``[B, K, D]``."""
+        """Return the next memory ``[B, D]``. Both memories gate the facts ``[B, K, D]``."""
         evidence = torch.cat([facts * own.unsqueeze(1), facts * other.unsqueeze(1)], -1)
         gates = weighted_softmax(self.gate(evidence).squeeze(-1), weights)
         episode = self.summarize(self.from_fact(facts), gates)
@@ -58,7 +58,6 @@ class CoMem(RecurrentBackbone):
         cell: ``"gru"`` or ``"lstm"``, for the text and the facts.
         hops: The number of memory updates.
         dropout: The rate after the projections and before the output.
-        root_features: As for ``GCNBlock``.
     """
 
     tokens_per_clip = 2
@@ -71,10 +70,9 @@ class CoMem(RecurrentBackbone):
         cell: str = "gru",
         hops: int = 3,
         dropout: float = 0.5,
-        root_features: bool = False,
     ) -> None:
         appearance, *motion = video_channels
-        super().__init__([appearance], text_channels, hidden_channels, cell, dropout, root_features)
+        super().__init__([appearance], text_channels, hidden_channels, cell, dropout)
         self.hops, self.appearance_channels = hops, appearance
         self.motion_start = appearance if motion else 0
         self.project_motion = projection(sum(motion) or appearance, hidden_channels, dropout)
@@ -87,8 +85,8 @@ class CoMem(RecurrentBackbone):
         )
 
     def embed_video(self, video: Tensor) -> Tensor:
-        appearance = self.project_video(self.rescale(video[..., : self.appearance_channels]))
-        motion = self.project_motion(self.rescale(video[..., self.motion_start :]))
+        appearance = self.project_video(video[..., : self.appearance_channels])
+        motion = self.project_motion(video[..., self.motion_start :])
         return torch.stack([appearance, motion], 2)
 
     def fuse(self, clips: Masked, weights: Tensor, text: Masked) -> Fused:

@@ -12,6 +12,16 @@ from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
 
 
+class _MeanClipGate(nn.Module):
+    def __init__(self, state_channels: int, channels: int) -> None:
+        super().__init__()
+        self.state, self.clips = nn.Linear(state_channels, channels), nn.Linear(channels, channels)
+
+    def forward(self, state: Tensor, weighted_clips: Tensor, weights: Tensor) -> Tensor:
+        gate = self.clips(weighted_clips.sum(1) / weights.sum(1, keepdim=True).clamp(min=1))
+        return standardize(standardize(self.state(state)) * (1 + gate) + gate)
+
+
 @MODELS.register_module()
 class GCNBlock(RecurrentBackbone):
     """A graph over words and clips, fused by BLOCK with the two RNNs' final states.
@@ -26,8 +36,8 @@ class GCNBlock(RecurrentBackbone):
             paper has none. With them, a small model learns several times faster.
         fusion: ``inner_channels``, ``chunks`` and ``rank`` for both BLOCK fusions.
         dropout: The rate after the projections, in the graph and in the first fusion.
-        root_features: Take the signed root of the features, and centre them. That evens out a
-            CNN's few large activations, by which a model would learn single videos by heart.
+        gate_channels: Embed clips at this width, and gate the fused state by their mean. The
+            paper has no such path. It lets a narrow graph use wide features.
     """
 
     def __init__(
@@ -40,17 +50,20 @@ class GCNBlock(RecurrentBackbone):
         residual: bool = False,
         fusion: Mapping[str, int] | None = None,
         dropout: float = 0.5,
-        root_features: bool = False,
+        gate_channels: int | None = None,
     ) -> None:
         super().__init__(
-            video_channels, text_channels, hidden_channels, cell, dropout, root_features
+            video_channels, text_channels, hidden_channels, cell, dropout, gate_channels
         )
+        width = self.word_channels
         self.residual, self.dropout = residual, nn.Dropout(dropout)
-        self.video_rnn = MaskedBiRNN(hidden_channels, hidden_channels, cell)
-        self.graph = GraphReasoning(self.out_channels, graph_layers, dropout, residual)
-        self.pool = AttentionPool(self.out_channels)
-        self.global_fusion = BlockFusion(self.out_channels, dropout=dropout, **(fusion or {}))
-        self.final_fusion = BlockFusion(self.out_channels, **(fusion or {}))
+        self.video_rnn = MaskedBiRNN(self.clip_channels, hidden_channels, cell)
+        self.graph = GraphReasoning(width, graph_layers, dropout, residual)
+        self.pool = AttentionPool(width)
+        self.global_fusion = BlockFusion(width, dropout=dropout, **(fusion or {}))
+        self.final_fusion = BlockFusion(width, **(fusion or {}))
+        self.gate = _MeanClipGate(width, gate_channels) if gate_channels else None
+        self.out_channels = gate_channels or width
 
     def align(
         self, clips: Tensor, clip_weights: Tensor, words: Tensor, word_mask: Tensor
@@ -59,7 +72,8 @@ class GCNBlock(RecurrentBackbone):
         return clips, words
 
     def fuse(self, clips: Masked, weights: Tensor, text: Masked) -> Fused:
-        video = self.video_rnn(weighted(clips, weights))  # (15)
+        inputs = weighted(clips, weights)
+        video = self.video_rnn(inputs)  # (15)
         weights = weights * clips.mask
         aligned = self.align(
             standardize(video.values), weights, standardize(text.zeroed()), text.mask
@@ -71,7 +85,11 @@ class GCNBlock(RecurrentBackbone):
         if self.residual:
             scene, question, local = map(standardize, (scene, question, local))
             joint = question + self.global_fusion(scene, question)
-            pooled = self.dropout(standardize(joint + local + self.final_fusion(joint, local)))
+            pooled = standardize(joint + local + self.final_fusion(joint, local))
         else:
             pooled = self.final_fusion(self.global_fusion(scene, question), local)  # (19), (20)
+        if self.gate is not None:
+            pooled = self.gate(pooled, inputs.values, weights)
+        if self.residual:
+            pooled = self.dropout(pooled)
         return Fused(Masked(nodes, node_weights > 0), pooled)

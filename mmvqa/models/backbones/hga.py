@@ -40,8 +40,8 @@ class HGA(GCNBlock):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.clips_read_words = _CrossAttention(self.out_channels, self.dropout.p)
-        self.words_read_clips = _CrossAttention(self.out_channels, self.dropout.p)
+        self.clips_read_words = _CrossAttention(self.word_channels, self.dropout.p)
+        self.words_read_clips = _CrossAttention(self.word_channels, self.dropout.p)
 
     def align(
         self, clips: Tensor, clip_weights: Tensor, words: Tensor, word_mask: Tensor

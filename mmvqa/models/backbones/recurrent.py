@@ -34,24 +34,17 @@ class RecurrentBackbone(Backbone):
         hidden_channels: int,
         cell: str,
         dropout: float,
-        root_features: bool,
+        clip_channels: int | None = None,
     ) -> None:
         super().__init__()
-        self.root_features = root_features
-        self.clip_channels = hidden_channels
+        self.clip_channels = clip_channels or hidden_channels
         self.word_channels = self.out_channels = 2 * hidden_channels
-        self.project_video = projection(sum(video_channels), hidden_channels, dropout)
+        self.project_video = projection(sum(video_channels), self.clip_channels, dropout)
         self.project_text = projection(text_channels, hidden_channels, dropout)
         self.text_rnn = MaskedBiRNN(hidden_channels, hidden_channels, cell)
 
-    def rescale(self, features: Tensor) -> Tensor:
-        if not self.root_features:
-            return features
-        rooted = features.abs().sqrt().copysign(features)
-        return rooted - rooted.mean(-1, keepdim=True)
-
     def embed_video(self, video: Tensor) -> Tensor:
-        return self.project_video(self.rescale(video)).unsqueeze(2)
+        return self.project_video(video).unsqueeze(2)
 
     def embed_text(self, text: Masked) -> Masked:
         return self.text_rnn(Masked(self.project_text(text.zeroed()), text.mask))

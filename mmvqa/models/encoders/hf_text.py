@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,13 @@ def _token_encoder(model: Any) -> Any:
     if hasattr(model, "pooler"):
         model.pooler = None
     return model
+
+
+@lru_cache(maxsize=2**16)
+def _tokens(tokenizer: Tokenizer, text: Text) -> np.ndarray:
+    """Return each token's id and segment, ``[L, 2]``."""
+    encoding = tokenizer.encode(*([text] if isinstance(text, str) else text))
+    return np.array([encoding.ids or [0], encoding.type_ids or [0]], np.int64).T
 
 
 def _run(model: Any, tokens: Masked) -> Tensor:
@@ -90,7 +97,8 @@ class HFTextEncoder(TextEncoder):
         if settings.get("frozen", True):
             encoder = MODELS.build(dict(settings))
             encoder.cache.fill(
-                map(encoder._tokens, texts), lambda tokens: encoder._encode_frozen(tokens, device)
+                (_tokens(encoder.tokenizer, text) for text in texts),
+                lambda tokens: encoder._encode_frozen(tokens, device),
             )
 
     def init_weights(self) -> None:
@@ -125,11 +133,6 @@ class HFTextEncoder(TextEncoder):
     def set_extra_state(self, state: Tensor) -> None:
         self.tokenizer = self._configured(state.cpu().numpy().tobytes().decode())
 
-    def _tokens(self, text: Text) -> np.ndarray:
-        """Return each token's id and segment, ``[L, 2]``."""
-        encoding = self.tokenizer.encode(*([text] if isinstance(text, str) else text))
-        return np.array([encoding.ids or [0], encoding.type_ids or [0]], np.int64).T
-
     @torch.no_grad()
     def _encode_frozen(self, texts: Sequence[np.ndarray], device: torch.device) -> list[np.ndarray]:
         """Return float16 vectors, so that a text reads the same from the cache as afresh."""
@@ -145,7 +148,7 @@ class HFTextEncoder(TextEncoder):
         return vectors
 
     def tokenize(self, texts: Sequence[Text], device: torch.device) -> Masked:
-        rows = [self._tokens(text) for text in texts]
+        rows = [_tokens(self.tokenizer, text) for text in texts]
         if self.cache is not None:
             cached = [self.cache.get(tokens) for tokens in rows]
             new = [tokens for tokens, found in zip(rows, cached, strict=True) if found is None]

@@ -49,6 +49,7 @@ class ERM(BaseModel):
         head: The config of an ``AnswerHead``.
         text_encoder: The config of a ``TextEncoder``.
         video_channels: The width of each feature stream. ``prepare_config`` fills it in.
+        data_preprocessor: ``root_features`` and ``video_noise``, for the ``VQAPreprocessor``.
     """
 
     def __init__(
@@ -57,6 +58,7 @@ class ERM(BaseModel):
         head: dict[str, Any],
         text_encoder: dict[str, Any],
         video_channels: Sequence[int] | None = None,
+        data_preprocessor: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
         self.text_encoder: TextEncoder = MODELS.build(text_encoder)
@@ -67,7 +69,10 @@ class ERM(BaseModel):
         self.backbone: Backbone = MODELS.build(backbone | widths)
         self.head: AnswerHead = MODELS.build(head | {"in_channels": self.backbone.out_channels})
         self.data_preprocessor = VQAPreprocessor(
-            self.text_encoder.tokenize, self.head.label, self.head.reads_options
+            self.text_encoder.tokenize,
+            self.head.label,
+            self.head.reads_options,
+            **(data_preprocessor or {}),
         )
 
     def loss(self, batch: VQABatch, embedded: Embedded) -> dict[str, Tensor]:

@@ -1,0 +1,4 @@
+Collections:
+  - Name: ERM
+    README: configs/erm/README.md
+Models: []

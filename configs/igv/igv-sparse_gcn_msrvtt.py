@@ -1,0 +1,9 @@
+_base_ = "igv_gcn_msrvtt.py"
+
+model = dict(
+    type="mmvqa.SparseIGV",
+    grounding=dict(type="mmvqa.SparseGroundingHead"),
+    matching_loss=dict(type="mmvqa.MatchingLoss"),
+    size_loss=dict(type="mmvqa.SizeLoss"),
+)
+custom_hooks = [dict(type="mmvqa.GroundingScheduleHook")]

@@ -1,0 +1,4 @@
+# The appearance stream alone, also of --features that hold both.
+_base_ = "igv_gcn_msvd.py"
+
+features = dict(streams=[0], motion=None)

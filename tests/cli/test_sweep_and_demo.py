@@ -1,0 +1,63 @@
+import csv
+import json
+import statistics
+
+import pytest
+from PIL import Image
+
+from mmvqa.apis import sweep
+from mmvqa.cli import main
+from mmvqa.datasets.planted import dataset
+
+
+@pytest.fixture(autouse=True)
+def few_videos(monkeypatch):
+    monkeypatch.setattr(dataset, "_SIZES", dict(train=8, val=4, test=5, ood=7))
+
+
+def test_the_demo_writes_its_results_and_its_picture(tmp_path, capsys):
+    assert main(["demo", "--seed", "3", "--out", str(tmp_path)]) == 0
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert {method: sorted(figures) for method, figures in results.items()} == {
+        "erm": ["id", "ood"],
+        "igv": ["id", "miou", "ood"],
+        "igv-sparse": ["id", "miou", "ood"],
+    }
+    truth = (tmp_path / "data" / "scene_3" / "ood.jsonl").read_text().splitlines()
+    guesses = next(tmp_path.glob("igv/*/ood.jsonl")).read_text().splitlines()
+    pairs = zip(map(json.loads, truth), map(json.loads, guesses), strict=True)
+    right = sum(record["answer"] == guess["prediction"] for record, guess in pairs)
+    assert results["igv"]["ood"] == pytest.approx(100 * right / 7)
+    assert f"{results['igv-sparse']['miou']:.1f}" in capsys.readouterr().out
+    assert Image.open(tmp_path / "evidence.png").width > 1000
+
+
+def test_a_sweep_resumes_and_summarises(tmp_path, monkeypatch):
+    trained, train = [], sweep.train
+
+    def watch(cfg):
+        trained.append((cfg.randomness.seed, cfg.train_dataloader.dataset.variant))
+        if len(trained) == 3:
+            raise KeyboardInterrupt
+        return train(cfg)
+
+    monkeypatch.setattr(sweep, "train", watch)
+    command = ["sweep", "igv_gcn_planted", "--data-root", str(tmp_path), "--out", str(tmp_path)]
+    command += ["--seeds", "1", "2", "--splits", "ood", "--vary", "dataset.variant=scene,none"]
+    with pytest.raises(KeyboardInterrupt):
+        main([*command, "--epochs", "1"])
+    assert main([*command, "--epochs", "1"]) == 0
+    assert trained == [(1, "scene"), (1, "none"), (2, "scene"), (2, "scene"), (2, "none")]
+
+    with (tmp_path / "results.csv").open() as file:
+        rows = [row for row in csv.DictReader(file) if row["figure"] == "ood miou"]
+    assert [row["dataset.variant"] for row in rows] == ["scene", "none"]
+    runs = [json.loads(path.read_text())["ood"]["miou"] for path in tmp_path.rglob("scores.json")]
+    values = [list(map(float, row["values"].split())) for row in rows]
+    assert sorted(values[0] + values[1]) == pytest.approx(sorted(runs), abs=1e-3)
+    assert float(rows[0]["mean"]) == pytest.approx(statistics.mean(values[0]), abs=1e-3)
+    assert float(rows[0]["std"]) == pytest.approx(statistics.stdev(values[0]), abs=1e-3)
+    assert Image.open(tmp_path / "results.png").format == "PNG"
+
+    assert main([*command, "--epochs", "2", "--seeds", "1"]) == 0
+    assert len(trained) == 7
