@@ -53,9 +53,9 @@ def _set_epochs(cfg: Config, epochs: int) -> None:
             length = scheduler[key] * epochs / before
             scheduler[key] = length if fractional else max(round(length), int(key != "begin"))
         if "milestones" in scheduler:
-            scheduler.milestones = [round(at * epochs / before) for at in scheduler.milestones]
+            scheduler["milestones"] = [round(m * epochs / before) for m in scheduler["milestones"]]
         if scheduler.get("end", float("inf")) <= scheduler.get("begin", 0):
-            scheduler.end = scheduler.begin + 1
+            scheduler["end"] = scheduler["begin"] + 1
 
 
 def load_config(

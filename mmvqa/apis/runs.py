@@ -28,7 +28,7 @@ def _run_for(cfg: Config) -> VQARunner:
     if (number := next(_RUNS)) and not cfg.get("experiment_name"):
         cfg.experiment_name = f"{Path(cfg.work_dir).name}_{number}"
     try:
-        return VQARunner.from_cfg(cfg)  # type: ignore[return-value]
+        return VQARunner.from_cfg(cfg)
     except (KeyError, TypeError, ValueError) as error:
         raise UserError(f"The config's model or hooks cannot be built: {error}") from error
 

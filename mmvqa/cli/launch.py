@@ -54,7 +54,8 @@ def main(argv: Sequence[str]) -> int:
 
     if 0 < (gpus := torch.cuda.device_count()) < processes:
         return report(f"{processes} processes need as many GPUs, and there are {gpus}.")
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(torch.get_num_threads() // processes, 1)))
+    threads = str(max(torch.get_num_threads() // processes, 1))
+    os.environ.setdefault("MKL_NUM_THREADS", os.environ.setdefault("OMP_NUM_THREADS", threads))
     logging.getLogger("torch.distributed.elastic.multiprocessing.api").disabled = True
     with tempfile.TemporaryDirectory() as folder:
         os.environ[ERROR_FOLDER] = folder

@@ -23,7 +23,7 @@ class _RepairOnImport(MetaPathFinder):
 
     def find_spec(self, fullname: str, path: object = None, target: object = None) -> None:
         if fullname in ("mmaction.models", "mmpretrain.models", "mmpretrain.datasets"):
-            # Their multimodal code imports undeclared packages, and names that transformers dropped.
+            # Their multimodal code needs undeclared packages and an older transformers.
             package = fullname.partition(".")[0]
             vars(import_module(f"{package}.utils.dependency"))["WITH_MULTIMODAL"] = False
         if fullname == "mmaction.models":

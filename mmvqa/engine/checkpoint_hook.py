@@ -106,7 +106,7 @@ class VQACheckpointHook(Hook):
         info = {"best_score": runner.message_hub.get_info("best_score")}
         checkpoint = self._weights(runner) | {
             "rank_states": states,
-            "optimizer": runner.optim_wrapper.state_dict(),  # type: ignore[union-attr]
+            "optimizer": runner.optim_wrapper.state_dict(),
             "message_hub": {"log_scalars": {}, "runtime_info": info, "resumed_keys": {}},
         }
         if runner.param_schedulers:

@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import platform
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,8 @@ class VQARunner(Runner):
     file only.
     """
 
+    _load_from: str | None
+
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._console_levels: dict[logging.Handler, int] = {}
         super().__init__(*args, **kwargs)
@@ -72,7 +75,9 @@ class VQARunner(Runner):
         if self.distributed and get_device() == "cpu":
             defaults = cpu_wrapper_config(self.cfg.get("find_unused_parameters", False))
             model_wrapper_cfg = defaults | dict(model_wrapper_cfg or {})
-        return super().wrap_model(model_wrapper_cfg, model)
+        with warnings.catch_warnings():  # Its successor is missing from older supported torches.
+            warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
+            return super().wrap_model(model_wrapper_cfg, model)
 
     def dump_config(self) -> None:
         if self._train_loop is not None:  # A test must not overwrite the training's record.

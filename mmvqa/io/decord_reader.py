@@ -20,7 +20,7 @@ _INDEXED_CONTAINERS = ("mov", "matroska")
 def _plan(path: Path) -> tuple[Literal["seek", "sequential"], int] | None:
     """Return how decord can read the file, and its packet count; None if it cannot."""
     try:
-        with path.open("rb") as file, av.open(file, metadata_errors="ignore") as container:
+        with path.open("rb") as file, av.open(file, "r", metadata_errors="ignore") as container:
             if not container.streams.video or container.streams.video[0].name not in _CODECS:
                 return None
             can_seek = container.format.name.startswith(_INDEXED_CONTAINERS)

@@ -42,7 +42,7 @@ def _decode(path: Path) -> Iterator[av.VideoFrame]:
     """Decode from the first frame on. Seeking, and the header's frame count, are often wrong."""
     try:
         # An open file, not a name, so that FFmpeg takes no name for a URL or a pattern.
-        with path.open("rb") as file, av.open(file, metadata_errors="ignore") as container:
+        with path.open("rb") as file, av.open(file, "r", metadata_errors="ignore") as container:
             if not container.streams.video:
                 raise _unreadable(path, "it has no video stream")
             stream = container.streams.video[0]

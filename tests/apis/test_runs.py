@@ -88,7 +88,7 @@ def test_load_from_keeps_the_rows_of_known_answers_and_words(toy, tmp_path):
     before, after = rows(old), rows(new)
     assert {text for text in after if after[text] not in before.values()} == {"a ghost", "tint"}
     assert all(after[text] == before[text] for text in ("red", "the", "wall"))
-    with pytest.raises(UserError, match="other text_encoder.words"):
+    with pytest.raises(UserError, match=r"other text_encoder\.words"):
         apis.train(toy_config(toy, tmp_path / "old", options={"resume": True}))
 
 
@@ -110,7 +110,7 @@ def test_a_checkpoint_is_refused_with_another_model_or_other_features(toy, tmp_p
     cfg = toy_config(toy, tmp_path, epochs=1, options=options)
     best = apis.train(cfg)
     assert apis.test(cfg, best)["total"] == 8
-    with pytest.raises(UserError, match="grounding.*not in the model"):
+    with pytest.raises(UserError, match=r"grounding.*not in the model"):
         apis.test(toy_config(toy, tmp_path, "erm_gcn-small_msvd", options=options), best)
     with pytest.raises(UserError, match="trained with a HFTextEncoder"):
         apis.test(toy_config(toy, tmp_path), best)

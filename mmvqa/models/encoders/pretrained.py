@@ -28,6 +28,10 @@ def hub_access(name: str) -> Iterator[Any]:
 
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # load_hub_model checks what its report would say.
+    # A download keeps its bar. Reading the weights takes a moment, and would draw one per rank.
+    bar_hook = transformers.logging.set_tqdm_hook(
+        lambda bar, args, kwargs: bar(*args, **kwargs | {"disable": True})
+    )
     try:
         yield transformers
     except Exception as error:  # The hub's client raises many kinds.
@@ -39,6 +43,7 @@ def hub_access(name: str) -> Iterator[Any]:
         ) from error
     finally:
         transformers.logging.set_verbosity(verbosity)
+        transformers.logging.set_tqdm_hook(bar_hook)
 
 
 def load_hub_model(name: str) -> Any:

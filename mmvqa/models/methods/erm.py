@@ -110,7 +110,7 @@ class ERM(BaseModel):
         fused = self.fuse(Masked.cat(videos), all_weights, Masked.cat([text] * len(videos)))
         return self.head(self.pool(fused).unflatten(0, (len(all_weights), -1))).chunk(len(videos))
 
-    def forward(  # type: ignore[override]
+    def forward(
         self,
         inputs: VQABatch,
         data_samples: list[VQADataSample] | None = None,
