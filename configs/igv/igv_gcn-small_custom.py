@@ -1,7 +1,7 @@
 _base_ = [
     "../_base_/models/gcn-small.py",
     "../_base_/datasets/custom.py",
-    "../_base_/schedules/cosine_12e.py",
+    "../_base_/schedules/cosine_14e.py",
     "../_base_/default_runtime.py",
 ]
 

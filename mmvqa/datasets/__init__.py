@@ -4,7 +4,7 @@ from mmvqa.datasets import transforms
 from mmvqa.datasets.base import VideoQADataset
 from mmvqa.datasets.benchmarks import MSRVTTQA, MSVDQA, TGIFQA, NExTGQA, NExTQA
 from mmvqa.datasets.custom import CustomDataset
-from mmvqa.datasets.planted import PlantedDataset
+from mmvqa.datasets.planted.dataset import PlantedDataset
 from mmvqa.datasets.samplers import SimilarLengthBatchSampler
 from mmvqa.datasets.spliced import SplicedDataset
 

@@ -42,27 +42,31 @@ def _tune_for_cpu() -> None:
 class VQARunner(Runner):
     """The Runner behind ``mmvqa train`` and ``mmvqa test``.
 
-    It takes the same configs as mmengine's. The environment and the full config go to the log
-    file only.
+    It takes the same configs as mmengine's. The environment, the full config and each
+    parameter's optimizer settings go to the log file only.
     """
 
     _load_from: str | None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self._console_levels: dict[logging.Handler, int] = {}
+        self._quiet = True
         super().__init__(*args, **kwargs)
-        for handler, level in self._console_levels.items():
-            handler.setLevel(level)
+        self._quiet = False
 
     def build_logger(self, *args: Any, **kwargs: Any) -> MMLogger:
         logger = super().build_logger(*args, **kwargs)
         for handler in logger.handlers:
-            if isinstance(handler, logging.FileHandler):  # It stays full when the console is quiet.
+            if isinstance(handler, logging.FileHandler):  # It stays full at any log_level.
                 handler.setLevel(min(handler.level, logging.INFO))
             else:
-                self._console_levels[handler] = handler.level
-                handler.setLevel(max(handler.level, logging.WARNING))
+                handler.addFilter(lambda line: line.levelno > logging.INFO or not self._quiet)
         return logger
+
+    def build_optim_wrapper(self, *args: Any, **kwargs: Any) -> Any:
+        self._quiet = True
+        wrapper = super().build_optim_wrapper(*args, **kwargs)
+        self._quiet = False
+        return wrapper
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         if get_device() == "cpu":

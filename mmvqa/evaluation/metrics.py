@@ -10,6 +10,8 @@ from mmvqa.io.predictions import Prediction, write_predictions
 from mmvqa.io.records import Record
 from mmvqa.registry import METRICS
 
+__all__ = ["VQAMetric"]
+
 
 @METRICS.register_module()
 class VQAMetric(BaseMetric):

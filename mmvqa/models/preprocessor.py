@@ -36,6 +36,7 @@ class VQAPreprocessor(BaseDataPreprocessor):
             out a CNN's few large activations, by which a model learns single videos by heart.
         video_noise: In training, shift each video's features along the difference between another
             video of the batch and the batch's mean, by a normal factor of this deviation.
+        clip_dropout: In training, leave out each clip at this rate, but never all of a video's.
     """
 
     def __init__(
@@ -45,10 +46,12 @@ class VQAPreprocessor(BaseDataPreprocessor):
         reads_options: bool,
         root_features: bool = False,
         video_noise: float = 0.0,
+        clip_dropout: float = 0.0,
     ) -> None:
         super().__init__(non_blocking=True)
         self.tokenize, self.label, self.reads_options = tokenize, label, reads_options
         self.root_features, self.video_noise = root_features, video_noise
+        self.clip_dropout = clip_dropout
 
     def _video(self, clips: Sequence[torch.Tensor], training: bool) -> Masked:
         video = Masked.pad(clips).to(self.device)
@@ -60,6 +63,9 @@ class VQAPreprocessor(BaseDataPreprocessor):
             means = values.sum(1, keepdim=True) / video.mask.sum(1).view(-1, 1, 1)
             factors = self.video_noise * torch.randn_like(means[..., :1])
             values = values + factors * (means - means.mean(0)).roll(1, 0)
+        if training and self.clip_dropout:
+            draws = torch.rand(video.mask.shape, device=self.device).masked_fill(~video.mask, -1)
+            return Masked(values, draws >= draws.amax(1, keepdim=True).clamp(max=self.clip_dropout))
         return Masked(values, video.mask)
 
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:

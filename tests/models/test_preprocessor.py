@@ -30,3 +30,13 @@ def test_an_answer_outside_the_vocabulary_has_no_label():
 def test_a_multiple_choice_model_needs_options():
     with pytest.raises(UserError, match="'a' has no options"):
         build(head="MultipleChoiceHead").test_step(batch([0], [Record("a", "v", "q")]))
+
+
+def test_clip_dropout_keeps_some_real_clip_of_every_video():
+    preprocessor = build().data_preprocessor
+    preprocessor.clip_dropout = 0.75
+    real = preprocessor(batch())["inputs"].video.mask
+    assert real.sum(1).tolist() == [3, 4, 5, 6]
+    kept = torch.stack([preprocessor(batch(), True)["inputs"].video.mask for _ in range(300)])
+    assert kept.any(2).all() and not (kept & ~real).any()
+    assert kept[:, 3].sum(1).float().mean() == pytest.approx(6 * 0.25 + 0.75**6, abs=0.2)

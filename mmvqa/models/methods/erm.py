@@ -49,7 +49,7 @@ class ERM(BaseModel):
         head: The config of an ``AnswerHead``.
         text_encoder: The config of a ``TextEncoder``.
         video_channels: The width of each feature stream. ``prepare_config`` fills it in.
-        data_preprocessor: ``root_features`` and ``video_noise``, for the ``VQAPreprocessor``.
+        data_preprocessor: The optional arguments of ``VQAPreprocessor``.
     """
 
     def __init__(
