@@ -29,10 +29,9 @@ from mmvqa.registry import RUNNERS
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def _tune_for_cpu() -> None:
-    torch.set_flush_denormal(True)  # Vanishing gradients are otherwise very slow.
+def _keep_freed_memory() -> None:
+    """Have glibc reuse freed tensors' memory, not fault its pages in again at every step."""
     if platform.libc_ver()[0] == "glibc":
-        # Keep freed tensors' memory, instead of faulting its pages in again at every step.
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 512 * 2**20)
@@ -70,7 +69,7 @@ class VQARunner(Runner):
 
     def setup_env(self, env_cfg: dict[str, Any]) -> None:
         if get_device() == "cpu":
-            _tune_for_cpu()
+            _keep_freed_memory()
             if self.distributed:
                 start_gloo()
         super().setup_env(env_cfg)
@@ -96,7 +95,11 @@ class VQARunner(Runner):
             # Runner.resume restores the seed too late: the sampler has taken its own by then.
             seed = read_checkpoint(self._load_from)["meta"]["seed"]
             self.set_randomness(**{**self._randomness_cfg, "seed": seed})
-        return super().train()
+        torch.set_flush_denormal(True)  # Vanishing gradients are otherwise very slow on a CPU.
+        try:
+            return super().train()
+        finally:
+            torch.set_flush_denormal(False)
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> Checkpoint:
         """Load every weight or refuse. Outside a resume, the vocabularies may differ."""

@@ -63,6 +63,7 @@ def test_the_training_flags(toy, tmp_path):
     toy_config(toy, tmp_path).dump(tmp_path / "toy.py")
     flags = ["--amp", "--no-validate", "--auto-scale-lr", "--seed", "7", "--epochs", "1"]
     options = ["--cfg-options", "auto_scale_lr.base_batch_size=10", "model.backbone.cell=gru"]
+    options += ["train_dataloader.num_workers=2"]
     assert main(["train", str(tmp_path / "toy.py"), *flags, *options]) == 0
     (path,) = tmp_path.glob("*.pth")
     checkpoint = read_checkpoint(path)

@@ -35,7 +35,8 @@ class GCNBlock(RecurrentBackbone):
         residual: Add skip connections around the graph convolutions and the two fusions. The
             paper has none. With them, a small model learns several times faster.
         fusion: ``inner_channels``, ``chunks`` and ``rank`` for both BLOCK fusions.
-        dropout: The rate after the projections, in the graph and in the first fusion.
+        dropout: The rate after the projections, in the graph and in the first fusion; with
+            ``residual``, also on the output.
         gate_channels: Embed clips at this width, and gate the fused state by their mean. The
             paper has no such path. It lets a narrow graph use wide features.
     """
