@@ -72,7 +72,7 @@ class ExtractedFeatures(VideoSource):
         self.streams = [self._build(config) for config in self.configs]
         faults: Faults = {}
         waiting: dict[str, dict[str, Path]] = {}  # Videos with one content share their entries.
-        with progress("Checking the feature cache", len(videos)) as show:
+        with progress("Checking the feature cache", len(videos), transient=True) as show:
             for done, (video, path) in enumerate(videos.items(), 1):
                 assert path is not None
                 try:

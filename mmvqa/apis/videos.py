@@ -72,7 +72,7 @@ class PrecomputedFeatures(VideoSource):
 
     def load(self, videos: Videos) -> Faults:
         faults, widths = {}, {}
-        with progress("Checking features", len(videos)) as show:
+        with progress("Checking features", len(videos), transient=True) as show:
             for done, video in enumerate(videos, 1):
                 try:
                     widths[video] = tuple(stream.shape[1] for stream in self.files.read(video))
