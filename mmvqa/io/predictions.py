@@ -9,6 +9,8 @@ from typing import TypedDict
 from mmvqa.io.files import atomic_write
 from mmvqa.io.records import Span
 
+FORMAT_VERSION = 1
+
 
 class RankedAnswer(TypedDict):
     """An answer and its probability."""

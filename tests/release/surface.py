@@ -1,0 +1,90 @@
+"""The public interface as plain data. `python -m tests.release.surface` prints it, to be stored."""
+
+import argparse
+import inspect
+import json
+import re
+from importlib import import_module
+from pathlib import Path
+
+import mmvqa
+from mmvqa import registry
+from mmvqa.cli import build_parser
+
+ROOT = Path(mmvqa.__file__).parents[1]
+
+
+def parameters(function):
+    """Return each parameter as Python writes it, with `*` before those that take keywords only."""
+    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+        return None
+    bare = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in inspect.signature(function).parameters.values()
+    ]
+    return ["* " * (p.kind is p.KEYWORD_ONLY) + re.sub(r" at 0x\w+", "", str(p)) for p in bare]
+
+
+def members(kind):
+    """Yield what mmvqa's own classes give a class: methods, fields and other attributes."""
+    own = [base for base in kind.__mro__ if base.__module__.startswith("mmvqa.")]
+    for name in sorted({name for base in own for name in vars(base)}):
+        if not name.startswith("_") or name in ("__init__", "__call__"):
+            yield name, getattr(kind, name)
+
+
+def names():
+    found = {}
+    rows = re.findall(r"^\| `(mmvqa\S*)` \|(.*)", (ROOT / "docs" / "api.md").read_text(), re.M)
+    for module, listed in rows:
+        for name in re.findall(r"`(\w+)`", listed):
+            value = getattr(import_module(module), name)
+            parts = [(f"{module}:{name}", value)]
+            if inspect.isclass(value):
+                parts += [(f"{module}:{name}.{key}", member) for key, member in members(value)]
+            found |= {key: parameters(part) for key, part in parts}
+    return found
+
+
+def registered():
+    found = []
+    for name in registry.__all__:
+        own = getattr(registry, name)
+        own.import_from_location()
+        found += [f"{name}:{k}" for k, v in own.module_dict.items() if v.__module__[:6] == "mmvqa."]
+    return sorted(found)
+
+
+def flags():
+    """Return each command's flags, and its positional arguments by their places."""
+    actions = build_parser()._actions
+    (commands,) = (a.choices for a in actions if isinstance(a, argparse._SubParsersAction))
+    found = {}
+    for command, parser in {"": build_parser(), **commands}.items():
+        positional = [action for action in parser._actions if not action.option_strings]
+        for action in parser._actions if command else actions[:-1]:
+            for flag in action.option_strings or [f"#{positional.index(action)}"]:
+                found[f"mmvqa {command} {flag}"] = dict(
+                    nargs=action.nargs,
+                    required=action.required,
+                    default=None if action.default is None else str(action.default),
+                    choices=action.choices and list(action.choices),
+                )
+    return found
+
+
+def files():
+    """Return the configs, with the bases that users inherit from, and the scripts."""
+    found = [*ROOT.glob("configs/**/*.py"), *ROOT.glob("tools/[!_]*.*")]
+    return sorted(path.relative_to(ROOT).as_posix() for path in found)
+
+
+if __name__ == "__main__":
+    parts = dict(names=names(), flags=flags(), registered=registered(), files=files())
+    blocks = []
+    for part, entries in parts.items():  # One entry to a line.
+        single = [{k: v} for k, v in entries.items()] if isinstance(entries, dict) else None
+        lines = [json.dumps(entry)[1:-1] for entry in single or ([name] for name in entries)]
+        opening, closing = "{}" if single else "[]"
+        blocks.append(f'"{part}": {opening}\n  ' + ",\n  ".join(lines) + f"\n{closing}")
+    print("{\n" + ",\n".join(blocks) + "\n}")
