@@ -12,7 +12,7 @@ from rich.table import Column, Table
 from benchmarks import confounder, epoch, extraction, igv
 from mmvqa.cli import report
 from mmvqa.cli.options import add_config_arguments, config_from
-from mmvqa.engine.allocator import keep_freed_memory
+from mmvqa.devices import keep_freed_memory
 from mmvqa.errors import UserError
 
 

@@ -9,10 +9,11 @@ from mmengine import Config
 from mmengine.registry import DefaultScope
 
 from benchmarks.timing import Figures, peak_memory, race
-from mmvqa.apis.config import innermost
-from mmvqa.apis.extraction import ExtractedFeatures
-from mmvqa.apis.streams import StreamExtractor
-from mmvqa.errors import UserError, listing
+from mmvqa.config.splits import innermost
+from mmvqa.errors import UserError
+from mmvqa.features.extraction import ExtractedFeatures
+from mmvqa.features.streams import StreamExtractor
+from mmvqa.messages import listing
 from mmvqa.registry import DATASETS
 
 

@@ -14,8 +14,8 @@ from torch.nn import functional as F
 
 from benchmarks.steps import NUM_ANSWERS, build_model, make_inputs, total_loss, trainer
 from benchmarks.timing import Figures, race
-from mmvqa.apis.videos import local_device
 from mmvqa.datasets import MSVDQA, SimilarLengthBatchSampler
+from mmvqa.devices import local_device
 from mmvqa.structures import VQABatch
 
 _CLIPS, _CHANNELS, _TRAINING_VIDEOS = 16, 4096, 1200

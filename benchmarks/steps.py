@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from mmvqa.apis import load_config
-from mmvqa.apis.videos import local_device
+from mmvqa.devices import local_device
 from mmvqa.io import Record
 from mmvqa.models.encoders.text import Text, TextEncoder
 from mmvqa.registry import MODELS

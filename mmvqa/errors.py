@@ -1,24 +1,15 @@
-"""The error for mistakes that the user can mend."""
+"""The error for mistakes that the user can fix."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 __all__ = ["UserError"]
 
 
 class UserError(Exception):
-    """Bad input or settings. The message names the cause and the mend.
+    """Bad input or settings. The message names the cause and how to fix it.
 
     The command line prints it without a traceback and exits with status 2.
     """
-
-
-def listing(culprits: Iterable[object], limit: int = 20) -> str:
-    """Return an indented list, one culprit to a line, that counts those past ``limit``."""
-    items = list(culprits)
-    lines = [f"  {item}" for item in items[:limit]]
-    if len(items) > limit:
-        lines.append(f"  ... and {len(items) - limit} more")
-    return "\n".join(lines)
 
 
 def check_choice(name: str, value: str, choices: Sequence[str]) -> str:

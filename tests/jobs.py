@@ -12,8 +12,8 @@ import pytest
 import torch
 
 from mmvqa import apis
+from mmvqa.checkpoints.format import read_checkpoint
 from mmvqa.engine import FiniteLossHook
-from mmvqa.engine.checkpoint import read_checkpoint
 from tests.toy import toy_config
 
 _PROCESSES = multiprocessing.get_context("forkserver")

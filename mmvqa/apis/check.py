@@ -9,13 +9,13 @@ from pathlib import Path
 from mmvqa.errors import UserError
 from mmvqa.io.annotations.reader import AnnotationFile
 from mmvqa.io.records import normalize_answer
-from mmvqa.io.text import printable
 from mmvqa.io.video_finder import VideoFinder, find_mapping, video_key
+from mmvqa.messages import printable
 from mmvqa.progress import progress
 
 
 @dataclass
-class Summary:
+class FileSummary:
     """The counts of one annotation file.
 
     Attributes:
@@ -34,19 +34,19 @@ class Summary:
     places: Counter[int]
     with_spans: int
 
-    def covered_by(self, training: "Summary") -> int:
+    def covered_by(self, training: "FileSummary") -> int:
         """Return the number of open questions whose answer is among those of ``training``."""
         return sum(count for answer, count in self.answers.items() if answer in training.answers)
 
 
-def summarize(file: AnnotationFile) -> Summary:
+def summarize(file: AnnotationFile) -> FileSummary:
     """Count a file's videos, question types, options and answers."""
     records = file.records
     answers: Counter[str] = Counter()
     for answer, count in Counter(r.answer for r in records if not r.options).items():
         if answer is not None:
             answers[normalize_answer(answer)] += count
-    return Summary(
+    return FileSummary(
         videos=list(dict.fromkeys(r.video for r in records)),
         types=Counter(r.type for r in records if r.type),
         options=Counter(len(r.options) for r in records if r.options),
@@ -80,7 +80,7 @@ class VideoReport:
 
 def check_videos(videos: Iterable[str], root: Path, annotations: Iterable[Path]) -> VideoReport:
     """Find each video below ``root`` and decode the whole of it."""
-    from mmvqa.io.video import scan_video  # PyAV is slow to import
+    from mmvqa.io.video.reading import scan_video  # PyAV is slow to import
 
     folders = [path.parent for path in annotations]
     finder = VideoFinder(root, find_mapping(*folders, root, root.absolute().parent))
@@ -107,7 +107,7 @@ def check_videos(videos: Iterable[str], root: Path, annotations: Iterable[Path])
 
 
 def shared_videos(
-    summaries: Sequence[Summary], paths: dict[str, Path]
+    summaries: Sequence[FileSummary], paths: dict[str, Path]
 ) -> dict[tuple[int, int], list[str]]:
     """Return the videos that each pair of files shares, however the files spell them."""
     if len(summaries) < 2:

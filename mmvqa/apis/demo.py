@@ -4,13 +4,13 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmvqa.apis.audit import Outcome, audit
-from mmvqa.apis.audit_data import Split, choose_split, read_split
-from mmvqa.apis.config import load_config
-from mmvqa.apis.inferencer import VideoQAInferencer
 from mmvqa.apis.sweep import run_folder, set_everywhere, train_and_test
+from mmvqa.audit.data import Split, choose_split, read_split
+from mmvqa.audit.run import Outcome, audit
+from mmvqa.config.loading import load_config
+from mmvqa.inference.inferencer import VideoQAInferencer
 from mmvqa.io.files import atomic_write
-from mmvqa.visualization.evidence import Example, draw_evidence
+from mmvqa.visualization.evidence import EvidenceExample, draw_evidence
 
 METHODS = ("erm", "igv", "igv-sparse")
 _EXAMPLES = 3
@@ -44,7 +44,7 @@ def _draw(path: Path, checkpoints: dict[str, Path], split: Split) -> None:
         asked = ask(videos, [record.question for record in records], return_datasamples=True)
         answers[method] = [sample.prediction for sample in asked["predictions"]]
     examples = [
-        Example(record, video, {method: own[row] for method, own in answers.items()})
+        EvidenceExample(record, video, {method: own[row] for method, own in answers.items()})
         for row, (record, video) in enumerate(zip(records, videos, strict=True))
     ]
     caption = (

@@ -8,8 +8,8 @@ from pathlib import Path
 from mmengine import Config
 from mmengine.dist import is_main_process
 
-from mmvqa.apis.config import innermost
-from mmvqa.apis.prepare import prepare_config
+from mmvqa.config.prepare import prepare_config
+from mmvqa.config.splits import innermost
 from mmvqa.engine import VQARunner
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write

@@ -13,8 +13,9 @@ from typing import Any
 
 from mmengine import Config
 
-from mmvqa.apis.config import dataset_configs, load_config
 from mmvqa.apis.runs import test, train
+from mmvqa.config.loading import load_config
+from mmvqa.config.splits import dataset_configs
 from mmvqa.io.cache.store import digest
 from mmvqa.io.files import atomic_write
 
@@ -23,7 +24,7 @@ Scores = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)
-class Summary:
+class SweepRow:
     """One config with one set of option values, and each figure's value for every seed."""
 
     config: str
@@ -86,7 +87,7 @@ def sweep(
     metrics: Sequence[str],
     out: Path,
     **settings: Any,
-) -> list[Summary]:
+) -> list[SweepRow]:
     """Train and score every config × seed × combination of ``grid``'s values.
 
     ``settings`` are the arguments of ``load_config``.
@@ -94,7 +95,7 @@ def sweep(
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     # All configs are read first, so that a mistyped one stops the sweep before it starts.
     plan = [(Path(c).stem, load_config(c, **settings), point) for c in configs for point in points]
-    summaries = [Summary(name, point, {}) for name, _, point in plan]
+    summaries = [SweepRow(name, point, {}) for name, _, point in plan]
     # Seed by seed, so that the first runs already compare all settings.
     runs = list(itertools.product(seeds, zip(plan, summaries, strict=True)))
     for number, (seed, ((name, base, point), summary)) in enumerate(runs, 1):
@@ -114,7 +115,7 @@ def _cell(value: object) -> object:
     return f"'{value}" if is_formula else value
 
 
-def write_csv(path: Path, summaries: Sequence[Summary]) -> None:
+def write_csv(path: Path, summaries: Sequence[SweepRow]) -> None:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(

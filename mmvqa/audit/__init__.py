@@ -1,1 +1,1 @@
-"""Shortcut probes and their statistics."""
+"""The audit for shortcuts, from its data to its report."""

@@ -10,7 +10,7 @@ import numpy as np
 from mmvqa.audit import baselines
 from mmvqa.audit.probes import Answers
 from mmvqa.audit.questions import Questions, given
-from mmvqa.audit.shortcuts import Habit, Pointers, Reliance
+from mmvqa.audit.shortcuts import CueAnswers, CueResponse, Reliance
 from mmvqa.audit.statistics import LEVEL, Estimate, Flags
 from mmvqa.evaluation.grounding import BASELINES, FIGURES, grounding_scores
 from mmvqa.io.predictions import chosen_clips
@@ -47,7 +47,7 @@ class Queries:
 
     accuracy: Estimate
     favourites: dict[str, float]
-    habits: list[Habit]
+    habits: list[CueResponse]
     reliance: Reliance | None
 
 
@@ -125,10 +125,10 @@ def measure(
     answers: Answers,
     questions: Questions,
     baseline: Mapping[str, np.ndarray],
-    pointers: Mapping[str, Pointers],
+    cue_answers: Mapping[str, CueAnswers],
 ) -> ModelFigures:
     """Return one model's figures."""
-    bootstrap, tests = questions.bootstrap, len(pointers)
+    bootstrap, tests = questions.bootstrap, len(cue_answers)
     right, said = questions.right(answers.predictions), given(answers.predictions)
     probes = {}
     for change, predictions in answers.probes.items():
@@ -138,7 +138,7 @@ def measure(
     queries = {}
     for half, predictions in answers.queries.items():
         guesses, hits = given(predictions), questions.right(predictions)
-        own = pointers.get(_CUES_OF_QUERIES[half])
+        own = cue_answers.get(_CUES_OF_QUERIES[half])
         favourites = Counter(guesses).most_common(_FAVOURITES)
         queries[half] = Queries(
             accuracy=bootstrap.rate(hits),
@@ -146,7 +146,7 @@ def measure(
             habits=own.habits(guesses) if own else [],
             reliance=own.reliance(guesses, hits, tests) if own else None,
         )
-    reliance = {kind: own.reliance(said, right, tests) for kind, own in pointers.items()}
+    reliance = {kind: own.reliance(said, right, tests) for kind, own in cue_answers.items()}
     return ModelFigures(
         name=name,
         accuracy=bootstrap.rate(right),
@@ -161,7 +161,7 @@ def measure(
 
 
 def compare(
-    answers: Mapping[str, Answers], questions: Questions, pointers: Mapping[str, Pointers]
+    answers: Mapping[str, Answers], questions: Questions, cue_answers: Mapping[str, CueAnswers]
 ) -> list[Comparison]:
     """Return the paired differences between every two models."""
     difference, pairs = questions.bootstrap.difference, list(combinations(answers, 2))
@@ -170,7 +170,7 @@ def compare(
         name: {change: questions.right(found) for change, found in own.probes.items()}
         for name, own in answers.items()
     }
-    misleading = {kind: own.misleads for kind, own in pointers.items() if own.misleads.any()}
+    misleading = {kind: own.misleads for kind, own in cue_answers.items() if own.misleads.any()}
     comparisons = []
     for first, second in pairs:
         both = right[second], right[first]

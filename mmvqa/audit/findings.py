@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from mmvqa.audit.cues import Cue
 from mmvqa.audit.figures import Comparison
-from mmvqa.audit.phrases import Level, Said, cue_label, gravest_first, interval, many, quote
+from mmvqa.audit.phrases import Level, Statement, cue_label, interval, many, quote, worst_first
 from mmvqa.audit.result import Measurements
 from mmvqa.audit.shortcuts import Shortcut
 from mmvqa.audit.statistics import MARGIN, Estimate
@@ -40,7 +40,7 @@ def _instance(kind: str, cue: Cue, in_training: bool) -> str:
     )
 
 
-def _in_the_data(kind: str, shortcut: Shortcut) -> Said:
+def _in_the_data(kind: str, shortcut: Shortcut) -> Statement:
     noun = _NOUNS[kind]
     if not shortcut.cues:
         detail = f"Too few videos share a {noun}, or the answers do not vary with any."
@@ -68,7 +68,7 @@ def _in_the_data(kind: str, shortcut: Shortcut) -> Said:
     return "shortcut", kind, f"The {kind} gives answers away.", detail
 
 
-def _in_the_options(figures: Measurements, gain: Estimate) -> Said:
+def _in_the_options(figures: Measurements, gain: Estimate) -> Statement:
     own, chance = figures.baselines["options_only"], figures.baselines["chance"]
     detail = (
         f"Without the question or the video, they give {own.value:.1f}% ({interval(own)}); "
@@ -81,7 +81,7 @@ def _in_the_options(figures: Measurements, gain: Estimate) -> Said:
     return "ok", "options", "No shortcut was found in the options.", detail
 
 
-def _difference(comparison: Comparison) -> Said:
+def _difference(comparison: Comparison) -> Statement:
     gap, names = comparison.jointly, [comparison.first, comparison.second]
     headline = "{} and {} cannot be told apart by accuracy.".format(*names)
     if gap.low > 0 or gap.high < 0:
@@ -100,14 +100,14 @@ def find(figures: Measurements) -> list[Finding]:
     data = [_in_the_data(kind, shortcut) for kind, shortcut in figures.shortcuts.items()]
     if figures.options_over_chance is not None:
         data.append(_in_the_options(figures, figures.options_over_chance))
-    subjects: list[tuple[str | None, list[Said]]] = [(None, gravest_first(data))]
+    subjects: list[tuple[str | None, list[Statement]]] = [(None, worst_first(data))]
     subjects += [(model.name, judge(model, figures)) for model in figures.models]
     pairs = [pair for pair in figures.comparisons if pair.first == figures.models[0].name]
     subjects.append((None, list(map(_difference, pairs))))
     return [
         Finding(level, topic, model, headline, detail)
-        for model, said in subjects
-        for level, topic, headline, detail in said
+        for model, statements in subjects
+        for level, topic, headline, detail in statements
     ]
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mmvqa.audit.probes import Answers
 from mmvqa.audit.questions import Questions
-from mmvqa.audit.shortcuts import Pointers
+from mmvqa.audit.shortcuts import CueAnswers
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
 
@@ -16,7 +16,7 @@ _EXAMPLES = 4
 
 
 @dataclass(frozen=True)
-class Example:
+class GalleryExample:
     """A question that was drawn because the model ``drawn_for`` got it right, or wrong.
 
     Attributes:
@@ -33,8 +33,8 @@ class Example:
 
 
 def draw_examples(
-    answers: Mapping[str, Answers], questions: Questions, pointers: Mapping[str, Pointers]
-) -> dict[str, list[Example]]:
+    answers: Mapping[str, Answers], questions: Questions, cue_answers: Mapping[str, CueAnswers]
+) -> dict[str, list[GalleryExample]]:
     """Draw ``"wrong"`` and ``"right"`` answers at random, from each model in turn.
 
     No question is shown twice, and no video while there is another to show.
@@ -42,7 +42,7 @@ def draw_examples(
     order = np.random.default_rng(0).permutation(len(questions.records))
     right = {name: questions.right(own.predictions) for name, own in answers.items()}
     videos, unused = questions.bootstrap.videos, np.ones(len(order), bool)
-    gallery: dict[str, list[Example]] = {"wrong": [], "right": []}
+    gallery: dict[str, list[GalleryExample]] = {"wrong": [], "right": []}
     for outcome, examples in gallery.items():
         for name in islice(cycle(answers), max(_EXAMPLES, len(answers))):
             rows = order[(unused & (right[name] == (outcome == "right")))[order]]
@@ -51,12 +51,12 @@ def draw_examples(
             row = rows[np.isin(videos[rows], videos[~unused]).argmin()]
             unused[row] = False
             examples.append(
-                Example(
+                GalleryExample(
                     drawn_for=name,
                     record=answers[name].records[row],
                     predictions={model: own.predictions[row] for model, own in answers.items()},
                     right={model: bool(own[row]) for model, own in right.items()},
-                    pointed={k: p.pointed[row] for k, p in pointers.items() if p.covered[row]},
+                    pointed={k: p.pointed[row] for k, p in cue_answers.items() if p.covered[row]},
                 )
             )
     return gallery

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from mmvqa.audit.statistics import Estimate
-from mmvqa.io.text import printable
+from mmvqa.messages import printable
 
 Level = Literal["shortcut", "warning", "ok", "note"]
 _LEVELS = ("shortcut", "warning", "ok", "note")
 
-Said = tuple[Level, str, str, str]
+Statement = tuple[Level, str, str, str]
 """A finding's level, topic, headline and detail."""
 
 
@@ -29,5 +29,5 @@ def cue_label(kind: str, names: Sequence[str]) -> str:
     return f"scene {names[0]}" if kind == "scene" else quote(" + ".join(names))
 
 
-def gravest_first(said: Iterable[Said]) -> list[Said]:
-    return sorted(said, key=lambda row: _LEVELS.index(row[0]))
+def worst_first(statements: Iterable[Statement]) -> list[Statement]:
+    return sorted(statements, key=lambda row: _LEVELS.index(row[0]))

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from mmvqa.audit.cues import words
 from mmvqa.audit.figures import Comparison, ModelFigures, baseline_scores, compare, measure
-from mmvqa.audit.gallery import Example, draw_examples
+from mmvqa.audit.gallery import GalleryExample, draw_examples
 from mmvqa.audit.probes import Answers
 from mmvqa.audit.questions import Questions
-from mmvqa.audit.scenes import Look, Scenes
-from mmvqa.audit.shortcuts import Pointers, Shortcut
+from mmvqa.audit.scenes import SceneFeatures, Scenes
+from mmvqa.audit.shortcuts import CueAnswers, Shortcut
 from mmvqa.audit.statistics import ALPHA, Estimate
 from mmvqa.io.records import Record
 
@@ -18,10 +18,10 @@ _VIDEOS_PER_SCENE = 4
 
 @dataclass(frozen=True)
 class Corpus:
-    """Questions with answers, and the looks of their videos, or of a sample of them."""
+    """Questions with answers, and the scene features of their videos, or of a sample."""
 
     records: Sequence[Record]
-    looks: Mapping[str, Look]
+    features: Mapping[str, SceneFeatures]
 
 
 @dataclass(frozen=True)
@@ -48,29 +48,29 @@ class Measurements:
     scenes: dict[str, list[str]]
     models: list[ModelFigures]
     comparisons: list[Comparison]
-    gallery: dict[str, list[Example]]
+    gallery: dict[str, list[GalleryExample]]
 
 
-def _wording(questions: Questions) -> Pointers:
+def _wording(questions: Questions) -> CueAnswers:
     own, known = (
         [words(r.question) for r in part] for part in (questions.records, questions.known)
     )
-    return Pointers(questions, own, questions.known, known)
+    return CueAnswers(questions, own, questions.known, known)
 
 
-def _scenery(questions: Questions, audited: Corpus, source: Corpus) -> tuple[Pointers, Scenes]:
-    scenes = Scenes(source.looks)
+def _scene_cues(questions: Questions, audited: Corpus, source: Corpus) -> tuple[CueAnswers, Scenes]:
+    scenes = Scenes(source.features)
     known_in = {video: name for name, videos in scenes.members.items() for video in videos}
     known = [record for record in source.records if record.video in known_in]
-    own_in = {video: [scenes.name(look)] for video, look in audited.looks.items()}
+    own_in = {video: [scenes.name(own)] for video, own in audited.features.items()}
     own = [own_in.get(record.video, []) for record in audited.records]
-    return Pointers(questions, own, known, [[known_in[r.video]] for r in known]), scenes
+    return CueAnswers(questions, own, known, [[known_in[r.video]] for r in known]), scenes
 
 
 def measure_all(
     audited: Corpus,
     training: Sequence[Record] | None,
-    scenery: Corpus,
+    scene_corpus: Corpus,
     answers: Mapping[str, Answers],
 ) -> Measurements:
     """Find the data's shortcuts, and measure each named model against them.
@@ -78,14 +78,17 @@ def measure_all(
     Args:
         audited: The questions that the models answered.
         training: The training questions. Without them, the audited ones stand in.
-        scenery: The questions and videos to find scene shortcuts in.
+        scene_corpus: The questions and videos to find scene shortcuts in.
         answers: What each model said.
     """
     questions = Questions(audited.records, training)
     bootstrap, baseline = questions.bootstrap, baseline_scores(questions)
-    by_scene, scenes = _scenery(questions, audited, scenery)
-    pointers = {"scene": by_scene, "wording": _wording(questions)}
-    in_training = {"scene": scenery.records is not audited.records, "wording": training is not None}
+    by_scene, scenes = _scene_cues(questions, audited, scene_corpus)
+    cue_answers = {"scene": by_scene, "wording": _wording(questions)}
+    in_training = {
+        "scene": scene_corpus.records is not audited.records,
+        "wording": training is not None,
+    }
     over_chance = None
     if questions.multiple_choice:
         over_chance = bootstrap.difference(
@@ -97,9 +100,11 @@ def measure_all(
         frequent_answers=questions.frequent,
         baselines={name: bootstrap.rate(values) for name, values in baseline.items()},
         options_over_chance=over_chance,
-        shortcuts={kind: own.summary(in_training[kind]) for kind, own in pointers.items()},
+        shortcuts={kind: own.summary(in_training[kind]) for kind, own in cue_answers.items()},
         scenes={name: videos[:_VIDEOS_PER_SCENE] for name, videos in scenes.members.items()},
-        models=[measure(name, own, questions, baseline, pointers) for name, own in answers.items()],
-        comparisons=compare(answers, questions, pointers),
-        gallery=draw_examples(answers, questions, pointers),
+        models=[
+            measure(name, own, questions, baseline, cue_answers) for name, own in answers.items()
+        ],
+        comparisons=compare(answers, questions, cue_answers),
+        gallery=draw_examples(answers, questions, cue_answers),
     )

@@ -19,7 +19,7 @@ _WORTH_A_SPLIT = 0.004
 
 
 @dataclass(frozen=True)
-class Look:
+class SceneFeatures:
     """A video's most typical clip: its appearance features, and its place from 0 to 1."""
 
     features: np.ndarray
@@ -36,28 +36,28 @@ def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.sqrt(squares.clip(min=0))
 
 
-def typical_look(clips: np.ndarray) -> Look:
+def scene_features(clips: np.ndarray) -> SceneFeatures:
     """Return the clip, of appearance features ``[K, C]``, that is nearest to all the others."""
     step = -(-len(clips) // _MAX_CLIPS)
     rows = _unit(clips[::step])
     best = int(_distances(rows, rows).sum(1).argmin())
-    return Look(rows[best].astype(np.float32), (best * step + 0.5) / len(clips))
+    return SceneFeatures(rows[best].astype(np.float32), (best * step + 0.5) / len(clips))
 
 
 class Scenes:
     """Ward's clustering of videos. It never sees an answer, so it cannot be fitted to them.
 
     Args:
-        looks: The videos to find scenes among, by id.
+        features: The videos to find scenes among, by id.
 
     Attributes:
         members: The videos of each scene, the most central first. Scenes are named ``"1"``,
             ``"2"``, ..., from the largest down.
     """
 
-    def __init__(self, looks: Mapping[str, Look]) -> None:
-        videos = list(looks)
-        rows = np.array([look.features for look in looks.values()], np.float64)
+    def __init__(self, features: Mapping[str, SceneFeatures]) -> None:
+        videos = list(features)
+        rows = np.array([own.features for own in features.values()], np.float64)
         groups = self._cluster(rows)
         ranked = np.argsort(-np.bincount(groups), kind="stable")
         self._centres = np.array([rows[groups == group].mean(0) for group in ranked])
@@ -76,6 +76,6 @@ class Scenes:
         count = 1 + np.count_nonzero(gains > max(_WORTH_A_SPLIT * gains.sum(), 1e-6))
         return hierarchy.fcluster(tree, min(count, most), "maxclust") - 1
 
-    def name(self, look: Look) -> str:
+    def name(self, own: SceneFeatures) -> str:
         """Return the scene that a video is nearest to."""
-        return str(((self._centres - look.features) ** 2).sum(1).argmin() + 1)
+        return str(((self._centres - own.features) ** 2).sum(1).argmin() + 1)

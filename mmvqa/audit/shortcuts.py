@@ -12,7 +12,7 @@ from mmvqa.audit.questions import Questions
 from mmvqa.audit.statistics import ALPHA, MARGIN, Estimate, excess_p_value
 from mmvqa.io.records import Record, normalize_answer
 
-_CUES_PER_HABIT = 8
+_CUES_LISTED = 8
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Reliance:
 
 
 @dataclass(frozen=True)
-class Habit:
+class CueResponse:
     """The answer given most often to the questions with a cue, and the one the data links to it."""
 
     names: list[str]
@@ -70,7 +70,7 @@ class Habit:
     questions: int
 
 
-class Pointers:
+class CueAnswers:
     """One kind of cue, learnt from known questions and applied to the audited ones.
 
     Args:
@@ -141,12 +141,14 @@ class Pointers:
         misled = bootstrap.rate(right, self.misleads)
         return Reliance(verdict, followed, elsewhere, p_value, misled, helped)
 
-    def habits(self, given: np.ndarray) -> list[Habit]:
+    def habits(self, given: np.ndarray) -> list[CueResponse]:
         """Return what is answered to each of the strongest cues."""
         habits = []
-        for cue in self.found[:_CUES_PER_HABIT]:
+        for cue in self.found[:_CUES_LISTED]:
             if counts := Counter(given[[cue.names[0] in names for names in self.cues]]):
                 answer, count = counts.most_common(1)[0]
                 share, linked = 100 * count / counts.total(), cue.links[0].answer
-                habits.append(Habit(cue.names, cue.shortcut, linked, answer, share, counts.total()))
+                habits.append(
+                    CueResponse(cue.names, cue.shortcut, linked, answer, share, counts.total())
+                )
         return habits

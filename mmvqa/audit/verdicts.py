@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from mmvqa.audit.figures import Grounding, ModelFigures, Queries
-from mmvqa.audit.phrases import Said, gravest_first, interval, many, quote
+from mmvqa.audit.phrases import Statement, interval, many, quote, worst_first
 from mmvqa.audit.result import Measurements
 from mmvqa.audit.shortcuts import Reliance
 from mmvqa.audit.statistics import MARGIN
@@ -24,7 +24,7 @@ def _misled(kind: str, reliance: Reliance, subject: str = "it gives") -> str:
     )
 
 
-def _reliance(name: str, kind: str, reliance: Reliance) -> Said:
+def _reliance(name: str, kind: str, reliance: Reliance) -> Statement:
     detail = _misled(kind, reliance)
     if reliance.verdict == "resists":
         return "ok", kind, f"{name} resists the {kind} shortcut.", detail
@@ -41,7 +41,7 @@ def _reliance(name: str, kind: str, reliance: Reliance) -> Said:
     return "shortcut", kind, f"{name} follows the {kind} shortcut.", detail
 
 
-def _accuracy(model: ModelFigures, figures: Measurements) -> Iterator[Said]:
+def _accuracy(model: ModelFigures, figures: Measurements) -> Iterator[Statement]:
     best = max(_PRIORS.keys() & figures.baselines, key=lambda k: (figures.baselines[k].value, k))
     name, accuracy = model.name, model.accuracy
     detail = (
@@ -62,7 +62,7 @@ def _accuracy(model: ModelFigures, figures: Measurements) -> Iterator[Said]:
         yield "warning", "frequency", f"{name} is far weaker on rare answers.", detail
 
 
-def _video(model: ModelFigures) -> Iterator[Said]:
+def _video(model: ModelFigures) -> Iterator[Statement]:
     name, accuracy = model.name, model.accuracy.value
     if swapped := model.probes.get("swapped_video"):
         detail = (
@@ -83,7 +83,7 @@ def _video(model: ModelFigures) -> Iterator[Said]:
     yield "note", "order", f"{name} {verb} the clips' order.", detail
 
 
-def _evidence(model: ModelFigures, grounding: Grounding) -> Iterator[Said]:
+def _evidence(model: ModelFigures, grounding: Grounding) -> Iterator[Statement]:
     name, probes = model.name, model.probes
     only, removed, random = (
         probes[key] for key in ("evidence_only", "evidence_removed", "random_clips")
@@ -94,9 +94,11 @@ def _evidence(model: ModelFigures, grounding: Grounding) -> Iterator[Said]:
         f"clips, and {removed.accuracy.value:.1f}% from the rest."
     )
     if removed.change.high < 0 and random.change.high < 0:
-        yield "ok", "evidence", f"{name} needs the clips that it picks.", detail
+        yield "ok", "evidence", f"{name} needs its chosen clips.", detail
     else:
-        yield "warning", "evidence", f"Other clips may serve {name} as well as its picks.", detail
+        others = "Random" if random.change.high >= 0 else "The remaining"
+        headline = f"{others} clips may score as well as {name}'s chosen clips."
+        yield "warning", "evidence", headline, detail
     if again := probes.get("picked_again"):
         detail = (
             f"With the rest from another video, {again.same_answer.value:.0f}% of its answers stay "
@@ -104,10 +106,11 @@ def _evidence(model: ModelFigures, grounding: Grounding) -> Iterator[Said]:
             f"{probes['complement_replaced'].accuracy.value:.1f}% if it must read every clip."
         )
         if again.same_answer.low > 100 - MARGIN:
-            yield "ok", "complement", f"{name} withstands a change of the other clips.", detail
+            yield "ok", "complement", f"{name} does not depend on the other clips.", detail
         else:  # No warning, since the other video may hold true evidence for another answer.
             verb = "can" if again.same_answer.value < 100 else "might"
-            yield "note", "complement", f"Another video's clips {verb} sway {name}.", detail
+            headline = f"Another video's clips {verb} change {name}'s answers."
+            yield "note", "complement", headline, detail
     if grounding.over_random is not None:
         own, whole, by_luck = (
             grounding.scores[f"miou{end}"] for end in ("", "/whole_video", "/random_span")
@@ -117,12 +120,12 @@ def _evidence(model: ModelFigures, grounding: Grounding) -> Iterator[Said]:
             f"{by_luck.value:.1f}, and the whole video {whole.value:.1f}."
         )
         if grounding.over_random.low > 0 and own.low > whole.high:
-            yield "ok", "grounding", f"{name} beats luck at finding the evidence.", detail
+            yield "ok", "grounding", f"{name} beats chance at finding the evidence.", detail
         else:
             yield "warning", "grounding", f"{name} does not clearly find the evidence.", detail
 
 
-def _queries(name: str, half: str, queries: Queries) -> Said:
+def _queries(name: str, half: str, queries: Queries) -> Statement:
     kind = "wording" if half == "text" else "scene"
     detail = f"On their own they are right {queries.accuracy.value:.1f}% of the time."
     if queries.reliance is None:
@@ -135,11 +138,11 @@ def _queries(name: str, half: str, queries: Queries) -> Said:
     return "note", "queries", f"The {half} queries of {name} {learnt} the {kind} shortcut.", detail
 
 
-def judge(model: ModelFigures, figures: Measurements) -> list[Said]:
+def judge(model: ModelFigures, figures: Measurements) -> list[Statement]:
     """Return the verdicts on the shortcuts, and then the rest."""
     verdicts = [_reliance(model.name, kind, own) for kind, own in model.reliance.items()]
     rest = [*_accuracy(model, figures), *_video(model)]
     if model.grounding is not None:
         rest += _evidence(model, model.grounding)
     rest += [_queries(model.name, half, queries) for half, queries in model.queries.items()]
-    return gravest_first(verdicts) + gravest_first(rest)
+    return worst_first(verdicts) + worst_first(rest)

@@ -10,13 +10,11 @@ from pathlib import Path
 from mmvqa import __version__
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
-from mmvqa.io.text import printable
+from mmvqa.launch import ERROR_FOLDER
+from mmvqa.messages import printable
 
 # Each is a module here with a docstring, ``add_arguments(parser)`` and ``run(args)``.
 COMMANDS = ("demo", "train", "test", "ask", "app", "audit", "prepare", "sweep", "check", "score")
-
-# Set by the distributed launcher, which prints one message for all its ranks.
-ERROR_FOLDER = "MMVQA_ERROR_FOLDER"
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -45,7 +43,7 @@ def report(mistake: object) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status: 2 for a mistake that the user can mend."""
+    """Run a command and return its exit status: 2 for a mistake that the user can fix."""
     args = build_parser().parse_args(argv)
     try:
         status = args.run(args) or 0

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmvqa.apis.app import require_gradio, serving
+    from mmvqa.app.page import require_gradio, serving
 
     require_gradio()
     # A stop by `kill` must remove the uploads too.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from mmvqa.cli.asking import add_model_arguments, inferencer_from, plain_warnings
 from mmvqa.cli.imports import add_imports_argument, import_modules
 from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided
-from mmvqa.io.text import printable
+from mmvqa.messages import printable
 
 if TYPE_CHECKING:
     from rich.table import Table

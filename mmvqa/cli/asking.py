@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from mmvqa.io.text import printable
+from mmvqa.messages import printable
 
 if TYPE_CHECKING:
     from mmvqa.apis import VideoQAInferencer

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmvqa.cli.imports import add_imports_argument, import_modules
-from mmvqa.io.text import printable
+from mmvqa.messages import printable
 
 if TYPE_CHECKING:
-    from mmvqa.apis.audit import Outcome
+    from mmvqa.audit.run import Outcome
 
 _STYLES = {"shortcut": "bold red", "warning": "yellow", "ok": "green"}
 
@@ -59,7 +59,7 @@ def print_outcome(outcome: "Outcome", brief: bool = False) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmvqa.apis.audit import audit
+    from mmvqa.audit.run import audit
 
     import_modules(args.imports)
     outcome = audit(

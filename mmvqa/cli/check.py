@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
-from mmvqa.errors import UserError, listing
+from mmvqa.errors import UserError
 from mmvqa.io.records import Record
-from mmvqa.io.text import printable
+from mmvqa.messages import listing, printable
 
 if TYPE_CHECKING:
-    from mmvqa.apis.check import Summary, VideoReport
+    from mmvqa.apis.check import FileSummary, VideoReport
     from mmvqa.io.annotations.reader import AnnotationFile
 
 _SHOWN = 12
@@ -91,7 +91,7 @@ def _print_rows(records: Iterable[Record]) -> None:
 
 
 def _describe(
-    file: AnnotationFile, summary: Summary, training_path: Path, training: Summary
+    file: AnnotationFile, summary: FileSummary, training_path: Path, training: FileSummary
 ) -> Iterator[tuple[str, str]]:
     total = len(file.records)
     yield "layout", file.layout
@@ -122,7 +122,7 @@ def _commonest(counts: Counter[str], shown: int = _SHOWN) -> str:
     return ", ".join(parts) + ", ..." * (len(counts) > shown)
 
 
-def _coverage(summary: Summary, training_path: Path, training: Summary) -> str:
+def _coverage(summary: FileSummary, training_path: Path, training: FileSummary) -> str:
     total = summary.answers.total()
     if summary is training or not training.answers:
         repeated = sum(count for count in summary.answers.values() if count > 1)

@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from importlib import import_module
 
 from mmvqa.errors import UserError
-from mmvqa.io.text import quoted
+from mmvqa.messages import quoted
 
 
 def add_imports_argument(parser: argparse.ArgumentParser) -> None:

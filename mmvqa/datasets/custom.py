@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from mmvqa.datasets.base import VideoQADataset
-from mmvqa.errors import UserError, listing
+from mmvqa.errors import UserError
 from mmvqa.io.annotations import split_by_video
 from mmvqa.io.records import Record
+from mmvqa.messages import listing
 from mmvqa.registry import DATASETS
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")

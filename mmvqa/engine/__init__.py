@@ -1,12 +1,12 @@
-"""The runner, its hooks, and checkpoints."""
+"""The runner and its hooks."""
 
 from mmvqa.compat.cpu import CPUAmpOptimWrapper
-from mmvqa.engine.checkpoint_hook import VQACheckpointHook
-from mmvqa.engine.confounder_hook import ConfounderDropoutHook
-from mmvqa.engine.evidence_hook import EvidenceHook
-from mmvqa.engine.finite_hook import FiniteLossHook
-from mmvqa.engine.grounding_hook import GroundingScheduleHook
-from mmvqa.engine.progress_hook import TrainingProgressHook
+from mmvqa.engine.hooks.checkpoint import VQACheckpointHook
+from mmvqa.engine.hooks.confounder import ConfounderDropoutHook
+from mmvqa.engine.hooks.evidence import EvidenceHook
+from mmvqa.engine.hooks.finite import FiniteLossHook
+from mmvqa.engine.hooks.grounding import GroundingScheduleHook
+from mmvqa.engine.hooks.progress import TrainingProgressHook
 from mmvqa.engine.runner import VQARunner
 from mmvqa.engine.scheduler import WarmupCosineLR
 from mmvqa.registry import OPTIM_WRAPPERS

@@ -10,7 +10,7 @@ from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 from torch import distributed, nn
 
-from mmvqa.engine.checkpoint import Checkpoint
+from mmvqa.checkpoints.format import Checkpoint
 from mmvqa.errors import UserError
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_LINES = 0.05, 60

@@ -13,24 +13,24 @@ from mmengine.logging import MMLogger
 from mmengine.runner import BaseLoop, EpochBasedTrainLoop, Runner
 from torch import nn
 
-from mmvqa.compat.cpu import (
-    bfloat16_kernels,
-    cpu_optim_wrapper_config,
-    cpu_wrapper_config,
-    start_gloo,
-)
-from mmvqa.engine import ranks, work_dir
-from mmvqa.engine.allocator import keep_freed_memory
-from mmvqa.engine.checkpoint import (
+from mmvqa.checkpoints.format import (
     Checkpoint,
     inherited_weights,
     load_weights,
     read_checkpoint,
     saved_config,
 )
+from mmvqa.compat.cpu import (
+    bfloat16_kernels,
+    cpu_optim_wrapper_config,
+    cpu_wrapper_config,
+    start_gloo,
+)
+from mmvqa.devices import keep_freed_memory
+from mmvqa.engine import ranks, work_dir
 from mmvqa.engine.faults import clear_errors, raise_on_full_disk
+from mmvqa.engine.hooks.worker_seed import WorkerSeedHook
 from mmvqa.engine.ranks import bare_model
-from mmvqa.engine.worker_seed_hook import WorkerSeedHook
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
 from mmvqa.models.fitted import FittedModule

@@ -8,7 +8,7 @@ from mmvqa.errors import UserError
 from mmvqa.evaluation.grounding import grounding_scores
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, normalize_answer
-from mmvqa.io.text import quoted
+from mmvqa.messages import quoted
 
 # What each NExT-QA type counts towards. The official script reports TP (before) as part of TN.
 _NEXT_GROUPS = {

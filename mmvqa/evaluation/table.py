@@ -7,7 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mmvqa.evaluation.grounding import BASELINES, FIGURES
-from mmvqa.io.text import printable
+from mmvqa.messages import printable
 
 _COUNTS = ("total", "missing", "missing_spans", "unknown")
 

@@ -2,6 +2,6 @@
 
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
-from mmvqa.io.video import read_frames
+from mmvqa.io.video.reading import read_frames
 
 __all__ = ["Prediction", "Record", "read_frames"]

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
-from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG, decode, quoted, read_bytes
+from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG, decode, read_bytes
+from mmvqa.messages import quoted
 
 MAX_NESTING = 16
 _TOO_DEEP = f"lists and objects nest deeper than the limit of {MAX_NESTING} levels. Flatten them."
@@ -80,7 +81,7 @@ def _parse(text: str, start: int, path: Path, line: int | None) -> tuple[Any, in
         return _DECODER.raw_decode(text, start)
     except json.JSONDecodeError as error:
         line = line or error.lineno
-        problem = f"invalid JSON at column {error.colno} ({error.msg}). Mend the syntax there."
+        problem = f"invalid JSON at column {error.colno} ({error.msg}). Fix the syntax there."
     except _RepeatedKeyError as error:
         problem = f"the key {quoted(error)} appears twice in one object. Keep one."
     except RecursionError:

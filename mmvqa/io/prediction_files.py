@@ -12,7 +12,7 @@ from mmvqa.io.records import Record, Span, normalize_answer
 from mmvqa.io.tables import collector_paused, read_table
 from mmvqa.io.tables.table import NoHeaderError, Table
 from mmvqa.io.tables.workbook import SheetChoiceError
-from mmvqa.io.text import quoted
+from mmvqa.messages import quoted
 
 _VALUE_KEYS = {"prediction", "predictionindex", "span"}
 _FORMATS = (

@@ -1,4 +1,4 @@
-"""Text from users' files: decoding it, and showing it safely."""
+"""Text from users' files."""
 
 import json
 from pathlib import Path
@@ -34,15 +34,3 @@ def decode(data: bytes, path: Path) -> str:
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\ufeff", "").rstrip("\x1a")
-
-
-def printable(text: object, limit: int = 200) -> str:
-    """Return text that a terminal only displays: control characters are spelled out."""
-    whole = str(text)
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in whole[:limit])
-    return shown + "..." * (len(whole) > limit)
-
-
-def quoted(value: object) -> str:
-    """Return a user's value as messages show it."""
-    return f'"{printable(value, 60)}"'

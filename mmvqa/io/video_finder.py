@@ -6,9 +6,10 @@ import unicodedata
 from collections import deque
 from pathlib import Path
 
-from mmvqa.errors import UserError, listing
+from mmvqa.errors import UserError
 from mmvqa.io.json_text import parse_json
-from mmvqa.io.text import decode, printable, quoted, read_bytes
+from mmvqa.io.text import decode, read_bytes
+from mmvqa.messages import listing, printable, quoted
 
 VIDEO_SUFFIXES = frozenset(
     [

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageOps
 from mmvqa.evaluation.scoring import is_right
 from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided
 from mmvqa.io.records import Record, Span
-from mmvqa.io.video import sample_video, scan_video
+from mmvqa.io.video.reading import sample_video, scan_video
 from mmvqa.visualization.lettering import font_for, one_line, wrap
 from mmvqa.visualization.plots import plain_text, save
 
@@ -25,7 +25,7 @@ _WIDTH, _MARGIN, _GAP, _LARGEST = 1200, 16, 6, 240
 
 
 @dataclass(frozen=True)
-class Example:
+class EvidenceExample:
     """A question, its video's file, and each named model's prediction, with clip times."""
 
     record: Record
@@ -157,7 +157,7 @@ def draw_strip(
     return image
 
 
-def _draw(axes: Axes, example: Example) -> None:
+def _draw(axes: Axes, example: EvidenceExample) -> None:
     record, models = example.record, len(example.predictions)
     times = np.array(next(iter(example.predictions.values())).clip_times)
     frames = clip_frames(example.video, times.tolist())
@@ -184,7 +184,7 @@ def _draw(axes: Axes, example: Example) -> None:
 
 
 @plain_text
-def draw_evidence(path: Path, examples: Sequence[Example], caption: str) -> None:
+def draw_evidence(path: Path, examples: Sequence[EvidenceExample], caption: str) -> None:
     """Draw a strip per example and model: the chosen clips are framed, and the others faded."""
     clips = max(len(p.clip_times or ()) for e in examples for p in e.predictions.values())
     rows = sum(len(example.predictions) + 1.1 for example in examples)

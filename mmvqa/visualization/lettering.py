@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib import font_manager
 from PIL import ImageFont
 
-from mmvqa.io.text import printable
+from mmvqa.messages import printable
 
 _DEFAULT_FONT = str(Path(mpl.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"))
 

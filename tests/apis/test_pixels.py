@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from mmvqa import apis
+from mmvqa.checkpoints.format import read_checkpoint
 from mmvqa.engine import WarmupCosineLR
-from mmvqa.engine.checkpoint import read_checkpoint
 from mmvqa.errors import UserError
 from tests.toy import pixel_config
 from tests.videos import write_video

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from mmvqa import apis
-from mmvqa.engine.checkpoint import read_checkpoint, saved_config
+from mmvqa.checkpoints.format import read_checkpoint, saved_config
 from mmvqa.errors import UserError
 from mmvqa.models.methods import ERM
 from tests.toy import pixel_config, toy_config, write_tiny_bert, write_tiny_vit

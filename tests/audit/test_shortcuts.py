@@ -11,7 +11,7 @@ from mmvqa.audit.cues import find_cues, suggest, words
 from mmvqa.audit.findings import find, summarize
 from mmvqa.audit.probes import Answers
 from mmvqa.audit.result import Corpus, measure_all
-from mmvqa.audit.scenes import Scenes, typical_look
+from mmvqa.audit.scenes import Scenes, scene_features
 from mmvqa.datasets.planted.render import FRAMES_PER_CLIP, render
 from mmvqa.datasets.planted.script import ACTIONS, SCENES, WORDINGS, write_script
 from mmvqa.io import Prediction, Record
@@ -23,13 +23,13 @@ ANSWERS = list(ACTIONS)
 @cache
 def planted(variant, split, size):
     scripts = [write_script(variant, 7, split, index) for index in range(size)]
-    records, looks = [], {}
+    records, features = [], {}
     for index, script in enumerate(scripts):
         name = f"{split}{index}"
         records.append(Record(name, name, script.question, script.events[0].action))
         clips = render(script)[1::FRAMES_PER_CLIP, None, ::2, ::2]
-        looks[name] = typical_look(ColorHistogram().extract(clips, torch.device("cpu")))
-    return scripts, Corpus(records, looks)
+        features[name] = scene_features(ColorHistogram().extract(clips, torch.device("cpu")))
+    return scripts, Corpus(records, features)
 
 
 def lure(script, kind):
@@ -81,7 +81,7 @@ def test_resisting_takes_enough_misleading_questions():
         records = many.records[:size]
         said = [Prediction(record.id, record.answer) for record in records]
         answers = {"perfect": Answers(records, said, {"shuffled_clips": said})}
-        figures = measure_all(Corpus(records, many.looks), training.records, training, answers)
+        figures = measure_all(Corpus(records, many.features), training.records, training, answers)
         assert summarize(find(figures)) == "The scene gives answers away" + ending
 
 
@@ -95,10 +95,10 @@ def test_nothing_is_flagged_without_a_shortcut():
 def test_scenes_are_the_backgrounds_and_not_the_events():
     scripts, corpus = planted("none", "train", 240)
     truth = {record.video: s.scene for record, s in zip(corpus.records, scripts, strict=True)}
-    scenes = Scenes(corpus.looks)
+    scenes = Scenes(corpus.features)
     found = [{truth[video] for video in videos} for videos in scenes.members.values()]
     assert sorted(map(tuple, found)) == sorted((scene,) for scene in SCENES)
-    assert all(scenes.name(corpus.looks[v[0]]) == name for name, v in scenes.members.items())
+    assert all(scenes.name(corpus.features[v[0]]) == name for name, v in scenes.members.items())
 
 
 def cues_of(rows):

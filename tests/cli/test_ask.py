@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 from mmvqa.cli import main
-from tests.checkpoints import CLIP, MARKUP, MODEL, STORED, with_markup_answer
+from tests.stored import CLIP, MARKUP, MODEL, STORED, with_markup_answer
 
 
 def run(*arguments):

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from mmvqa import apis
-from mmvqa.apis.audit import model_names
+from mmvqa.audit.run import model_names
 from mmvqa.cli import main
-from tests.checkpoints import MARKUP, edited
+from tests.stored import MARKUP, edited
 from tests.toy import COLORS, NO_DOWNLOADS, TINY_MODEL, write_color_video
 
 

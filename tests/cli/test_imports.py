@@ -7,7 +7,7 @@ import pytest
 
 from mmvqa.cli import main
 from mmvqa.registry import MODELS
-from tests.checkpoints import CLIP, MODEL, edited
+from tests.stored import CLIP, MODEL, edited
 
 LAB = """
 from mmvqa.models.backbones import GCNBlock
@@ -55,8 +55,8 @@ def test_app_takes_the_flag(checkpoint, monkeypatch):
         served.append(type(ask.model.backbone).__name__)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("mmvqa.apis.app.require_gradio", lambda: None)
-    monkeypatch.setattr("mmvqa.apis.app.serving", serving)
+    monkeypatch.setattr("mmvqa.app.page.require_gradio", lambda: None)
+    monkeypatch.setattr("mmvqa.app.page.serving", serving)
     monkeypatch.setattr("signal.signal", lambda *arguments: None)
     assert main(["app", checkpoint]) == 2
     assert main(["app", checkpoint, "--imports", "my_lab"]) == 0

@@ -14,13 +14,13 @@ from mmengine.registry import DefaultScope
 from mmengine.runner import Runner, set_random_seed
 
 from mmvqa import apis
-from mmvqa.apis import foreign
 from mmvqa.cli import main
-from mmvqa.datasets.transforms.mmaction import PLAIN_STEPS, Decoded, SteadyStep
+from mmvqa.config import toolboxes
+from mmvqa.datasets.transforms.mmaction import PLAIN_STEPS, FrameResults, SteadyStep
 from mmvqa.errors import UserError
 from mmvqa.io import Record
 from mmvqa.registry import MODELS
-from tests.checkpoints import edited
+from tests.stored import edited
 from tests.toy import pixel_config, toy_config
 from tests.videos import write_video
 
@@ -75,7 +75,7 @@ def test_a_transform_does_to_clips_what_it_does_in_mmaction(name, mmaction):
     pipeline, clips = [step(name, **ARGUMENTS[name])], CLIPS.copy()
     frames = list(CLIPS.reshape(6, 20, 28, 3).copy())
     expected = seeded(pipeline, dict(imgs=frames, img_shape=(20, 28), modality="RGB"))["imgs"]
-    found = seeded(pipeline, Decoded(clips=clips))["clips"]
+    found = seeded(pipeline, FrameResults(clips=clips))["clips"]
     assert found.shape[:2] == (3, 2) and not np.array_equal(found, CLIPS)
     np.testing.assert_array_equal(found.reshape(6, *found.shape[2:]), expected)
     np.testing.assert_array_equal(clips, CLIPS)
@@ -106,7 +106,7 @@ def test_the_two_kinds_of_step_mix_in_any_order(mmaction, tmp_path):
 )
 def test_a_transform_that_would_spoil_the_clips_is_explained(settings, message, mmaction):
     with pytest.raises(UserError, match=message):
-        Compose([settings])(Decoded(clips=CLIPS))
+        Compose([settings])(FrameResults(clips=CLIPS))
 
 
 @pytest.mark.parametrize("name", PLAIN_STEPS)
@@ -117,7 +117,9 @@ def test_a_saved_transform_loses_its_chance(name, mmaction):
         "RandomCrop": CLIPS[:, :, 5:15, 9:19],
     }
     for kind, side in dict(Resize=10, RandomRescale=12).items():
-        steady[kind] = Compose([step("Resize", scale=(-1, side))])(Decoded(clips=CLIPS))["clips"]
+        steady[kind] = Compose([step("Resize", scale=(-1, side))])(FrameResults(clips=CLIPS))[
+            "clips"
+        ]
     found = SteadyStep(name, **ARGUMENTS[name])(dict(clips=CLIPS))["clips"]
     np.testing.assert_array_equal(found, steady.get(name, CLIPS))
 
@@ -216,7 +218,7 @@ def test_a_misused_foreign_component_is_explained(key, value, message, mmaction)
 
 
 def test_a_missing_mmaction_is_explained(monkeypatch, tmp_path):
-    monkeypatch.setattr(foreign, "find_spec", lambda name: None)
+    monkeypatch.setattr(toolboxes, "find_spec", lambda name: None)
     options = {"train_dataloader.dataset.pipeline": [*START, step("Flip"), PACK]}
     with pytest.raises(UserError, match=r"pipeline\.2 is mmaction.Flip, and needs MMAction2"):
         apis.load_config("erm_vit_msvd", options=options)

@@ -11,10 +11,10 @@ import torch
 from mmengine import dist
 
 from mmvqa import apis
+from mmvqa.checkpoints.format import read_checkpoint
 from mmvqa.cli import main
 from mmvqa.datasets.transforms import LoadFeatures
 from mmvqa.engine import FiniteLossHook, VQARunner
-from mmvqa.engine.checkpoint import read_checkpoint
 from mmvqa.errors import UserError
 from mmvqa.models.encoders import FeatureExtractor
 from tests import jobs
@@ -103,7 +103,7 @@ def test_a_mistake_in_a_dataloader_worker_has_no_traceback(toy, tmp_path, cache_
     cfg.train_dataloader.num_workers = 1
     for entry in cache_dir.rglob("features/*/*"):
         entry.write_bytes(b"")
-    with pytest.raises(UserError, match=r"^The cache has no sound features.*them\.$"):
+    with pytest.raises(UserError, match=r"^The cache has no valid features.*them\.$"):
         VQARunner.from_cfg(cfg).train()
 
 

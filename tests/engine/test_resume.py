@@ -11,10 +11,10 @@ import torch
 from mmengine.hooks import Hook
 
 from mmvqa import apis
+from mmvqa.checkpoints.format import read_checkpoint
 from mmvqa.cli import launch, main
 from mmvqa.datasets.transforms import SampleFeatures
 from mmvqa.engine import runner, work_dir
-from mmvqa.engine.checkpoint import read_checkpoint
 from mmvqa.errors import UserError
 from mmvqa.evaluation.metrics import VQAMetric
 from mmvqa.registry import HOOKS

@@ -11,8 +11,8 @@ import torch
 
 import mmvqa
 from mmvqa import apis
+from mmvqa.checkpoints.format import read_checkpoint, saved_config
 from mmvqa.cli import main
-from mmvqa.engine.checkpoint import read_checkpoint, saved_config
 from mmvqa.io.annotations import read_annotations
 from mmvqa.models.encoders import FeatureExtractor
 from tests.release.write_fixtures import METHODS, audit, config
@@ -39,8 +39,8 @@ def folder_version(path):
 
 # For each module that has a FORMAT_VERSION: the fixtures it needs, and how to tell their version.
 FORMATS = {
-    "mmvqa.apis.audit": (["audit.json"], lambda p: json.loads(p.read_text())["format_version"]),
-    "mmvqa.engine.checkpoint": (
+    "mmvqa.audit.run": (["audit.json"], lambda p: json.loads(p.read_text())["format_version"]),
+    "mmvqa.checkpoints.format": (
         [*(f"methods/{method}.pth" for method in METHODS), "stopped/*.pth"],
         checkpoint_version,
     ),

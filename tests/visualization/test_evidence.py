@@ -7,8 +7,8 @@ from scipy import ndimage
 
 from mmvqa.io import Prediction, Record
 from mmvqa.io.predictions import chosen_clips
-from mmvqa.io.sampling import sample_clips
-from mmvqa.io.video import scan_video
+from mmvqa.io.video.reading import scan_video
+from mmvqa.io.video.sampling import sample_clips
 from mmvqa.models.heads.selection import select
 from mmvqa.visualization.evidence import clip_frames, draw_strip
 from mmvqa.visualization.lettering import font_for, one_line, wrap

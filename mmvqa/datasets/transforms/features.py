@@ -10,7 +10,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.cache.store import read_entry
 from mmvqa.io.cache.videos import entry_path, fingerprint
 from mmvqa.io.feature_files import FeatureFiles
-from mmvqa.io.sampling import sample_clips
+from mmvqa.io.video.sampling import sample_clips
 from mmvqa.registry import TRANSFORMS
 
 # Videos have many questions each, so each process keeps this much of what it last read.
@@ -56,7 +56,7 @@ class LoadFeatures:
         entries = [entry for entry in found if entry is not None]
         if len(entries) < len(self.cache_keys):
             raise UserError(
-                f"The cache has no sound features for {filename}: the video or the cache has "
+                f"The cache has no valid features for {filename}: the video or the cache has "
                 "changed since the config was prepared. `mmvqa prepare CONFIG` extracts them."
             )
         return np.concatenate([entry["features"] for entry in entries], 1), entries[0]["times"]

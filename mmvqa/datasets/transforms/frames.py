@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mmvqa.datasets.transforms.mmaction import Decoded
+from mmvqa.datasets.transforms.mmaction import FrameResults
 from mmvqa.errors import UserError
-from mmvqa.io.frame_times import frame_times
-from mmvqa.io.sampling import sample_clips
-from mmvqa.io.video import read_frames
+from mmvqa.io.video.frame_times import frame_times
+from mmvqa.io.video.reading import read_frames
+from mmvqa.io.video.sampling import sample_clips
 from mmvqa.registry import TRANSFORMS
 
 
@@ -65,4 +65,4 @@ class DecodeFrames:
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         indices = results["frame_indices"]
         frames = read_frames(results["filename"], indices.ravel(), self.decoder)
-        return Decoded(results, clips=frames.reshape(*indices.shape, *frames.shape[1:]))
+        return FrameResults(results, clips=frames.reshape(*indices.shape, *frames.shape[1:]))

@@ -24,14 +24,14 @@ PLAIN_STEPS = (
 )
 
 
-class Decoded(dict[str, Any]):
+class FrameResults(dict[str, Any]):
     """A pipeline's dict, whose ``clips`` can also be read and written under MMAction2's keys.
 
     Only ``clips`` is stored, so the two kinds of step can follow each other in any order.
     """
 
     def __or__(self, changes: Any) -> Any:
-        return Decoded(super().__or__(changes))
+        return FrameResults(super().__or__(changes))
 
     def __contains__(self, key: object) -> bool:
         return key in ("imgs", "img_shape", "modality") or super().__contains__(key)
@@ -88,4 +88,4 @@ class SteadyStep:
             self.step = getattr(import_module("mmaction.datasets.transforms"), name)(**arguments)
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
-        return results if self.step is None else self.step(Decoded(results))
+        return results if self.step is None else self.step(FrameResults(results))

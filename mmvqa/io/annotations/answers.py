@@ -12,7 +12,7 @@ from mmvqa.io.annotations.columns import find_column
 from mmvqa.io.annotations.settings import Settings, how_to_set
 from mmvqa.io.records import Record, normalize_answer
 from mmvqa.io.tables.table import Table
-from mmvqa.io.text import quoted
+from mmvqa.messages import quoted
 
 _NUMBER = re.compile(r"(\d{1,6})(?:[.,]0+)?", re.ASCII)
 _LETTER = re.compile(r"\(?([A-Za-z])[.)]?")

@@ -8,7 +8,7 @@ from mmvqa.io.annotations.settings import Settings, how_to_name_column, how_to_s
 from mmvqa.io.tables import read_table
 from mmvqa.io.tables.table import NoHeaderError, Table, column_key
 from mmvqa.io.tables.workbook import SheetChoiceError
-from mmvqa.io.text import quoted
+from mmvqa.messages import quoted
 
 # Column keys, in order of preference.
 _KEYS = {

@@ -10,7 +10,8 @@ from typing import Any
 from mmvqa.io.annotations.columns import find_column
 from mmvqa.io.annotations.settings import Settings
 from mmvqa.io.tables.table import Table, cell_text
-from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG, quoted
+from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
+from mmvqa.messages import quoted
 
 # Each way to label option columns, in order of preference.
 _OPTION_KEYS = [

@@ -6,7 +6,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-from mmvqa.errors import UserError, listing
+from mmvqa.errors import UserError
 from mmvqa.io.annotations.answers import read_answers, resolve_choices
 from mmvqa.io.annotations.benchmarks import Labels, apply_conventions
 from mmvqa.io.annotations.columns import find_column, read_questions_table
@@ -16,7 +16,7 @@ from mmvqa.io.annotations.spans import add_spans_file, read_spans
 from mmvqa.io.records import Record
 from mmvqa.io.tables import collector_paused
 from mmvqa.io.tables.table import Table
-from mmvqa.io.text import quoted
+from mmvqa.messages import listing, quoted
 
 
 @dataclass

@@ -11,7 +11,7 @@ from mmvqa.io.annotations.times import Time, as_time, decimal_mark, to_seconds, 
 from mmvqa.io.json_text import read_json
 from mmvqa.io.records import Record, Span
 from mmvqa.io.tables.table import Table, cell_text
-from mmvqa.io.text import quoted
+from mmvqa.messages import quoted
 
 _RANGE = re.compile(r"(-?[^-\u2013]+)[-\u2013](.+)")
 _BRACKETED = re.compile(r"[\[(]([^\[\]()]+)[\])]")

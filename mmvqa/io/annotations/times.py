@@ -8,7 +8,7 @@ from typing import Any
 from mmvqa.io.annotations.settings import how_to_set
 from mmvqa.io.records import Span
 from mmvqa.io.tables.table import cell_text
-from mmvqa.io.text import quoted
+from mmvqa.messages import quoted
 
 # A number of seconds, or text that is still to be read.
 Time = float | str

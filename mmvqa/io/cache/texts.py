@@ -47,7 +47,7 @@ class TextCache:
         texts: Iterable[np.ndarray],
         encode: Callable[[Sequence[np.ndarray]], list[np.ndarray]],
     ) -> None:
-        """Encode and store the texts that no sound shard holds."""
+        """Encode and store the texts that no valid shard holds."""
         tidy(self.folder)
         missing = {_key(tokens): tokens for tokens in texts}
         for path in self._shards():

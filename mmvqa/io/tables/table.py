@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
-from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG, quoted
+from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
+from mmvqa.messages import quoted
 
 MAX_TITLE_ROWS = 50
 

@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from mmvqa.errors import UserError
 from mmvqa.io.tables.table import MAX_TITLE_ROWS, HeaderTest, NoHeaderError, Table, column_key
-from mmvqa.io.text import quoted
+from mmvqa.messages import quoted
 
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_CELLS = 50_000_000

@@ -7,7 +7,8 @@ import torch
 from mmengine.logging import print_log
 from torch import Tensor, nn
 
-from mmvqa.errors import UserError, listing
+from mmvqa.errors import UserError
+from mmvqa.messages import listing
 from mmvqa.models.encoders.pretrained import is_weights_file, load_hub_model, read_weights
 
 Weights = dict[str, Tensor]

@@ -71,7 +71,7 @@ class HFImageExtractor(FeatureExtractor):
         model = load_hub_model(name)
         self.model = getattr(model, "vision_model", model)
         if self.model.main_input_name != "pixel_values":
-            raise UserError(f"{name!r} is not an image model. Mend features.appearance.name.")
+            raise UserError(f"{name!r} is not an image model. Fix features.appearance.name.")
         if hasattr(self.model.config, "mask_ratio"):  # MAE would hide patches at random.
             self.model.config.mask_ratio = 0.0
         with hub_access(name) as transformers:

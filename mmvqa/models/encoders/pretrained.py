@@ -15,7 +15,8 @@ from safetensors.torch import load_file
 from torch import nn
 from torch.serialization import get_unsafe_globals_in_checkpoint, safe_globals
 
-from mmvqa.errors import UserError, listing
+from mmvqa.errors import UserError
+from mmvqa.messages import listing
 
 _URL = ("http://", "https://")
 _SUFFIXES = (".pth", ".pt", ".ckpt", ".safetensors")

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torchvision.transforms.v2 import functional as images
 
-from mmvqa.errors import UserError, listing
+from mmvqa.errors import UserError
+from mmvqa.messages import listing
 from mmvqa.models.encoders.extractors import FeatureExtractor
 from mmvqa.models.encoders.pretrained import read_weights
 from mmvqa.registry import MODELS

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from mmvqa.errors import UserError, listing
+from mmvqa.errors import UserError
 from mmvqa.io.records import Record
+from mmvqa.messages import listing
 from mmvqa.models.fitted import FittedModule, carry_rows, require_derived
 from mmvqa.registry import MODELS
 from mmvqa.structures import AnswerVocabulary
@@ -109,7 +110,7 @@ class CountHead(OpenEndedHead):
             raise UserError(
                 "CountHead needs whole numbers as answers, and these questions have others:\n"
                 f"{listing(f'{r.id}: {r.answer!r}' for r in others)}\n"
-                "Mend them, or set model.head.type=mmvqa.OpenEndedHead."
+                "Fix them, or set model.head.type=mmvqa.OpenEndedHead."
             )
         return {"answers": sorted(super().derive(records, settings)["answers"], key=int)}
 

@@ -1,0 +1,1 @@
+"""The checkpoint format, its vetting, and ``load_model``."""

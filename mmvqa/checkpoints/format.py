@@ -1,0 +1,139 @@
+"""The checkpoint format. A checkpoint is data: reading one runs no code from it."""
+
+import json
+import pickle
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import torch
+from mmengine import Config
+from torch import Tensor, nn
+
+from mmvqa.errors import UserError
+from mmvqa.io.files import atomic_write
+from mmvqa.messages import listing
+from mmvqa.models.encoders import HFTextEncoder
+from mmvqa.models.fitted import FittedModule
+
+FORMAT_VERSION = 1
+_DIRECTORY_FLAG = 0x10
+
+Checkpoint = dict[str, Any]
+
+
+def describe(cfg: Config) -> dict[str, Any]:
+    """Return ``meta["mmvqa"]``: all it takes, beside the weights, to answer a question."""
+    loader = cfg.get("test_dataloader") or cfg.get("val_dataloader") or cfg.train_dataloader
+    parts = {"model": cfg.model, "features": cfg.get("features"), "dataset": loader.dataset}
+    text = json.dumps(parts, default=lambda value: getattr(value, "__name__", str(value)))
+    return {"format_version": FORMAT_VERSION, "config": text}
+
+
+def saved_config(checkpoint: Checkpoint) -> dict[str, Any]:
+    """Return the ``model``, ``features`` and ``dataset`` that the checkpoint was trained with."""
+    return json.loads(checkpoint["meta"]["mmvqa"]["config"])
+
+
+def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    with atomic_write(path) as file:
+        try:
+            torch.save(checkpoint, file)
+        except RuntimeError as error:  # torch hides a full disk behind an error of its own.
+            if isinstance(error.__context__, OSError):
+                raise error.__context__ from None
+            raise
+        file.flush()
+        if objects := torch.serialization.get_unsafe_globals_in_checkpoint(file.name):
+            raise UserError(
+                f"{path} could never be loaded, as it would hold {', '.join(objects)}. The state "
+                "of a model, hook or schedule must be tensors and plain data."
+            )
+
+
+def _check_sums(file: BinaryIO) -> None:
+    """Check the CRC-32 of each part, which ``torch.save`` writes and ``torch.load`` ignores."""
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            for part in archive.infolist():
+                if part.external_attr & _DIRECTORY_FLAG:  # torch would make up its content.
+                    raise zipfile.BadZipFile(f"{part.filename} is marked as a folder")
+                with archive.open(part) as content:
+                    while part.CRC and content.read(2**22):  # It is 0 if sums were turned off.
+                        pass
+    file.seek(0)
+
+
+def read_checkpoint(path: str | Path) -> Checkpoint:
+    if not Path(path).is_file():
+        raise UserError(f"The checkpoint {path} does not exist.")
+    try:
+        with Path(path).open("rb") as file:
+            _check_sums(file)
+            checkpoint = torch.load(file, map_location="cpu", weights_only=True)
+    except PermissionError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+    except pickle.UnpicklingError as error:
+        raise UserError(
+            f"{path} holds code, or is no checkpoint. mmvqa loads tensors and plain data only."
+        ) from error
+    except Exception as error:  # What torch raises depends on where the damage is.
+        raise UserError(f"{path} is damaged, or is no checkpoint ({error}).") from error
+    try:
+        version = int(checkpoint["meta"]["mmvqa"]["format_version"])
+    except (KeyError, TypeError, IndexError, ValueError):
+        raise UserError(f"{path} is not an mmvqa checkpoint.") from None
+    if version > FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format version {version}, and this mmvqa reads up to {FORMAT_VERSION}. "
+            "Upgrade mmvqa."
+        )
+    if "config" in checkpoint["meta"]:  # mmengine's Runner.resume would execute it.
+        raise UserError(f"{path} carries a config as code, which mmvqa does not run.")
+    try:
+        saved_config(checkpoint)
+    except (KeyError, RecursionError, TypeError, ValueError):
+        raise UserError(
+            f"{path} is damaged: it has no valid config. mmvqa reads one as JSON, never as code."
+        ) from None
+    return checkpoint
+
+
+def inherited_weights(model: nn.Module, checkpoint: Checkpoint) -> dict[str, Tensor]:
+    """Return the weights, with each vocabulary's rows matched by text to the model's own."""
+    weights, saved = dict(checkpoint["state_dict"]), saved_config(checkpoint)["model"]
+    parts = {name: p for name, p in model.named_children() if isinstance(p, FittedModule)}
+    # A second head is built from the first one's config, and has none of its own.
+    by_kind = {type(part): saved[name] for name, part in parts.items() if name in saved}
+    for name, part in parts.items():
+        settings, prefix = saved.get(name) or by_kind.get(type(part), {}), f"{name}."
+        own = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
+        if own and set(part.derived) <= set(settings):
+            weights |= {prefix + k: v for k, v in part.inherit(own, settings).items()}
+    return weights
+
+
+def load_weights(model: nn.Module, weights: Mapping[str, Tensor], source: str) -> None:
+    """Load all of the model's weights, or none."""
+    # The tokenizer first: a model that lacks one would fetch it, just to list its weights.
+    encoder = getattr(model, "text_encoder", None)
+    if isinstance(encoder, HFTextEncoder) and "text_encoder._extra_state" in weights:
+        encoder.set_extra_state(weights["text_encoder._extra_state"])
+    own = model.state_dict()
+    faults = [f"{name}: not in the checkpoint" for name in own if name not in weights]
+    faults += [f"{name}: not in the model" for name in weights if name not in own]
+    faults += [
+        f"{name}: {list(weights[name].shape)} in the checkpoint, {list(value.shape)} in the model"
+        for name, value in own.items()
+        if name in weights
+        and weights[name].shape != value.shape
+        and not name.endswith("_extra_state")
+    ]
+    if faults:
+        raise UserError(
+            f"{source} does not fit this config's model:\n{listing(faults, 8)}\n"
+            "Use the config and the --cfg-options that it was trained with. Its work dir has both, "
+            "in one file."
+        )
+    model.load_state_dict(weights)

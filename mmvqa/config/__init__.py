@@ -1,0 +1,1 @@
+"""Loading and completing a config, and what its splits are."""

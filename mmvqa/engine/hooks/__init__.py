@@ -1,0 +1,1 @@
+"""The hooks of training and testing."""

@@ -1,0 +1,134 @@
+"""From a video file to its clip features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.registry import DefaultScope
+
+from mmvqa.devices import local_device
+from mmvqa.errors import UserError
+from mmvqa.io.cache.store import digest
+from mmvqa.io.video.reading import DECODERS, sample_video
+from mmvqa.io.video.sampling import Clips, sample_clips
+from mmvqa.models.encoders import FeatureExtractor
+from mmvqa.models.encoders.pretrained import weights_hash
+from mmvqa.registry import MODELS
+
+_STREAMS = ("appearance", "motion")
+# What a decoder is called in a cache key. The name changes whenever its frames do.
+_DECODER_VERSIONS = {"pyav": "pyav", "decord": "decord 2"}
+
+
+@dataclass(frozen=True)
+class Stream:
+    """An extractor, and the ``key`` of all that decides its features."""
+
+    extractor: FeatureExtractor
+    weights_hash: str
+    key: str
+
+
+@dataclass(frozen=True)
+class DecodedClips:
+    """What some streams read of one video.
+
+    Attributes:
+        path: The video.
+        streams: The streams.
+        clips: For each, uint8 RGB ``[K, clip_len, H, W, 3]``.
+        times: ``[K, 2]``, each clip's seconds.
+    """
+
+    path: Path
+    streams: Sequence[Stream]
+    clips: list[np.ndarray]
+    times: np.ndarray
+
+
+def stream_configs(features: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Check a config's ``features``, and return its extractors' configs."""
+    configs = [features[name] for name in _STREAMS if features.get(name)]
+    if not configs:
+        raise UserError("Set features.appearance or features.motion, or give --features.")
+    if (decoder := features.get("decoder", "pyav")) not in DECODERS:
+        raise UserError(f"features.decoder must be one of {DECODERS}, not {decoder!r}.")
+    return configs
+
+
+class StreamExtractor:
+    """The extractors of a config's ``features``. It neither reads nor writes the cache.
+
+    Args:
+        features_config: ``num_clips``, ``appearance``, ``motion`` and ``decoder``.
+        device: Where the networks run. By default this process's GPU, if there is one.
+    """
+
+    def __init__(
+        self, features_config: Mapping[str, Any], device: str | torch.device | None = None
+    ) -> None:
+        configs = stream_configs(features_config)
+        self.num_clips = features_config["num_clips"]
+        self.decoder = features_config.get("decoder", "pyav")
+        self.device = local_device() if device is None else torch.device(device)
+        # Building a network must not move the random state that a caller has seeded.
+        with DefaultScope.overwrite_default_scope("mmvqa"), torch.random.fork_rng(devices=[]):
+            self.streams = [self._build(config) for config in configs]
+
+    def _build(self, config: dict[str, Any]) -> Stream:
+        extractor: FeatureExtractor = MODELS.build(config)
+        extractor.eval()  # Not chained: some toolbox modules' train() returns None.
+        weights = weights_hash(extractor)
+        sampling = self.num_clips, extractor.clip_len, extractor.frame_interval
+        decoder = _DECODER_VERSIONS[self.decoder]
+        parts = type(extractor).__name__, weights, decoder, sampling, extractor.describe()
+        return Stream(extractor.to(self.device), weights, digest(parts))
+
+    def extract(self, path: str | Path) -> tuple[np.ndarray, np.ndarray]:
+        """Return the streams side by side, float32 ``[K, C]``, and the clips' seconds ``[K, 2]``.
+
+        Raises:
+            UserError: If the video is unreadable, or its features are not finite.
+        """
+        decoded = self.decode(Path(path), self.streams)
+        return np.concatenate(self.encode(decoded), 1), decoded.times
+
+    def decode(
+        self, path: Path, streams: Sequence[Stream], cancelled: Event | None = None
+    ) -> DecodedClips:
+        """Read these streams' clips in one pass. Any thread may call this."""
+        extractors = [stream.extractor for stream in streams]
+        sampled: list[Clips] = []
+        frames: list[dict[int, np.ndarray]] = []
+
+        def choose(total: int) -> set[int]:
+            shapes = ((e.clip_len, e.frame_interval) for e in extractors)
+            sampled[:] = [sample_clips(total, self.num_clips, *shape) for shape in shapes]
+            frames[:] = [{} for _ in extractors]
+            return {index for clips in sampled for index in clips.frames.ravel().tolist()}
+
+        def keep(index: int, pixels: np.ndarray) -> None:
+            for extractor, clips, kept in zip(extractors, sampled, frames, strict=True):
+                if index in clips.frames:
+                    kept[index] = extractor.shrink(pixels)
+
+        times = sample_video(path, choose, keep, self.decoder, cancelled)
+        stacked = [
+            np.array([[kept[index] for index in clip] for clip in clips.frames.tolist()])
+            for clips, kept in zip(sampled, frames, strict=True)
+        ]
+        return DecodedClips(path, streams, stacked, sampled[0].times(times))
+
+    def encode(self, decoded: DecodedClips) -> list[np.ndarray]:
+        """Return each stream's features ``[K, C]``."""
+        features = [
+            stream.extractor.extract(clips, self.device)
+            for stream, clips in zip(decoded.streams, decoded.clips, strict=True)
+        ]
+        if not all(np.isfinite(values).all() for values in features):
+            raise UserError(f"The features of {decoded.path} are not finite.")
+        return features

@@ -1,0 +1,191 @@
+"""Asking a trained model about a video."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.dataset import pseudo_collate
+from mmengine.infer import BaseInferencer
+
+from mmvqa.checkpoints.loading import Restored, restore
+from mmvqa.errors import UserError
+from mmvqa.inference.questions import Options, Video, as_records
+from mmvqa.inference.replay import Replay, Results
+from mmvqa.inference.video_files import check_video
+from mmvqa.io.records import Record
+from mmvqa.messages import printable
+from mmvqa.progress import progress
+from mmvqa.structures import VQADataSample
+from mmvqa.visualization.pictures import Illustrator, make_folder, picture_path, save_picture
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    identity: object
+    results: Results
+
+
+def _identity(video: str, path: Path | None) -> object:
+    """Return something that changes when the video does."""
+    if path is None:
+        return video
+    files = [path, *sorted(filter(Path.is_file, path.iterdir()))] if path.is_dir() else [path]
+    return [(s.st_dev, s.st_ino, s.st_size, s.st_ctime_ns) for s in map(Path.stat, files)]
+
+
+class VideoQAInferencer(BaseInferencer):
+    """Answers questions about videos, from a checkpoint alone.
+
+    It takes the four steps of mmengine's inferencers, and returns their dict. It reads a video as
+    testing does, but needs neither the dataset nor its cached features.
+
+    Args:
+        checkpoint: A file that training left.
+        features: Precomputed features, as HDF5 files or folders of .npy files. A video is then
+            named by its id.
+        device: Where to run. By default the GPU, if there is one.
+        show_progress: Whether to show a bar while answering.
+
+    Example:
+        >>> ask = VideoQAInferencer("best_accuracy_epoch_9.pth")
+        >>> ask("kitchen.mp4", "who is cooking?")["predictions"][0]["prediction"]
+        'woman'
+    """
+
+    def __init__(
+        self,
+        checkpoint: str | Path,
+        *,
+        features: str | Path | Sequence[str | Path] | None = None,
+        device: str | torch.device | None = None,
+        show_progress: bool = True,
+    ) -> None:
+        # Not BaseInferencer's own, which executes a checkpoint's config and loads weights loosely.
+        restored = restore(checkpoint, device)
+        files = [features] if isinstance(features, str | os.PathLike) else features
+        self.model, self.show_progress = restored.model, show_progress
+        self._by_id, self._multiple_choice = bool(files), restored.model.head.reads_options
+        try:
+            self._replay = self._init_pipeline(restored, files)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise UserError(
+                f"The preprocessing in {checkpoint} cannot be built ({error!r}). The file is "
+                "damaged, or comes from a newer mmvqa."
+            ) from error
+        self._last: _Loaded | None = None
+        self._illustrator = Illustrator()
+
+    def __call__(
+        self,
+        video: Video | Sequence[Video],
+        question: str | Sequence[str],
+        options: Options | None = None,
+        *,
+        batch_size: int = 16,
+        return_vis: bool = False,
+        out_dir: str | Path | None = None,
+        return_datasamples: bool = False,
+    ) -> dict[str, list[Any]]:
+        """Answer one question or many. A single video, question or list of options serves for all.
+
+        Each video is read once, wherever its questions stand. The last is kept for the next call.
+
+        Args:
+            video: A video file or a folder of frames; with ``features``, an id. Or a list.
+            question: The question, or a list.
+            options: For a multiple-choice model, the options, or a list of them per question.
+            batch_size: How many questions go through the model at once.
+            return_vis: Return each question's evidence picture.
+            out_dir: Write the pictures to this folder, as ``00000.png`` and so on.
+            return_datasamples: Return ``VQADataSample`` objects in place of dicts.
+
+        Returns:
+            ``predictions``: a dict per question, with the fields of ``mmvqa.io.Prediction``. Its
+            ``id`` is its place in the list. ``visualization``: a uint8 RGB ``[H, W, 3]`` picture
+            per question, or an empty list without ``return_vis``.
+
+        Raises:
+            UserError: If a question is empty, a video is unreadable, or the options do not suit.
+        """
+        if batch_size < 1:
+            raise UserError(f"batch_size must be at least 1, not {batch_size}.")
+        records = as_records(video, question, options, self._multiple_choice)
+        by_video: dict[str, list[Record]] = {}
+        for record in records:
+            by_video.setdefault(record.video, []).append(record)
+        for name in () if self._by_id else by_video:
+            check_video(name)
+        if out_dir is not None:
+            make_folder(out_dir)
+
+        grouped = [record for group in by_video.values() for record in group]
+        samples: list[VQADataSample] = []
+        with progress("Answering", len(records) * self.show_progress, transient=True) as show:
+            for batch in self.preprocess(grouped, batch_size):
+                samples += self.forward(batch)
+                show(len(samples))
+        pictures = self.visualize(grouped, samples, return_vis=return_vis, out_dir=out_dir)
+        order = np.argsort([int(record.id) for record in grouped]).tolist()
+        return self.postprocess(
+            [samples[place] for place in order],
+            [pictures[place] for place in order] if return_vis else [],
+            return_datasamples,
+        )
+
+    def _init_pipeline(self, restored: Restored, features: Sequence[str | Path] | None) -> Replay:
+        return Replay(restored, features)
+
+    def _path(self, video: str) -> Path | None:
+        return None if self._by_id else Path(video)
+
+    def _input(self, record: Record) -> Results:
+        path = self._path(record.video)
+        identity = _identity(record.video, path)
+        if self._last is None or self._last.identity != identity:
+            self._last = _Loaded(identity, self._replay.load(record, path))
+            self._illustrator.forget()
+        # The model hashes the video's name as UTF-8, which a file's name need not be.
+        named = replace(record, video=printable(record.video, len(record.video)))
+        return self._replay.finish(self._last.results, named)
+
+    def preprocess(self, inputs: Sequence[Record], batch_size: int = 1) -> Iterator[dict[str, Any]]:
+        """Yield the model's input for a batch of records at a time."""
+        for start in range(0, len(inputs), batch_size):
+            yield pseudo_collate([self._input(r) for r in inputs[start : start + batch_size]])
+
+    def visualize(
+        self,
+        inputs: Sequence[Record],
+        preds: Sequence[VQADataSample],
+        return_vis: bool = False,
+        out_dir: str | Path | None = None,
+    ) -> list[np.ndarray]:
+        """Draw each answer's evidence, if it is to be returned or written."""
+        pictures: list[np.ndarray] = []
+        if not return_vis and out_dir is None:
+            return pictures
+        with progress("Drawing", len(inputs) * self.show_progress, transient=True) as show:
+            for done, (record, sample) in enumerate(zip(inputs, preds, strict=True), 1):
+                picture = self._illustrator.draw(
+                    record, sample.prediction, self._path(record.video)
+                )
+                if out_dir is not None:
+                    save_picture(picture, picture_path(out_dir, int(record.id)))
+                if return_vis:
+                    pictures.append(np.array(picture))
+                show(done)
+        return pictures
+
+    def postprocess(
+        self,
+        preds: Sequence[VQADataSample],
+        visualization: list[np.ndarray],
+        return_datasamples: bool = False,
+    ) -> dict[str, list[Any]]:
+        """Return the ``predictions`` and the ``visualization``."""
+        predictions = [p if return_datasamples else asdict(p.prediction) for p in preds]
+        return {"predictions": predictions, "visualization": visualization}

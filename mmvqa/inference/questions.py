@@ -1,0 +1,80 @@
+"""What a user asks, checked and turned into records."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from mmvqa.errors import UserError
+from mmvqa.io.records import Record
+from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
+from mmvqa.messages import quoted
+
+Video = str | int | os.PathLike[str]
+Options = Sequence[str] | Sequence[Sequence[str]]
+
+
+def _text(value: object, what: str) -> str:
+    if not isinstance(value, str):
+        raise UserError(f"{what} must be text, not {type(value).__name__}.")
+    if not value.strip():
+        raise UserError(f"{what} is empty.")
+    if len(value) > MAX_ROW_CHARACTERS:
+        raise UserError(f"{what} {TOO_LONG}")
+    try:
+        value.encode()
+    except UnicodeEncodeError:  # Python keeps a command line's stray bytes as lone surrogates.
+        raise UserError(f"{what}, {quoted(value)}, is not UTF-8 text.") from None
+    return value.strip()
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def _options(given: Any, of: str, multiple_choice: bool) -> tuple[str, ...] | None:
+    if given is not None and not _is_list(given):
+        raise UserError(f"The options{of} must be a list of texts.")
+    if not multiple_choice:
+        if given:
+            raise UserError("This model answers from its own vocabulary. Leave out the options.")
+        return None
+    if len(given or ()) < 2:
+        raise UserError(f"This model is multiple-choice. Give two or more options{of}.")
+    return tuple(_text(option, f"Option {n}{of}") for n, option in enumerate(given, 1))
+
+
+def as_records(
+    video: Video | Sequence[Video],
+    question: str | Sequence[str],
+    options: Options | None,
+    multiple_choice: bool,
+) -> list[Record]:
+    """Pair the videos, questions and options. One of a kind goes with each of the others.
+
+    A record's id is its place in the result, counted from 0.
+    """
+    given: dict[str, Any] = {"videos": video, "questions": question, "lists of options": options}
+    lists = {name: value for name, value in given.items() if _is_list(value)}
+    if "lists of options" in lists and not any(map(_is_list, options or ())):
+        del lists["lists of options"]
+    lengths = {len(value) for value in lists.values()} or {1}
+    if len(lengths) > 1:
+        counts = " and ".join(f"{len(value)} {name}" for name, value in lists.items())
+        raise UserError(f"Cannot pair {counts}. Give lists of one length, or a single value.")
+    count, records = lengths.pop(), []
+    for row in range(count):
+        name, text, choices = (lists[k][row] if k in lists else v for k, v in given.items())
+        if not isinstance(name, str | int | os.PathLike):
+            raise UserError(f"A video must be a path or an id, not {type(name).__name__}.")
+        what, of = "The question", ""
+        if count > 1:
+            what, of = f"Question {row + 1}", f" of question {row + 1}"
+        records.append(
+            Record(
+                id=str(row),
+                video=os.fspath(name) if isinstance(name, os.PathLike) else str(name),
+                question=_text(text, what),
+                options=_options(choices, of, multiple_choice),
+            )
+        )
+    return records

@@ -1,0 +1,39 @@
+"""Each video's frame times, cached, since finding them means reading the whole file."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from mmvqa.errors import UserError
+from mmvqa.io.cache.store import cache_root, digest, read_entry, share_work, write_entry
+from mmvqa.io.cache.videos import fingerprint
+from mmvqa.io.video.reading import scan_video
+
+
+def _entry(video: Path) -> Path:
+    return cache_root() / "frames" / f"{fingerprint(video)}.safetensors"
+
+
+def frame_times(video: Path) -> np.ndarray:
+    """Return what ``scan_video`` does, from the cache if it is there."""
+    entry = read_entry(_entry(video))
+    return scan_video(video) if entry is None else entry["times"]
+
+
+def cache_frame_times(videos: Collection[Path]) -> dict[Path, str]:
+    """Scan the videos that the cache lacks, and return what is wrong with each unreadable one."""
+    names, faults = {digest(["frames", video.absolute()]): video for video in videos}, {}
+
+    def scan(name: str) -> None:
+        try:
+            entry = _entry(names[name])
+            times = scan_video(names[name]) if read_entry(entry) is None else None
+        except UserError as error:
+            faults[names[name]] = str(error)
+            return
+        if times is not None:
+            write_entry(entry, {"times": times})
+
+    share_work(f"Checking {len(names)} videos", list(names), scan)
+    return faults

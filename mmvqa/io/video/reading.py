@@ -1,0 +1,136 @@
+"""Frame-exact video reading."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from mmvqa.errors import UserError
+from mmvqa.io.video.decord_reader import read_with_decord
+from mmvqa.io.video.packets import PacketIndex, index_packets, unreadable
+from mmvqa.io.video.pyav_reader import Keep, PyAVReader
+from mmvqa.io.video_finder import IMAGE_SUFFIXES
+from mmvqa.progress import progress
+
+DECODERS = ("pyav", "decord")
+_MANY_IMAGES = 1000
+
+
+def _frame_files(folder: Path) -> list[Path]:
+    """Return a folder's images in the order of their numbers: 2.jpg before 10.jpg."""
+    images = (file for file in folder.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES)
+    return sorted(
+        (file for file in images if not file.name.startswith(".")),
+        key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name),
+    )
+
+
+def _read_image(file: Path) -> Image.Image:
+    try:
+        with Image.open(file) as image:
+            return ImageOps.exif_transpose(image).convert("RGB")
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        raise unreadable(file.parent, f"{file.name} is no readable image") from error
+
+
+def _scan_folder(path: Path) -> np.ndarray:
+    if not (files := _frame_files(path)):
+        raise unreadable(path, "it has no frames")
+    shown = len(files) if len(files) >= _MANY_IMAGES else 0
+    with progress(f"Reading {path.name}", shown, transient=True) as show:
+        for done, file in enumerate(files, 1):
+            _read_image(file)
+            show(done)
+    return np.arange(len(files) + 1.0)
+
+
+def _read(
+    reader: PyAVReader, wanted: set[int], keep: Keep, decoder: str, index: PacketIndex | None = None
+) -> None:
+    path, absent = reader.path, set(wanted)
+
+    def note(position: int, pixels: np.ndarray) -> None:
+        absent.discard(position)
+        keep(position, pixels)
+
+    if path.is_dir():
+        files = _frame_files(path)
+        size = _read_image(files[0]).size if files else (0, 0)
+        for position in wanted.intersection(range(len(files))):
+            note(position, np.asarray(_read_image(files[position]).resize(size)))
+    elif decoder != "decord" or not read_with_decord(path, sorted(wanted), note):
+        reader.read(wanted, note, index)
+    if absent:
+        raise UserError(f"{path} ends before frame {min(absent)}.")
+
+
+def sample_video(
+    path: Path,
+    choose: Callable[[int], Collection[int]],
+    keep: Keep,
+    decoder: str = "pyav",
+    cancelled: Event | None = None,
+) -> np.ndarray:
+    """``scan_video`` and ``read_frames`` in one, decoding once if the packets foretell the count.
+
+    Args:
+        path: A video file, or a folder of images.
+        choose: Maps a number of frames to the frames wanted. If the first count proves wrong, it
+            is called again with the true one, and those frames are passed on anew.
+        keep: Takes each chosen frame as soon as it is decoded. No frame is held here.
+        decoder: As for ``read_frames``.
+        cancelled: Another thread sets this to have the decoding stop.
+
+    Returns:
+        What ``scan_video`` does.
+    """
+    reader, index = PyAVReader(path, cancelled), None
+    if path.is_dir():
+        times = _scan_folder(path)
+    elif (listed := reader.times_from_packets(index := index_packets(path))) is not None:
+        times = listed
+    else:
+        guess = len(index.stamps) if decoder == "pyav" else 0
+        times = reader.scan(index, set(choose(guess) if guess else ()), keep)
+        if len(times) - 1 == guess:
+            return times
+        if len(times) - 1 != len(index.stamps):
+            index = PacketIndex(index.stamps)
+    if wanted := set(choose(len(times) - 1)):
+        _read(reader, wanted, keep, decoder, index)
+    return times
+
+
+def scan_video(path: str | Path) -> np.ndarray:
+    """Return each frame's start in seconds, and then the video's end.
+
+    It decodes the whole video, and so finds any damage, unless the video is long and its packets
+    are known to hold one frame each. A folder of images is a video of one frame per second.
+    """
+    return sample_video(Path(path), lambda total: (), lambda position, pixels: None)
+
+
+def read_frames(path: str | Path, indices: Sequence[int], decoder: str = "pyav") -> np.ndarray:
+    """Return the frames at ``indices``, in that order, as uint8 RGB ``[N, H, W, 3]``.
+
+    Args:
+        path: A video file, or a folder of images. Frames come out upright.
+        indices: Counted from 0, in the order frames are shown. They may repeat.
+        decoder: ``"pyav"``, or ``"decord"``, which is used for the files it reads correctly.
+
+    Raises:
+        UserError: If the video is unreadable, or has no such frame.
+    """
+    path, order = Path(path), [int(index) for index in indices]
+    if decoder not in DECODERS:
+        raise UserError(f"The decoder must be one of {', '.join(DECODERS)}, not {decoder!r}.")
+    if not order:
+        return read_frames(path, [0], decoder)[:0]
+    if min(order) < 0:
+        raise UserError(f"Frames are counted from 0, so {path} has no frame {min(order)}.")
+    frames: dict[int, np.ndarray] = {}
+    _read(PyAVReader(path), set(order), frames.__setitem__, decoder)
+    return np.stack([frames[index] for index in order])
