@@ -2,27 +2,24 @@
 
 import os
 import tempfile
-from pathlib import Path
 
 import torch
 from mmengine import Config
-from mmengine.registry import DefaultScope
 
 from benchmarks.timing import Figures, peak_memory, race
-from mmvqa.config.splits import innermost
+from mmvqa.config.splits import read_split
 from mmvqa.errors import UserError
 from mmvqa.features.extraction import ExtractedFeatures
 from mmvqa.features.streams import StreamExtractor
 from mmvqa.messages import listing
-from mmvqa.registry import DATASETS
+from mmvqa.registry import building
 
 
 def measure(cfg: Config, count: int, rounds: int) -> Figures:
     """Time the first ``count`` training videos: hashed, decoded, extracted and written."""
-    with DefaultScope.overwrite_default_scope("mmvqa"):
-        settings = innermost(cfg.train_dataloader.dataset)
-        items = DATASETS.build({**settings, "pipeline": [], "serialize_data": False}).data_list
-    files = {item["record"].video: Path(item["filename"]) for item in items if item["filename"]}
+    with building():
+        found = read_split(cfg.train_dataloader.dataset).videos
+    files = {video: path for video, path in found.items() if path is not None}
     if not (videos := dict(list(files.items())[:count])):
         raise UserError("The training split has no video file. Check --data-root.")
     extractor = StreamExtractor(cfg.features)
@@ -38,7 +35,7 @@ def measure(cfg: Config, count: int, rounds: int) -> Figures:
 
     def full(number: int) -> None:
         with tempfile.TemporaryDirectory() as os.environ["MMVQA_CACHE"]:
-            if faults := ExtractedFeatures(cfg.features).fill(videos, extractor):
+            if faults := ExtractedFeatures(extractor).load(videos):
                 raise UserError(f"These videos are unreadable:\n{listing(faults.values())}")
 
     seconds = race({"bare forward pass": bare, "extraction": full}, rounds)

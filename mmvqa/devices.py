@@ -6,6 +6,9 @@ import platform
 
 import torch
 
+from mmvqa.errors import UserError
+from mmvqa.messages import quoted
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -13,6 +16,18 @@ def local_device() -> torch.device:
     if not torch.cuda.is_available():
         return torch.device("cpu")
     return torch.device("cuda", int(os.environ.get("LOCAL_RANK", "0")))
+
+
+def usable_device(device: str | torch.device | None) -> torch.device:
+    """Return the device that a user names, or by default this process's own."""
+    if device is None:
+        return local_device()
+    try:
+        torch.zeros(1, device=device).item()
+    except Exception as error:  # Each backend has its own way to say that it is absent.
+        reason = str(error).strip().partition("\n")[0]
+        raise UserError(f"Cannot use the device {quoted(device)}: {reason}") from error
+    return torch.device(device)
 
 
 def keep_freed_memory() -> None:

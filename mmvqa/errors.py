@@ -1,6 +1,8 @@
 """The error for mistakes that the user can fix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib.util import find_spec
 
 __all__ = ["UserError"]
 
@@ -10,6 +12,24 @@ class UserError(Exception):
 
     The command line prints it without a traceback and exits with status 2.
     """
+
+
+@contextmanager
+def explained(part: str) -> Iterator[None]:
+    """Report a part of a config that cannot be built. mmengine checks arguments in many ways."""
+    try:
+        yield
+    except (AssertionError, KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{part} cannot be built: {error}") from error
+
+
+def require_toolbox(scope: str, user: str) -> None:
+    """Stop if ``user``, a part of a config, needs MMAction2 and that is absent."""
+    if scope == "mmaction" and find_spec(scope) is None:
+        raise UserError(
+            f"{user} needs MMAction2, which is not installed. mmvqa installs it on Linux x86-64 "
+            "only. mmvqa's own transforms and the image extractors work without it."
+        )
 
 
 def check_choice(name: str, value: str, choices: Sequence[str]) -> str:

@@ -3,8 +3,12 @@
 Each imports its components on first use. Importing this module applies the upstream repairs.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
 from mmengine import registry as root
-from mmengine.registry import Registry
+from mmengine.registry import DefaultScope, Registry
 
 from mmvqa.compat.checkpoints import allow_mmengine_checkpoints
 from mmvqa.compat.toolboxes import repair_toolboxes
@@ -23,6 +27,13 @@ __all__ = [
 
 allow_mmengine_checkpoints()
 repair_toolboxes()
+
+
+@contextmanager
+def building() -> Iterator[None]:
+    """Build under mmvqa's scope, without moving the random state that a caller has seeded."""
+    with DefaultScope.overwrite_default_scope("mmvqa"), torch.random.fork_rng(devices=[]):
+        yield
 
 
 def _child(parent: Registry, location: str) -> Registry:

@@ -8,5 +8,3 @@ model = dict(
     complement_loss=dict(type="mmvqa.UniformKLLoss", loss_weight=0.2),
     intervention_loss=dict(type="mmvqa.ConsistencyKLLoss", loss_weight=0.2),
 )
-train_cfg = dict(max_epochs=10)
-param_scheduler = [dict(type="CosineAnnealingLR", T_max=10, convert_to_iter_based=True)]

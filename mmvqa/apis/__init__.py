@@ -4,23 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from mmvqa.apis.runs import test, train
+    from mmvqa.apis.runs import prepare_config, test, train
     from mmvqa.config.loading import load_config
-    from mmvqa.config.prepare import prepare_config
     from mmvqa.inference.inferencer import VideoQAInferencer
 
 __all__ = ["VideoQAInferencer", "load_config", "prepare_config", "test", "train"]
-
-_MODULES = {
-    "VideoQAInferencer": "inference.inferencer",
-    "load_config": "config.loading",
-    "prepare_config": "config.prepare",
-    "test": "apis.runs",
-    "train": "apis.runs",
-}
+_ELSEWHERE = {"VideoQAInferencer": "inference.inferencer", "load_config": "config.loading"}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"mmvqa.{_MODULES[name]}"), name)
+    return getattr(import_module(f"mmvqa.{_ELSEWHERE.get(name, 'apis.runs')}"), name)

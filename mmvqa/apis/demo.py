@@ -1,16 +1,17 @@
 """The planted benchmark, end to end."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
 from mmvqa.apis.sweep import run_folder, set_everywhere, train_and_test
-from mmvqa.audit.data import Split, choose_split, read_split
 from mmvqa.audit.run import Outcome, audit
+from mmvqa.checkpoints.format import Checkpoint, read_checkpoint
 from mmvqa.config.loading import load_config
+from mmvqa.config.splits import Split, choose_split, datasets_of, read_split
 from mmvqa.inference.inferencer import VideoQAInferencer
-from mmvqa.io.files import atomic_write
-from mmvqa.visualization.evidence import EvidenceExample, draw_evidence
+from mmvqa.io.files import write_json
+from mmvqa.visualization.evidence import draw_comparison
+from mmvqa.visualization.pictures import save_picture
 
 METHODS = ("erm", "igv", "igv-sparse")
 _EXAMPLES = 3
@@ -31,27 +32,27 @@ class Demo:
     results: dict[str, dict[str, float]]
     baselines: dict[str, float]
     audit: Outcome
-    to_ask: tuple[Path, Path, str]
+    to_ask: tuple[Checkpoint, Path | None, str]
     answer: str | None
 
 
-def _draw(path: Path, checkpoints: dict[str, Path], split: Split) -> None:
+def _draw(path: Path, checkpoints: dict[str, Checkpoint], split: Split) -> None:
     records = split.records[:_EXAMPLES]
-    videos = [split.files[record.video] for record in records]
+    videos = [Path(split.videos[record.video] or "") for record in records]
     answers = {}
     for method, checkpoint in checkpoints.items():
         ask = VideoQAInferencer(checkpoint, show_progress=False)
         asked = ask(videos, [record.question for record in records], return_datasamples=True)
         answers[method] = [sample.prediction for sample in asked["predictions"]]
     examples = [
-        EvidenceExample(record, video, {method: own[row] for method, own in answers.items()})
+        (record, video, {method: own[row] for method, own in answers.items()})
         for row, (record, video) in enumerate(zip(records, videos, strict=True))
     ]
     caption = (
-        f"The first {_EXAMPLES} out-of-distribution videos, one frame per clip. "
-        "Framed clips are the ones a model chose; erm reads them all."
+        f"The first {_EXAMPLES} out-of-distribution videos, one frame per clip. Framed clips are "
+        "the ones a model chose; erm reads them all. Blue line: the true evidence."
     )
-    draw_evidence(path, examples, caption)
+    save_picture(draw_comparison(examples, caption), path)
 
 
 def demo(seed: int, out: Path) -> Demo:
@@ -64,16 +65,15 @@ def demo(seed: int, out: Path) -> Demo:
         cfg = load_config(f"{method}_gcn_planted", data_root=out / "data")
         set_everywhere(cfg, {"dataset.seed": seed, "randomness.seed": seed})
         cfg.work_dir = run_folder(out, method, cfg)
-        scores = train_and_test(cfg, ["test", "ood"], method)
+        scores, read = train_and_test(cfg, ["test", "ood"], method)
         ood = scores["ood"]
         results[method] = {"id": scores["test"]["accuracy"], "ood": ood["accuracy"]}
         if "miou" in ood:
             results[method]["miou"] = ood["miou"]
-        checkpoints[method] = next(Path(cfg.work_dir).glob("best_*.pth"))
-    with atomic_write(out / "results.json") as file:
-        file.write(json.dumps(results, indent=2).encode() + b"\n")
+        checkpoints[method] = read or read_checkpoint(next(Path(cfg.work_dir).glob("best_*.pth")))
+    write_json(out / "results.json", results)
 
-    split = read_split(choose_split(cfg, "ood"))
+    split = read_split(choose_split(datasets_of(cfg), "ood"))
     _draw(out / "evidence.png", checkpoints, split)
     outcome = audit(list(checkpoints.values()), out / "data", out, split="ood", names=METHODS)
     first = split.records[0]
@@ -81,6 +81,6 @@ def demo(seed: int, out: Path) -> Demo:
         results=results,
         baselines={name: ood[f"miou/{name}"] for name in ("whole_video", "random_span")},
         audit=outcome,
-        to_ask=(checkpoints["igv-sparse"], split.files[first.video], first.question),
+        to_ask=(checkpoints["igv-sparse"], split.videos[first.video], first.question),
         answer=first.answer,
     )

@@ -1,36 +1,56 @@
-"""Training and testing."""
+"""Preparing, training and testing."""
 
 import copy
 import itertools
-import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from mmengine import Config
 from mmengine.dist import is_main_process
 
-from mmvqa.config.prepare import prepare_config
-from mmvqa.config.splits import innermost
+from mmvqa.checkpoints.format import Checkpoint, read_checkpoint
+from mmvqa.checkpoints.matching import prepare_for
+from mmvqa.config.prepare import prepare
+from mmvqa.config.splits import choose_split, datasets_of
 from mmvqa.engine import VQARunner
-from mmvqa.errors import UserError
-from mmvqa.io.files import atomic_write
+from mmvqa.errors import UserError, explained
+from mmvqa.io.files import make_folder, write_json
+from mmvqa.registry import building
 
 _RUNS = itertools.count()
+_ADVICE = "Choose another --work-dir."
 _TRAINING = ("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler")
 _VALIDATION = ("val_dataloader", "val_cfg", "val_evaluator")
 
 
+def prepare_config(
+    cfg: Config, *, splits: Sequence[str] | None = None, checkpoint: str | Path | None = None
+) -> Config:
+    """Check the data, cache missing features, and fill in what the model needs from the data.
+
+    Every rank calls this, before the process group starts, and they share the extraction.
+
+    Args:
+        cfg: The config. It is not changed.
+        splits: The dataloaders to prepare, among ``"train"``, ``"val"`` and ``"test"``. By default
+            all, but the test split only if its annotations exist.
+        checkpoint: Take the vocabularies from this file. Otherwise they come from the training
+            split.
+
+    Returns:
+        An ordinary config, which any Runner accepts.
+    """
+    if checkpoint is None:
+        return prepare(cfg, splits)
+    return prepare_for(read_checkpoint(checkpoint), cfg, splits)
+
+
 def _run_for(cfg: Config) -> VQARunner:
-    try:
-        Path(cfg.work_dir).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"Cannot make the work dir: {error}. Choose another --work-dir.") from error
     # mmengine shares one logger and one visualizer among runs of one name and second.
     if (number := next(_RUNS)) and not cfg.get("experiment_name"):
         cfg.experiment_name = f"{Path(cfg.work_dir).name}_{number}"
-    try:
+    with explained("The config's model or hooks"):
         return VQARunner.from_cfg(cfg)
-    except (KeyError, TypeError, ValueError) as error:
-        raise UserError(f"The config's model or hooks cannot be built: {error}") from error
 
 
 def train(cfg: Config) -> Path:
@@ -41,7 +61,8 @@ def train(cfg: Config) -> Path:
     """
     if cfg.get("load_from") and not Path(cfg.load_from).is_file():
         raise UserError(f"The checkpoint {cfg.load_from} does not exist.")
-    runner = _run_for(prepare_config(cfg, splits=("train", "val")))
+    make_folder(cfg.work_dir, _ADVICE)
+    runner = _run_for(prepare(cfg, ("train", "val")))
     runner.train()
     runner.visualizer.close()
     last = Path(runner.work_dir, f"epoch_{runner.epoch}.pth")
@@ -50,7 +71,7 @@ def train(cfg: Config) -> Path:
 
 def test(
     cfg: Config,
-    checkpoint: str | Path,
+    checkpoint: str | Path | Checkpoint,
     *,
     split: str | None = None,
     ann: str | Path | None = None,
@@ -62,20 +83,16 @@ def test(
     Args:
         cfg: The config that the checkpoint was trained with.
         checkpoint: The file. The vocabularies come from it, so no training data is needed.
-        split: The dataset's split to score, instead of the config's.
+        split: The split to score: ``"train"``, ``"val"``, or any other that the dataset has.
         ann: An annotation file to score, instead of the split's.
         dump: Write every prediction to this JSON Lines file.
         show_dir: Write every question's evidence picture to this folder.
     """
     cfg = copy.deepcopy(cfg)
-    dataset = innermost(cfg.test_dataloader.dataset)
-    if split is not None:
-        # A split that has a dataloader of its own may be configured there, by file or by subset.
-        own = cfg.get(f"{split}_dataloader")
-        source = innermost(own.dataset) if own else {}
-        dataset.update({key: source.get(key) for key in ("ann_file", "indices")}, split=split)
-    if ann is not None:
-        dataset.update(ann_file=str(Path(ann).absolute()), indices=None)
+    read = read_checkpoint(checkpoint)
+    make_folder(cfg.work_dir, _ADVICE)
+    with building():
+        cfg.test_dataloader.dataset = choose_split(datasets_of(cfg), split, ann)
     if dump is not None:
         evaluators = cfg.test_evaluator
         (evaluators[0] if isinstance(evaluators, list) else evaluators).dump = str(dump)
@@ -85,10 +102,9 @@ def test(
     cfg.merge_from_dict(dict.fromkeys(_TRAINING + _VALIDATION))
     cfg.merge_from_dict({"load_from": str(checkpoint), "resume": False})
 
-    runner = _run_for(prepare_config(cfg, splits=("test",), checkpoint=checkpoint))
-    metrics = runner.test()
+    runner = _run_for(prepare_for(read, cfg, ("test",)))
+    metrics = runner.test(read)
     runner.visualizer.close()
     if is_main_process():
-        with atomic_write(Path(runner.work_dir, "metrics.json")) as file:
-            file.write(json.dumps(metrics, indent=2).encode() + b"\n")
+        write_json(Path(runner.work_dir, "metrics.json"), metrics)
     return metrics

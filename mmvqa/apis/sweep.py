@@ -14,10 +14,12 @@ from typing import Any
 from mmengine import Config
 
 from mmvqa.apis.runs import test, train
-from mmvqa.config.loading import load_config
+from mmvqa.checkpoints.format import Checkpoint, read_checkpoint
+from mmvqa.config.checks import check_values, check_varied
+from mmvqa.config.loading import apply_options, load_config
 from mmvqa.config.splits import dataset_configs
 from mmvqa.io.cache.store import digest
-from mmvqa.io.files import atomic_write
+from mmvqa.io.files import atomic_write, write_json
 
 Scores = dict[str, dict[str, float]]
 """The metrics of each split."""
@@ -41,26 +43,29 @@ class SweepRow:
         return statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None
 
 
-def train_and_test(cfg: Config, splits: Sequence[str], label: str) -> Scores:
+def train_and_test(
+    cfg: Config, splits: Sequence[str], label: str
+) -> tuple[Scores, Checkpoint | None]:
     """Train under a progress bar, and score the best checkpoint. What is done is not done again.
 
-    Each split's predictions go to ``<split>.jsonl`` in the work dir.
+    Each split's predictions go to ``<split>.jsonl`` in the work dir. The checkpoint is returned
+    too, if it had to be read.
     """
     record = Path(cfg.work_dir, "scores.json")
     scores: Scores = json.loads(record.read_bytes()) if record.exists() else {}
+    checkpoint = None
     if splits := [split for split in splits if split not in scores]:
         bar = {"type": "mmvqa.TrainingProgressHook", "description": f"Training {label}"}
         hooks = [*cfg.get("custom_hooks", ()), bar]
         cfg.merge_from_dict({"custom_hooks": hooks, "log_level": "WARNING"})
         if record.with_name("last_checkpoint").exists():
             cfg.merge_from_dict({"resume": True, "load_from": None})
-        checkpoint = train(cfg)
+        checkpoint = read_checkpoint(train(cfg))
         for split in splits:
             dump = record.with_name(f"{split}.jsonl")
             scores[split] = test(cfg, checkpoint, split=split, dump=dump)
-        with atomic_write(record) as file:
-            file.write(json.dumps(scores, indent=2).encode())
-    return scores
+        write_json(record, scores)
+    return scores, checkpoint
 
 
 def run_folder(out: Path, name: str, cfg: Config) -> str:
@@ -76,7 +81,7 @@ def set_everywhere(cfg: Config, options: Mapping[str, Any]) -> None:
             for _, dataset in dataset_configs(cfg):
                 dataset[key.removeprefix("dataset.")] = value
         else:
-            cfg.merge_from_dict({key: value})
+            apply_options(cfg, {key: value})
 
 
 def sweep(
@@ -95,14 +100,20 @@ def sweep(
     points = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
     # All configs are read first, so that a mistyped one stops the sweep before it starts.
     plan = [(Path(c).stem, load_config(c, **settings), point) for c in configs for point in points]
+    for _, cfg, point in plan:
+        check_varied(cfg, point)
+        set_everywhere(cfg, point)
+        check_values(cfg)
     summaries = [SweepRow(name, point, {}) for name, _, point in plan]
     # Seed by seed, so that the first runs already compare all settings.
     runs = list(itertools.product(seeds, zip(plan, summaries, strict=True)))
-    for number, (seed, ((name, base, point), summary)) in enumerate(runs, 1):
+    for number, (seed, ((name, base, _), summary)) in enumerate(runs, 1):
         cfg = copy.deepcopy(base)
-        set_everywhere(cfg, {**point, "randomness.seed": seed})
+        set_everywhere(cfg, {"randomness.seed": seed})
         cfg.work_dir = run_folder(out, name, cfg)
-        scores = train_and_test(cfg, splits, f"{number}/{len(runs)}, {summary.label}, seed {seed}")
+        scores, _ = train_and_test(
+            cfg, splits, f"{number}/{len(runs)}, {summary.label}, seed {seed}"
+        )
         for split, metric in itertools.product(splits, metrics):
             if metric in scores[split]:
                 summary.figures.setdefault(f"{split} {metric}", []).append(scores[split][metric])

@@ -12,8 +12,8 @@ from urllib.parse import quote
 from mmvqa.app.card import answer_card, mistake_card
 from mmvqa.errors import UserError
 from mmvqa.inference.inferencer import VideoQAInferencer
-from mmvqa.inference.video_files import video_codec
 from mmvqa.io.predictions import Prediction
+from mmvqa.io.video.packets import video_codec
 
 # What browsers play. Any other video gets its frames shown, and no player.
 _PLAYABLE_SUFFIXES = (".mp4", ".webm")

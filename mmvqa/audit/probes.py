@@ -1,31 +1,26 @@
 """Asking a model every question, and asking again with the video changed."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from mmvqa.audit.statistics import numbered
 from mmvqa.errors import UserError
-from mmvqa.io.predictions import Prediction
+from mmvqa.inference.answerer import Answerer, ModelInput
+from mmvqa.io.predictions import Prediction, chosen_clips
 from mmvqa.io.records import Record
-from mmvqa.models.heads import Selection
-from mmvqa.models.losses.classification import possible_logits
-from mmvqa.models.methods import ERM, Confounder, Embedded
-from mmvqa.models.methods.igv import intervene
-from mmvqa.models.methods.readout import write_predictions_to
 from mmvqa.progress import progress
-from mmvqa.structures import Masked, VQABatch
 
 # A batch ends at this many texts, or once its videos hold this many numbers, one copy per text.
 _MAX_TEXTS, _MAX_NUMBERS = 128, 2**22
 
-Item = dict[str, Any]
-"""What a dataset's pipeline returns for one question."""
+_Batch = tuple[list[ModelInput], list[Tensor]]
 
 
 @dataclass
@@ -56,13 +51,14 @@ def draw_donors(videos: Sequence[str]) -> list[int] | None:
     return np.unique(owners, return_index=True)[1][after[owners]].tolist()
 
 
-def _batches(dataset: Any, donors: list[int] | None) -> Iterator[tuple[list[Item], list[Tensor]]]:
-    """Yield consecutive questions, and the inputs of their donors."""
-    items: list[Item] = []
+def _batches(dataset: Any, donors: list[int] | None) -> Iterator[_Batch]:
+    """Yield consecutive questions, and the clips of their donors."""
+    items: list[ModelInput] = []
     others: list[Tensor] = []
     texts = numbers = 0
     for index in range(len(dataset)):
-        items.append(item := dataset[index])
+        item = dataset[index]
+        items.append(ModelInput(item["data_samples"], item["inputs"]))
         if donors is not None:
             again = others and donors[index] == donors[index - 1]
             others.append(others[-1] if again else dataset[donors[index]]["inputs"])
@@ -73,112 +69,70 @@ def _batches(dataset: Any, donors: list[int] | None) -> Iterator[tuple[list[Item
             items, others, texts, numbers = [], [], 0, 0
 
 
-def _take(values: Tensor, places: Tensor) -> Tensor:
-    """Return the clips of ``values`` ``[B, K, ...]`` at ``places`` ``[B, K']``."""
-    return values[torch.arange(len(values), device=values.device).unsqueeze(1), places]
+def shuffled_places(count: int, rng: np.random.Generator) -> np.ndarray:
+    """Return a new order of a video's clips, never the one they are in."""
+    places = np.arange(count)
+    while count > 1 and (np.diff(places) > 0).all():
+        rng.shuffle(places)
+    return places
 
 
-def shuffled_places(mask: Tensor, rng: np.random.Generator) -> Tensor:
-    """Return ``[B, K]``: a new order of each video's real clips, never the one they are in."""
-    places = np.tile(np.arange(mask.shape[1]), (len(mask), 1))
-    for row, length in zip(places, mask.sum(1).tolist(), strict=True):
-        while length > 1 and (np.diff(row) > 0).all():
-            rng.shuffle(row[:length])
-    return torch.from_numpy(places).to(mask.device)
+def changed_inputs(
+    own: ModelInput, chosen: list[bool] | None, donor: Tensor | None, order: Any, draws: Any
+) -> dict[str, ModelInput]:
+    """Return a question under each change of its video.
+
+    ``chosen`` are the clips that the model answered from, and ``donor`` another video's.
+    ``order`` is the shuffled order of the clips, and ``draws`` has a random number for each.
+    """
+    own, count = replace(own, sample=own.sample.clone()), len(own.clips)
+    own.sample.clip_times = None
+    changed = {"shuffled_clips": replace(own, clips=own.clips[order])}
+    if donor is not None:
+        changed["swapped_video"] = replace(own, clips=donor)
+    if chosen is None:
+        return changed
+    keep = np.array(chosen)
+    changed["evidence_only"] = replace(own, keep=chosen)
+    changed["random_clips"] = replace(own, keep=keep[draws[:count].argsort(kind="stable")].tolist())
+    changed["evidence_removed"] = replace(own, keep=(~keep).tolist())
+    if donor is not None:
+        mixed = donor[np.arange(count) * len(donor) // count]  # Stretched to the same length.
+        mixed[keep] = own.clips[keep]
+        changed["complement_replaced"] = replace(own, clips=mixed, keep=[True] * count)
+        changed["picked_again"] = replace(own, clips=mixed)
+    return changed
 
 
-def _random_places(mask: Tensor, rng: np.random.Generator) -> Tensor:
-    """Return ``[B, K]``: any order of each video's real clips, all equally likely."""
-    draws = torch.from_numpy(rng.random(tuple(mask.shape), np.float32)).to(mask.device)
-    return draws.masked_fill(~mask, 1).argsort(dim=1, stable=True)
-
-
-def _stretched(donors: Masked, mask: Tensor) -> Masked:
-    """Repeat or skip the donors' clips, so that each has as many as the video that it replaces."""
-    lengths, own = donors.mask.sum(1, keepdim=True), mask.sum(1, keepdim=True)
-    places = torch.arange(mask.shape[1], device=mask.device) * lengths // own
-    return Masked(_take(donors.values, places.minimum(lengths - 1)), mask)
-
-
-def _read(model: ERM, logits: Tensor, records: Sequence[Record]) -> list[Prediction]:
+def _bare(predictions: Sequence[Prediction]) -> list[Prediction]:
     """Return the answers alone, which take far less memory than whole predictions."""
-    head = model.head
-    return [
-        Prediction(record.id, head.candidates(record)[best], best if head.reads_options else None)
-        for record, best in zip(records, logits.argmax(1).tolist(), strict=True)
-    ]
+    return [Prediction(own.id, own.prediction, own.prediction_index) for own in predictions]
 
 
-def _changed_logits(
-    model: ERM,
-    batch: VQABatch,
-    embedded: Embedded,
-    selection: Selection | None,
-    swapped: VQABatch | None,
-    rng: np.random.Generator,
-) -> dict[str, Tensor]:
-    """Return the logits under each change. Clips are embedded alone, so embeddings can be moved."""
-    clips, text, mask = embedded.clips, embedded.text, batch.video.mask
-    places = shuffled_places(mask, rng)
-    mixed = replace(batch, video=Masked(_take(batch.video.values, places), mask))
-    mixed_clips = Masked(_take(clips.values, places), mask)
-    logits = {"shuffled_clips": model.infer(mixed, Embedded(mixed_clips, text)).logits}
-    if swapped is not None:
-        donors = model.embed_video(swapped.video)
-        logits["swapped_video"] = model.infer(swapped, Embedded(donors, text)).logits
-    if selection is None:
-        return logits
-    whole, causal = mask.float(), selection.weights
-    for name, weights in (
-        ("evidence_only", causal),
-        ("random_clips", _take(causal, _random_places(mask, rng))),
-        ("evidence_removed", whole - causal),
-    ):
-        (logits[name],) = model.answer([clips], [weights], text)
-    if swapped is not None:
-        intervened = intervene(clips, causal, _stretched(donors, mask))
-        (logits["complement_replaced"],) = model.answer([intervened], [whole], text)
-        logits["picked_again"] = model.infer(batch, Embedded(intervened, text)).logits
-    return logits
-
-
-def _probe_batch(model: ERM, items: list[Item], others: list[Tensor], into: Answers) -> None:
-    samples = [item["data_samples"] for item in items]
-    records = [sample.record for sample in samples]
-    rng = np.random.default_rng(len(into.records))
-
-    def prepare(inputs: list[Tensor]) -> VQABatch:
-        return model.data_preprocessor({"inputs": inputs, "data_samples": samples}, False)["inputs"]
-
-    batch = prepare([item["inputs"] for item in items])
-    embedded = model.embed(batch)
-    output = model.infer(batch, embedded)
-    if not output.logits.isfinite().all():
+def _probe_batch(model: Answerer, batch: _Batch, into: Answers) -> None:
+    inputs, donors = batch
+    rng, predictions = np.random.default_rng(len(into.records)), model.answer(inputs)
+    if not all(math.isfinite(own.confidence or 0) for own in predictions):
         raise UserError("The model's scores are not finite: its training diverged.")
-    logits = possible_logits(output.logits, batch.answer_mask)
-    write_predictions_to(samples, model.head, logits, output.selection, batch.video.mask)
-    into.records += records
-    into.predictions += [sample.prediction for sample in samples]
+    into.records += [own.sample.record for own in inputs]
+    into.predictions += predictions
 
-    swapped = prepare(others) if others else None
-    changed = _changed_logits(model, batch, embedded, output.selection, swapped, rng)
-    for name, scores in changed.items():
-        into.probes[name] += _read(model, possible_logits(scores, batch.answer_mask), records)
-    if isinstance(model, Confounder):
-        for half, guess in zip(("text", "video"), model.shortcut_logits(batch), strict=True):
-            if guess is not None:
-                into.queries[half] += _read(
-                    model, possible_logits(guess, batch.answer_mask), records
-                )
+    orders = [shuffled_places(len(own.clips), rng) for own in inputs]
+    draws = rng.random((len(inputs), max(map(len, orders))), np.float32)
+    chosen, others = map(chosen_clips, predictions), chain(donors, repeat(None))
+    rows = list(map(changed_inputs, inputs, chosen, others, orders, draws))
+    for name in rows[0]:
+        into.probes[name] += _bare(model.answer([row[name] for row in rows]))
+    for half, guesses in model.shortcut_guesses(inputs).items():
+        into.queries[half] += _bare(guesses)
 
 
-@torch.no_grad()
-def probe(model: ERM, dataset: Any, name: str) -> Answers:
-    """Run a model, in eval mode, over a dataset. Every model gets the same donors."""
+def probe(model: Answerer, dataset: Any, name: str) -> Answers:
+    """Ask a model every question of a dataset. Every model gets the same donors."""
     videos = [dataset.get_data_info(index)["record"].video for index in range(len(dataset))]
     answers = Answers()
     with progress(f"Probing {name}", len(dataset)) as show:
-        for items, others in _batches(dataset, draw_donors(videos)):
-            _probe_batch(model, items, others, answers)
+        for batch in _batches(dataset, draw_donors(videos)):
+            _probe_batch(model, batch, answers)
             show(len(answers.records))
     return answers

@@ -1,34 +1,25 @@
 """Auditing checkpoints for shortcuts."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from mmengine import Config
-from mmengine.registry import DefaultScope
-
 from mmvqa import __version__
-from mmvqa.audit.data import (
-    Split,
-    audit_config,
-    build_dataset,
-    choose_split,
-    default_split,
-    read_scene_features,
-    read_split,
-    sample_videos,
-)
+from mmvqa.audit.data import SavedData, read_scenes, scene_corpus, scene_source
 from mmvqa.audit.findings import Finding, find, summarize
 from mmvqa.audit.probes import Answers, probe
 from mmvqa.audit.report import write_report
 from mmvqa.audit.report_frames import collect_frames
 from mmvqa.audit.result import Corpus, measure_all
-from mmvqa.checkpoints.loading import restore
-from mmvqa.config.prepare import prepare_config
+from mmvqa.checkpoints.loading import Source, load_model
+from mmvqa.config.prepare import cache_texts, load_videos, texts_of
+from mmvqa.config.splits import Split, build_dataset, changed, innermost
+from mmvqa.devices import local_device
 from mmvqa.errors import UserError
-from mmvqa.io.files import atomic_write
+from mmvqa.inference.answerer import ModelAnswerer
+from mmvqa.io.files import make_folder, write_json
 from mmvqa.messages import listing, printable
+from mmvqa.registry import building
 
 FORMAT_VERSION = 1
 
@@ -55,49 +46,47 @@ def model_names(checkpoints: Sequence[Path], methods: Sequence[str]) -> list[str
     return names
 
 
-def _configs(
-    checkpoints: Sequence[Path], data_root: Path, features: Sequence[Path]
-) -> list[Config]:
-    """Load every checkpoint once, so that a bad one stops the audit before it starts."""
-    saved = [restore(path, "cpu").config for path in checkpoints]
-    takes_files = [bool((own["features"] or {}).get("files")) for own in saved]
-    if not any(takes_files):
-        takes_files = [own["features"] is not None for own in saved]
-    if features and not any(takes_files):
-        raise UserError(f"{checkpoints[0]} was trained on pixels, so it cannot take --features.")
-    return [
-        audit_config(own, data_root, features if takes else ())
-        for own, takes in zip(saved, takes_files, strict=True)
-    ]
-
-
-def _same_questions(configs: Sequence[Config], checkpoints: Sequence[Path]) -> Split:
-    first, wrapper = read_split(configs[0]), configs[0].test_dataloader.dataset.type
-    if unanswered := [record.id for record in first.records if record.answer is None]:
+def _same_questions(saved: Sequence[SavedData], ann: Path | None) -> Split:
+    first, *others = (
+        (own.read(own.audited, ann), own.dataset(own.audited, ann)["type"]) for own in saved
+    )
+    if unanswered := [record.id for record in first[0].records if record.answer is None]:
         raise UserError(
             f"An audit needs answers, and these questions have none:\n{listing(unanswered, 5)}\n"
             "Choose other questions with --split NAME or --ann FILE."
         )
-    for cfg, path in zip(configs[1:], checkpoints[1:], strict=True):
-        if cfg.test_dataloader.dataset.type != wrapper or read_split(cfg) != first:
+    for own, other in zip(saved[1:], others, strict=True):
+        if other != first:
             raise UserError(
-                f"{path} and {checkpoints[0]} were trained on different datasets, so they would "
-                "not answer the same questions. Audit them one at a time."
+                f"{own.model.name} and {saved[0].model.name} were trained on different datasets, "
+                "so they would not answer the same questions. Audit them one at a time."
             )
-    return first
+    return first[0]
 
 
-def _ask(cfg: Config, checkpoint: Path, name: str) -> Answers:
-    prepared = prepare_config(cfg, splits=("test",), checkpoint=checkpoint)
-    dataset = build_dataset(prepared.test_dataloader.dataset)
-    return probe(restore(checkpoint).model, dataset, name)
+def _ask(saved: SavedData, ann: Path | None, split: Split, name: str) -> Answers:
+    model, settings = saved.model.model, saved.model.config["model"]
+    model.to(local_device())  # One at a time, since a GPU may not hold them all.
+    pipeline, source = saved.model.pipeline()
+    load_videos(source, {"test": split})
+    cache_texts(settings, texts_of(settings, split.records))
+    dataset = build_dataset(changed(saved.dataset(saved.audited, ann), pipeline=[pipeline]))
+    answers = probe(ModelAnswerer(model), dataset, name)
+    model.to("cpu")
+    return answers
 
 
-def _training(cfg: Config, audited: Split, notes: list[str]) -> Split | None:
+def _training(saved: SavedData, audited: Split, notes: list[str]) -> Split | None:
+    config = saved.model.config
+    if "splits" not in config and innermost(config["dataset"]).get("ann_file"):
+        notes.append(
+            "The checkpoint records only its test split's file, so the other splits were looked "
+            "for under their usual names."
+        )
     try:
-        training = read_split(cfg)
+        training = saved.read("train")
         if all(record.answer is not None for record in training.records):
-            if seen := {r.video for r in training.records} & {r.video for r in audited.records}:
+            if seen := training.videos.keys() & audited.videos.keys():
                 notes.append(
                     f"{len(seen):,} of the audited videos are in the training split, so the "
                     "figures of models and baselines alike are optimistic."
@@ -113,27 +102,8 @@ def _training(cfg: Config, audited: Split, notes: list[str]) -> Split | None:
     return None
 
 
-def _scene_cues(cfg: Config, training: Split | None, audited: Corpus, notes: list[str]) -> Corpus:
-    """Return the videos to find scenes among: training ones, if most of them can be read."""
-    if training is not None:
-        kept, like = sample_videos(training.records), next(iter(audited.features.values()))
-        records = [record for record in training.records if record.video in kept]
-        found = read_scene_features(cfg, Split(records, training.files)).items()
-        looks = {v: look for v, look in found if look.features.shape == like.features.shape}
-        enough = 2 * len(looks) >= len(kept)
-        if len(looks) < len(kept):
-            notes.append(
-                f"{len(kept) - len(looks):,} of {len(kept):,} training videos could not be read, "
-                f"so scenes were found among the {'others' if enough else 'audited videos'}."
-            )
-        if enough:
-            return Corpus(records, looks)
-    kept = sample_videos(audited.records)
-    return Corpus(audited.records, {v: look for v, look in audited.features.items() if v in kept})
-
-
 def audit(
-    checkpoints: Sequence[Path],
+    checkpoints: Sequence[Source],
     data_root: Path,
     out: Path,
     *,
@@ -153,39 +123,39 @@ def audit(
         ann: An annotation file to audit, instead of the split's.
         names: What to call the checkpoints. By default, their methods or their folders.
     """
-    checkpoints = list({path.resolve(): path for path in checkpoints}.values())
-    notes: list[str] = []
-    with DefaultScope.overwrite_default_scope("mmvqa"):
-        configs = _configs(checkpoints, data_root, features)
-        if split is None and ann is None and (split := default_split(configs[0])) == "val":
+    unique = {Path(str(source)).resolve(): source for source in checkpoints}
+    models = [load_model(source, "cpu") for source in unique.values()]
+    # The features are for the models that were trained on files or, if none was, for all.
+    readers = [m for m in models if m.feature_files] or [m for m in models if m.config["features"]]
+    for model in (readers or models) if features else ():
+        model.use_features(features)
+    notes = []
+    methods = [model.config["model"]["type"].removeprefix("mmvqa.") for model in models]
+    names = names or model_names([Path(model.name) for model in models], methods)
+    with building():
+        tested, val = (SavedData(models[0], data_root, name) for name in (None, "val"))
+        if split is None and ann is None and not tested.exists() and val.exists():
+            split = "val"
             notes.append(
                 "There is no test split, so this audits the validation split. Figures are "
                 "optimistic for a checkpoint that was chosen on it."
             )
-        for_training = choose_split(configs[0], "train")
-        configs = [choose_split(cfg, split, ann) for cfg in configs]
-        audited = _same_questions(configs, checkpoints)
-        try:
-            out.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise UserError(
-                f"Cannot make {out}: {error.strerror}. Choose another --out."
-            ) from error
-        methods = [cfg.model.type.removeprefix("mmvqa.") for cfg in configs]
-        names = names or model_names(checkpoints, methods)
-        runs = zip(configs, checkpoints, names, strict=True)
-        answers = {name: _ask(cfg, path, name) for cfg, path, name in runs}
-        training = _training(for_training, audited, notes)
-        corpus = Corpus(audited.records, read_scene_features(configs[0], audited))
-        scene_corpus = _scene_cues(configs[0], training, corpus, notes)
-    figures = measure_all(corpus, training.records if training else None, scene_corpus, answers)
+        saved = [SavedData(model, data_root, split) for model in models]
+        audited = _same_questions(saved, ann)
+        make_folder(out, "Choose another --out.")
+        answers = {n: _ask(own, ann, audited, n) for n, own in zip(names, saved, strict=True)}
+        training, source = _training(saved[0], audited, notes), scene_source(models[0])
+        corpus = Corpus(audited.records, read_scenes(source, audited.videos))
+        scenes = scene_corpus(source, training, corpus, notes)
+    figures = measure_all(corpus, training.records if training else None, scenes, answers)
     if figures.videos == 1:
         notes.append("There is only one video, so none could be swapped in.")
 
-    files = (training.files if training else {}) | audited.files
+    videos = (training.videos if training else {}) | audited.videos
+    found = {video: path for video, path in videos.items() if path is not None}
     # A wrapper makes up its own videos, so a file does not show what the model saw.
-    wrapped = "dataset" in configs[0].test_dataloader.dataset
-    frames = collect_frames(figures, files, scene_corpus.features, gallery=not wrapped)
+    wrapped = "dataset" in models[0].config["dataset"]
+    frames = collect_frames(figures, found, scenes.features, gallery=not wrapped)
     notes += frames.notes
     findings = find(figures)
     outcome = Outcome(summarize(findings), findings, notes)
@@ -193,14 +163,13 @@ def audit(
         "format_version": FORMAT_VERSION,
         "mmvqa": __version__,
         "data_root": str(data_root),
-        "split": str(ann or split),
+        "split": str(ann or split or audited.name),
         "checkpoints": {
-            name: {"path": str(path), "method": method}
-            for name, path, method in zip(names, checkpoints, methods, strict=True)
+            name: {"path": model.name, "method": method}
+            for name, model, method in zip(names, models, methods, strict=True)
         },
     }
     document = heading | asdict(outcome) | asdict(figures)
-    with atomic_write(out / "audit.json") as file:
-        file.write(json.dumps(document, indent=2, allow_nan=False).encode() + b"\n")
+    write_json(out / "audit.json", document, allow_nan=False)
     write_report(out / "report.html", document, frames)
     return outcome

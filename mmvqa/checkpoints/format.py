@@ -11,6 +11,7 @@ import torch
 from mmengine import Config
 from torch import Tensor, nn
 
+from mmvqa.config.splits import changed, datasets_of
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
 from mmvqa.messages import listing
@@ -20,23 +21,35 @@ from mmvqa.models.fitted import FittedModule
 FORMAT_VERSION = 1
 _DIRECTORY_FLAG = 0x10
 
-Checkpoint = dict[str, Any]
+
+class Checkpoint(dict[str, Any]):
+    """A checkpoint's content. It stands in for its ``path``, so that no file is read twice."""
+
+    path: str
+
+    def __str__(self) -> str:
+        return self.path
 
 
 def describe(cfg: Config) -> dict[str, Any]:
     """Return ``meta["mmvqa"]``: all it takes, beside the weights, to answer a question."""
-    loader = cfg.get("test_dataloader") or cfg.get("val_dataloader") or cfg.train_dataloader
-    parts = {"model": cfg.model, "features": cfg.get("features"), "dataset": loader.dataset}
+    datasets = datasets_of(cfg)
+    parts = {
+        "model": cfg.model,
+        "features": cfg.get("features"),
+        "dataset": [*datasets.values()][-1],
+        "splits": {name: changed(dataset, pipeline=[]) for name, dataset in datasets.items()},
+    }
     text = json.dumps(parts, default=lambda value: getattr(value, "__name__", str(value)))
     return {"format_version": FORMAT_VERSION, "config": text}
 
 
-def saved_config(checkpoint: Checkpoint) -> dict[str, Any]:
-    """Return the ``model``, ``features`` and ``dataset`` that the checkpoint was trained with."""
+def saved_config(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the ``model``, ``features``, ``dataset`` and ``splits`` that it was trained with."""
     return json.loads(checkpoint["meta"]["mmvqa"]["config"])
 
 
-def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+def write_checkpoint(path: Path, checkpoint: dict[str, Any]) -> None:
     with atomic_write(path) as file:
         try:
             torch.save(checkpoint, file)
@@ -65,7 +78,9 @@ def _check_sums(file: BinaryIO) -> None:
     file.seek(0)
 
 
-def read_checkpoint(path: str | Path) -> Checkpoint:
+def read_checkpoint(path: str | Path | Checkpoint) -> Checkpoint:
+    if isinstance(path, Checkpoint):
+        return path
     if not Path(path).is_file():
         raise UserError(f"The checkpoint {path} does not exist.")
     try:
@@ -97,10 +112,12 @@ def read_checkpoint(path: str | Path) -> Checkpoint:
         raise UserError(
             f"{path} is damaged: it has no valid config. mmvqa reads one as JSON, never as code."
         ) from None
-    return checkpoint
+    read = Checkpoint(checkpoint)
+    read.path = str(path)
+    return read
 
 
-def inherited_weights(model: nn.Module, checkpoint: Checkpoint) -> dict[str, Tensor]:
+def inherited_weights(model: nn.Module, checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
     """Return the weights, with each vocabulary's rows matched by text to the model's own."""
     weights, saved = dict(checkpoint["state_dict"]), saved_config(checkpoint)["model"]
     parts = {name: p for name, p in model.named_children() if isinstance(p, FittedModule)}

@@ -1,76 +1,113 @@
-"""A model from its checkpoint alone."""
+"""A model and its pipeline, with no config and no dataset at hand."""
 
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
 from mmengine import ConfigDict
-from mmengine.registry import DefaultScope
+from mmengine.dataset import Compose
 
-from mmvqa.checkpoints.format import load_weights, read_checkpoint, saved_config
+from mmvqa.checkpoints.format import Checkpoint, load_weights, read_checkpoint, saved_config
 from mmvqa.checkpoints.vetting import vet
-from mmvqa.devices import local_device
+from mmvqa.config.pipelines import deterministic, with_feature_source
+from mmvqa.config.splits import innermost
+from mmvqa.devices import usable_device
 from mmvqa.errors import UserError
-from mmvqa.messages import quoted
-from mmvqa.models.methods import ERM
-from mmvqa.registry import MODELS
+from mmvqa.features.extraction import ExtractedFeatures, video_source
+from mmvqa.features.sources import VideoSource
+from mmvqa.models.encoders import HFImageExtractor
+from mmvqa.registry import MODELS, building
+
+Source = str | Path | Checkpoint
+
+
+@contextmanager
+def _building(part: str, name: str) -> Iterator[None]:
+    try:
+        with building():
+            yield
+    except UserError:
+        raise
+    except Exception as error:  # The arguments are the file's, and can be wrong in any way.
+        raise UserError(
+            f"The {part} in {name} cannot be built ({error!r}). The file is damaged, or comes "
+            "from a newer mmvqa."
+        ) from error
 
 
 @dataclass(frozen=True)
-class Restored:
-    """A trained model, and what it was trained with.
+class LoadedModel:
+    """A model that is ready to answer.
 
     Attributes:
-        model: In eval mode, on its device, with every weight loaded.
-        config: The saved ``model``, ``features`` and ``dataset``, all safe to build.
-        device: Where the model is.
+        name: Where it came from.
+        model: In eval mode, with every weight loaded.
+        config: Its ``model``, ``features`` and ``dataset``, which are safe to build, and the
+            ``splits`` that it was trained with, which are not vetted.
     """
 
-    model: ERM
+    name: str
+    model: Any
     config: dict[str, Any]
-    device: torch.device
+
+    @property
+    def feature_files(self) -> Sequence[str]:
+        """The precomputed features that it reads, if any."""
+        return (self.config["features"] or {}).get("files") or ()
+
+    def use_features(self, files: Sequence[str | Path]) -> None:
+        """Read these precomputed features, in place of what it was trained on."""
+        if not self.config["features"]:
+            raise UserError(f"{self.name} reads pixels, so it cannot take --features.")
+        self.config["features"]["files"] = files
+
+    def pipeline(self) -> tuple[Compose, VideoSource]:
+        """Return its test pipeline, and the source that this reads."""
+        with _building("preprocessing", self.name):
+            features, steps = self.config["features"], innermost(self.config["dataset"])["pipeline"]
+            source = video_source(features, self.model.data_preprocessor.device)
+            source.widths = self.config["model"]["video_channels"]
+            if isinstance(source, ExtractedFeatures):
+                keys = [key for step in steps for key in step.get("cache_keys", ())]
+                _check_extractors(source, features["weights_hashes"], keys)
+            return Compose(with_feature_source(deterministic(steps), source=source)), source
 
 
-def _usable(device: str | torch.device | None) -> torch.device:
-    if device is None:
-        return local_device()
-    try:
-        torch.zeros(1, device=device).item()
-    except Exception as error:  # Each backend has its own way to say that it is absent.
-        reason = str(error).strip().partition("\n")[0]
-        raise UserError(f"Cannot use the device {quoted(device)}: {reason}") from error
-    return torch.device(device)
+def _check_extractors(source: ExtractedFeatures, hashes: list[str], keys: list[str]) -> None:
+    for stream, weights_hash in zip(source.extractor.streams, hashes, strict=True):
+        if stream.weights_hash != weights_hash:
+            raise UserError(
+                f"The extractor {stream.name} does not have the weights that this model was "
+                "trained with. Put those back in its place."
+            )
+        # The other extractors' settings are all in the checkpoint. A hub model's are not, and
+        # they may differ harmlessly: transformers words them differently between releases.
+        if isinstance(stream.extractor, HFImageExtractor) and stream.key not in keys:
+            warnings.warn(
+                f"The preprocessing or the settings of {stream.name} have changed since this model "
+                "was trained, or transformers has. Its features, and so the answers, may differ.",
+                stacklevel=2,
+            )
 
 
-def restore(checkpoint: str | Path, device: str | torch.device | None = None) -> Restored:
+def load_model(source: Source, device: str | torch.device | None = None) -> LoadedModel:
     """Build the model that a checkpoint describes, without running any code from the file.
 
     Args:
-        checkpoint: The file.
+        source: The checkpoint.
         device: Where to put the model. By default the GPU, if there is one.
 
     Raises:
         UserError: If the file is damaged, or names anything but registered components.
     """
-    place, saved = _usable(device), read_checkpoint(checkpoint)
-    try:
-        config, weights = saved_config(saved), saved["state_dict"]
-        vet(config)
-    except UserError as error:
-        raise UserError(f"{checkpoint} is refused: its {error}") from error
-    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
-        raise UserError(f"{checkpoint} is damaged: it has no valid config ({error!r}).") from error
-    try:
-        # Building must not move the random state that a caller has seeded.
-        with DefaultScope.overwrite_default_scope("mmvqa"), torch.random.fork_rng(devices=[]):
-            model = MODELS.build(ConfigDict(config["model"]))
-        load_weights(model, weights, str(checkpoint))
-    except UserError:
-        raise
-    except Exception as error:  # The arguments are the file's, and can be wrong in any way.
-        raise UserError(
-            f"The model in {checkpoint} cannot be built ({error!r}). The file is damaged, or "
-            "comes from a newer mmvqa."
-        ) from error
-    return Restored(model.to(place).eval(), config, place)
+    place, checkpoint = usable_device(device), read_checkpoint(source)
+    config = saved_config(checkpoint)
+    vet(config, checkpoint)
+    with _building("model", checkpoint.path):
+        model = MODELS.build(ConfigDict(config["model"]))
+        load_weights(model, checkpoint["state_dict"], checkpoint.path)
+    return LoadedModel(checkpoint.path, model.to(place).eval(), config)

@@ -8,18 +8,17 @@ whole config has passed.
 import json
 import re
 from collections.abc import Iterator
-from functools import partial
+from contextlib import contextmanager
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 from mmengine.registry import MODELS as SHARED_LAYERS
 from mmengine.registry import Registry
 from torch import nn
 
-from mmvqa.config.toolboxes import full_name, require_mmaction
-from mmvqa.datasets.transforms.mmaction import PLAIN_STEPS, SteadyStep
-from mmvqa.errors import UserError
+from mmvqa.config.toolboxes import PLAIN_STEPS, full_name
+from mmvqa.errors import UserError, require_toolbox
+from mmvqa.features.streams import STREAMS
 from mmvqa.messages import quoted
 from mmvqa.models.encoders import (
     FeatureExtractor,
@@ -55,14 +54,8 @@ def _all_dicts(value: Any, place: str) -> Iterator[tuple[str, dict[str, Any]]]:
             yield from _all_dicts(item, f"{outer}.{key}")
 
 
-def registered(registry: Registry, name: object) -> Any:
-    """Return what this very registry holds under a name, with or without its scope, or None.
-
-    MMAction2's plain transforms count as mmvqa's own, and come with their chance taken out.
-    """
-    scope, _, bare = str(name).partition(".")
-    if registry is TRANSFORMS and scope == "mmaction" and bare in PLAIN_STEPS:
-        return partial(SteadyStep, bare)
+def _registered(registry: Registry, name: object) -> Any:
+    """Return what this very registry holds under a name, with or without its scope, or None."""
     registry.import_from_location()
     return registry.module_dict.get(str(name).removeprefix(f"{registry.scope}."))
 
@@ -92,12 +85,11 @@ def _check_toolbox_extractor(settings: dict[str, Any], scope: str, place: str) -
     weights = str(settings["checkpoint"])
     if "://" in weights and not weights.startswith(("http://", "https://")):
         raise UserError(f"{place}.checkpoint is {quoted(weights)}, neither a file nor a web URL.")
-    if find_spec(scope) is None:
-        raise UserError(f"{place} needs {scope}, which is not installed.")
+    require_toolbox(scope, place)
     toolbox, backbones = import_module(f"{scope}.registry").MODELS, f"{scope}.models.backbones."
     layers = backbones, f"{scope}.models.common.", f"{scope}.models.utils.", "mmcv.cnn.", "torch."
     name = settings["backbone"]["type"]
-    backbone = registered(toolbox, name)
+    backbone = _registered(toolbox, name)
     # TIMMBackbone hands its arguments to timm, which loads whatever they name.
     if not _is_in(backbone, backbones) or backbone.__name__ == "TIMMBackbone":
         raise UserError(f"{place}.backbone.type is {quoted(name)}, no backbone of {scope}'s own.")
@@ -108,25 +100,27 @@ def _check_toolbox_extractor(settings: dict[str, Any], scope: str, place: str) -
         # SlowFast looks its pathways up in a table of its own, which has this one entry.
         if "type" not in config or (config["type"] == "resnet3d" and inner.endswith("_pathway")):
             continue
-        layer = registered(toolbox, config["type"]) or SHARED_LAYERS.module_dict.get(config["type"])
+        layer = _registered(toolbox, config["type"]) or SHARED_LAYERS.module_dict.get(
+            config["type"]
+        )
         if not _is_in(layer, *layers) or layer.__name__ == "TIMMBackbone":
             raise UserError(f"{inner}.type is {quoted(config['type'])}, no layer of {scope}.")
 
 
 def _check_mmaction_step(settings: dict[str, Any], name: str, place: str) -> None:
-    if registered(TRANSFORMS, name) is None:
+    if name.removeprefix("mmaction.") not in PLAIN_STEPS:
         raise UserError(
             f"{place}.type is {quoted(name)}, and of MMAction2's transforms a checkpoint may name "
             f"only {', '.join(PLAIN_STEPS)}."
         )
-    require_mmaction(f"{place} is {name}, and")
+    require_toolbox("mmaction", f"{place} is {name}, and")
     # JSON has made lists of the tuples that they insist on.
     settings.update({k: tuple(v) for k, v in settings.items() if isinstance(v, list)}, type=name)
 
 
 def _component(settings: dict[str, Any], registry: Registry, place: str, scope: str) -> Any:
     name = settings["type"]
-    found = registered(registry, name) if isinstance(name, str) else None
+    found = _registered(registry, name) if isinstance(name, str) else None
     if found is None or (scope != "mmvqa" and not name.startswith("mmvqa.")):
         raise UserError(
             f"{place}.type is {quoted(name)}, which is not in mmvqa's {registry.name} registry. "
@@ -160,20 +154,36 @@ def _check(value: Any, registry: Registry, place: str, outer_scope: str = "mmvqa
 
 
 def _check_kind(settings: dict[str, Any], kind: type, place: str, noun: str) -> None:
-    component = registered(MODELS, settings["type"])
+    component = _registered(MODELS, settings["type"])
     if not (isinstance(component, type) and issubclass(component, kind)):
         raise UserError(f"{place}.type is {quoted(settings['type'])}, which is no {noun}.")
 
 
-def vet(config: dict[str, Any]) -> None:
-    """Refuse a saved config that could run code, and make the rest ready to build.
+@contextmanager
+def _refusing(path: object) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{path} is refused: its {error}") from error
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        raise UserError(f"{path} is damaged: it has no valid config ({error!r}).") from error
+
+
+def vet_part(settings: Any, registry: Registry, place: str, path: object) -> None:
+    """Refuse one part of a checkpoint's config, if it could run code."""
+    with _refusing(path):
+        _check(settings, registry, place)
+
+
+def vet(config: dict[str, Any], path: object) -> None:
+    """Refuse a config whose model or pipeline could run code, and make the rest ready to build.
 
     It clears the toolboxes' starting weights, and gives MMAction2's transforms their tuples back.
     """
-    _check(config["model"], MODELS, "model")
-    _check(config["features"], MODELS, "features")
-    _check(config["dataset"], DATASETS, "dataset")
-    _check_kind(config["model"], ERM, "model", "method")
-    for stream in ("appearance", "motion"):
-        if settings := (config["features"] or {}).get(stream):
-            _check_kind(settings, FeatureExtractor, f"features.{stream}", "feature extractor")
+    with _refusing(path):
+        for part, registry in (("model", MODELS), ("features", MODELS), ("dataset", DATASETS)):
+            _check(config[part], registry, part)
+        _check_kind(config["model"], ERM, "model", "method")
+        for stream in STREAMS:
+            if settings := (config["features"] or {}).get(stream):
+                _check_kind(settings, FeatureExtractor, f"features.{stream}", "feature extractor")

@@ -6,7 +6,6 @@ import threading
 from contextlib import suppress
 
 from mmvqa.cli.asking import add_model_arguments, inferencer_from, plain_warnings
-from mmvqa.cli.imports import add_imports_argument, import_modules
 
 
 def _port(text: str) -> int:
@@ -17,7 +16,6 @@ def _port(text: str) -> int:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
-    add_imports_argument(parser)
     parser.add_argument(
         "--host",
         default="127.0.0.1",
@@ -33,7 +31,6 @@ def run(args: argparse.Namespace) -> None:
     # A stop by `kill` must remove the uploads too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with plain_warnings(), suppress(KeyboardInterrupt):
-        import_modules(args.imports)
         ask = inferencer_from(args, show_progress=False)
         with serving(ask, bool(args.features), args.host, args.port) as address:
             print(f"Open {address} in a browser. Ctrl+C stops the page.", flush=True)

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmvqa.cli.asking import add_model_arguments, inferencer_from, plain_warnings
-from mmvqa.cli.imports import add_imports_argument, import_modules
 from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided
 from mmvqa.messages import printable
 
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
-    add_imports_argument(parser)
     parser.add_argument("video", help="a video file or a folder of frames; with --features, an id")
     parser.add_argument("questions", nargs="+", metavar="question", help="each in quotes")
     parser.add_argument(
@@ -63,7 +61,6 @@ def run(args: argparse.Namespace) -> None:
 
     # Libraries log to the standard output, which is for the answers alone.
     with plain_warnings(), redirect_stdout(sys.stderr):
-        import_modules(args.imports)
         ask = inferencer_from(args)
         results = ask(args.video, args.questions, args.options, out_dir=args.show_dir)
     console = Console()

@@ -1,4 +1,4 @@
-"""What ``mmvqa ask`` and ``mmvqa app`` share."""
+"""What the commands that ask a model share."""
 
 import argparse
 import sys
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from mmvqa.cli.imports import add_imports_argument, import_modules
 from mmvqa.messages import printable
 
 if TYPE_CHECKING:
@@ -22,17 +23,19 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         help="precomputed features, as HDF5 files or folders of .npy files; a video is then an id",
     )
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: the GPU, if any)")
+    add_imports_argument(parser)
 
 
 def inferencer_from(args: argparse.Namespace, show_progress: bool = True) -> "VideoQAInferencer":
     from mmvqa.apis import VideoQAInferencer
 
+    import_modules(args.imports)
     return VideoQAInferencer(
         args.checkpoint, features=args.features, device=args.device, show_progress=show_progress
     )
 
 
-def _show_warning(message: object, *details: object, **more: object) -> None:
+def warn(message: object, *details: object, **more: object) -> None:
     print(f"warning: {printable(message, 2000)}", file=sys.stderr)
 
 
@@ -40,5 +43,5 @@ def _show_warning(message: object, *details: object, **more: object) -> None:
 def plain_warnings() -> Iterator[None]:
     """Show a warning as one line, without the source code that it came from."""
     with warnings.catch_warnings():
-        warnings.showwarning = _show_warning
+        warnings.showwarning = warn
         yield

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mmvqa.cli.asking import plain_warnings
 from mmvqa.cli.imports import add_imports_argument, import_modules
 from mmvqa.messages import printable
 
@@ -62,14 +63,9 @@ def run(args: argparse.Namespace) -> None:
     from mmvqa.audit.run import audit
 
     import_modules(args.imports)
-    outcome = audit(
-        args.checkpoints,
-        args.data_root,
-        args.out,
-        features=args.features,
-        split=args.split,
-        ann=args.ann,
-    )
+    flags = {name: getattr(args, name) for name in ("features", "split", "ann")}
+    with plain_warnings():
+        outcome = audit(args.checkpoints, args.data_root, args.out, **flags)
     print_outcome(outcome)
     out = Path(printable(args.out, 1000))
     print(f"\nReport:  {out / 'report.html'}\nFigures: {out / 'audit.json'}")

@@ -2,10 +2,10 @@
 
 import argparse
 import json
-import sys
 from pathlib import Path
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
+from mmvqa.cli.asking import warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,19 +38,15 @@ def run(args: argparse.Namespace) -> None:
     from mmvqa.io.prediction_files import read_predictions
 
     records = read_annotations(args.ann, spans=args.spans, **annotation_settings(args))
-    predictions = read_predictions(args.predictions, records, _warn)
+    predictions = read_predictions(args.predictions, records, warn)
     metrics = score(records, predictions, count=args.count or are_counts(records))
     if records[0].answer is None:
-        _warn(f"{args.ann} has no answers, so there is no accuracy.")
+        warn(f"{args.ann} has no answers, so there is no accuracy.")
     if "miou" not in metrics and args.spans:
-        _warn("no question with a true span has a predicted one, so there is no grounding score.")
+        warn("no question with a true span has a predicted one, so there is no grounding score.")
     elif "miou" not in metrics and "accuracy" not in metrics and records[0].answer is not None:
-        _warn("the predictions hold only spans. Give the true ones with --spans FILE.")
+        warn("the predictions hold only spans. Give the true ones with --spans FILE.")
     if args.json:
         print(json.dumps(metrics, indent=2))
     else:
         Console().print(metrics_table(metrics))
-
-
-def _warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)

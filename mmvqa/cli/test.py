@@ -2,6 +2,7 @@
 
 import argparse
 
+from mmvqa.cli.asking import plain_warnings
 from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
 
 
@@ -24,8 +25,8 @@ def run(args: argparse.Namespace) -> None:
     from mmvqa.apis import test
     from mmvqa.evaluation.table import metrics_table
 
-    metrics = test(
-        cfg, args.checkpoint, split=args.split, ann=args.ann, dump=args.dump, show_dir=args.show_dir
-    )
+    flags = {name: getattr(args, name) for name in ("split", "ann", "dump", "show_dir")}
+    with plain_warnings():
+        metrics = test(cfg, args.checkpoint, **flags)
     if is_main_process():
         Console().print(metrics_table(metrics))

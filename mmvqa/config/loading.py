@@ -8,6 +8,7 @@ from typing import Any
 from mmengine import Config
 
 import mmvqa
+from mmvqa.config.checks import check_keys, flatten, has_own_modules
 from mmvqa.config.splits import dataset_configs
 from mmvqa.config.toolboxes import check_backbone, check_pipeline
 from mmvqa.errors import UserError
@@ -48,6 +49,13 @@ def _set_epochs(cfg: Config, epochs: int) -> None:
             scheduler["end"] = scheduler["begin"] + 1
 
 
+def apply_options(cfg: Config, options: Mapping[str, Any]) -> None:
+    try:
+        cfg.merge_from_dict(dict(options))
+    except (LookupError, TypeError) as error:
+        raise UserError(f"Cannot set {' and '.join(options)}: {error}") from error
+
+
 def load_config(
     config: str | Path,
     *,
@@ -83,7 +91,12 @@ def load_config(
     if epochs is not None:
         _set_epochs(cfg, epochs)
     cfg.work_dir = str(work_dir or cfg.get("work_dir") or Path("work_dirs", path.stem))
-    cfg.merge_from_dict(dict(options or {}))
+    options = dict(options or {})
+    if not has_own_modules(cfg):
+        check_keys(cfg, dict(flatten(options)))
+    # A test must tell what its user chose from what the file happens to say.
+    vars(cfg)["as_written"] = cfg.to_dict(), list(options)
+    apply_options(cfg, options)
     hooks = cfg.get("default_hooks") or {}
     for name in _OWN_HOOKS:  # mmengine lets None turn off only its own default hooks.
         if name in hooks and hooks[name] is None:

@@ -1,19 +1,124 @@
-"""What a split is."""
+"""What a split is, for every command.
 
-from collections.abc import Iterator
+``train``, ``val`` and ``test`` are the datasets of the config's three dataloaders, with all their
+settings. Any other name is a further split of the test dataset.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from mmengine import Config, ConfigDict
 
+from mmvqa.config.toolboxes import full_name
+from mmvqa.errors import UserError, explained
+from mmvqa.io.records import Record
+from mmvqa.messages import quoted
+
+if TYPE_CHECKING:
+    from mmvqa.datasets import VideoQADataset
+
 SPLITS = ("train", "val", "test")
+Settings = Mapping[str, Any]
 
 
-def innermost(dataset: ConfigDict) -> ConfigDict:
+@dataclass
+class Split:
+    """Questions, and the file of each of their videos, or None where there is none."""
+
+    name: str
+    records: list[Record]
+    videos: dict[str, Path | None]
+
+
+def innermost(dataset: Any) -> Any:
     """Return the config of the dataset inside any wrappers."""
-    return innermost(dataset.dataset) if "dataset" in dataset else dataset
+    return innermost(dataset["dataset"]) if "dataset" in dataset else dataset
+
+
+def changed(dataset: Settings, **changes: Any) -> dict[str, Any]:
+    """Return a copy of a dataset's config, with changes to the dataset inside any wrappers."""
+    if "dataset" in dataset:
+        changes = {"dataset": changed(dataset["dataset"], **changes)}
+    return {**dataset, **changes}
+
+
+def datasets_of(cfg: Config) -> dict[str, ConfigDict]:
+    """Return the dataset of each dataloader that is there."""
+    return {name: own.dataset for name in SPLITS if (own := cfg.get(f"{name}_dataloader"))}
 
 
 def dataset_configs(cfg: Config) -> Iterator[tuple[str, ConfigDict]]:
-    """Yield the name and the innermost dataset config of each dataloader that is there."""
-    for split in SPLITS:
-        if loader := cfg.get(f"{split}_dataloader"):
-            yield split, innermost(loader.dataset)
+    """Yield the same, from inside any wrappers."""
+    return ((name, innermost(dataset)) for name, dataset in datasets_of(cfg).items())
+
+
+def _sheet(dataset: Settings) -> str | None:
+    return (innermost(dataset).get("ann_options") or {}).get("sheet")
+
+
+def cut_by_sheet(datasets: Mapping[str, Settings]) -> None:
+    """Have a ``CustomDataset`` cut each sheet only among the splits that name it."""
+    from mmvqa.datasets.custom import FRACTIONS
+
+    sheets = {name: sheet for name, dataset in datasets.items() if (sheet := _sheet(dataset))}
+    for name, sheet in sheets.items() if len(set(sheets.values())) > 1 else ():
+        if full_name(own := innermost(datasets[name])) == "mmvqa.CustomDataset":
+            shares = (own.get("fractions") or FRACTIONS).items()
+            own["fractions"] = {k: share for k, share in shares if sheets.get(k) == sheet}
+
+
+def _for_testing(own: Settings, tested: Settings) -> dict[str, Any]:
+    """Return a split's dataset with the test's pipeline, inside the test's wrappers."""
+    if "dataset" not in tested:
+        return {**innermost(own), "pipeline": tested.get("pipeline", ())}
+    alike = full_name(own) == full_name(tested)
+    inner = _for_testing(own["dataset"] if alike else own, tested["dataset"])
+    return {**tested, **(own if alike else {}), "dataset": inner}
+
+
+def choose_split(
+    datasets: Mapping[str, Settings], split: str | None, ann: str | Path | None = None
+) -> dict[str, Any]:
+    """Return the dataset that tests on a split, or on an annotation file read as that split's."""
+    cut_by_sheet(datasets)
+    chosen = tested = dict(datasets["test"])
+    by_own_name = {innermost(dataset).get("split"): dataset for dataset in datasets.values()}
+    if split == "test":
+        chosen = changed(tested, split=split)
+    elif split is not None and (own := datasets.get(split) or by_own_name.get(split)):
+        chosen = _for_testing(own, tested)
+    elif split is not None:
+        chosen = changed(tested, split=split, ann_file=None, indices=None)
+        paths = (open_split(dataset).annotation_path() for dataset in (chosen, tested))
+        if ann is None and (sheet := _sheet(tested)) and len(set(paths)) == 1:
+            raise UserError(
+                f"No dataloader reads the {split} split, and the test dataset's sheet is "
+                f"{quoted(sheet)}. Give its questions with --ann FILE."
+            )
+    if ann is not None:
+        chosen = changed(chosen, ann_file=str(Path(ann).absolute()), indices=None)
+    return chosen
+
+
+def build_dataset(dataset: Settings) -> Any:
+    from mmvqa.registry import DATASETS  # A config loads without torch.
+
+    with explained("The dataset"):
+        return DATASETS.build(dict(dataset))
+
+
+def open_split(dataset: Settings) -> "VideoQADataset":
+    """Return the dataset inside any wrappers, with no pipeline and nothing read yet."""
+    bare = {"pipeline": [], "lazy_init": True, "serialize_data": False}
+    return build_dataset({**innermost(dataset), **bare})
+
+
+def read_split(dataset: Settings) -> Split:
+    opened = open_split(dataset)
+    opened.full_init()
+    files = {item["record"].video: item["filename"] for item in opened.data_list}
+    videos = {video: Path(file) if file else None for video, file in files.items()}
+    records = [item["record"] for item in opened.data_list]
+    return Split(innermost(dataset).get("split", "train"), records, videos)

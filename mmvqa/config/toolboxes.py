@@ -4,14 +4,25 @@ In the wrong place, one fails deep inside a run, or silently does nothing.
 """
 
 from collections.abc import Mapping, Sequence
-from importlib.util import find_spec
 from typing import Any
 
-from mmvqa.errors import UserError
+from mmvqa.errors import UserError, require_toolbox
 
 # mmcv has steps of these names, which a bare name finds. They look for one `img`, and skip clips.
 _ALSO_IN_MMCV = ("CenterCrop", "Normalize", "Pad", "RandomFlip", "RandomResize", "Resize")
 _PACKING = ("mmaction.FormatShape", "mmaction.PackActionInputs")
+# These of MMAction2's take plain numbers and load nothing, so a checkpoint may name them.
+PLAIN_STEPS = (
+    "CenterCrop",
+    "ColorJitter",
+    "Flip",
+    "MultiScaleCrop",
+    "RandomCrop",
+    "RandomErasing",
+    "RandomRescale",
+    "RandomResizedCrop",
+    "Resize",
+)
 
 
 def full_name(settings: Mapping[str, Any], scope: str = "mmvqa") -> str:
@@ -20,17 +31,8 @@ def full_name(settings: Mapping[str, Any], scope: str = "mmvqa") -> str:
     return name if "." in name else f"{settings.get('_scope_', scope)}.{name}"
 
 
-def require_mmaction(user: str) -> None:
-    """Stop if MMAction2 is absent. ``user`` is the part of a config that needs it."""
-    if find_spec("mmaction") is None:
-        raise UserError(
-            f"{user} needs MMAction2, which is not installed. mmvqa installs it on Linux x86-64 "
-            "only. ResizeFrames, CropFrames and FlipFrames work without it."
-        )
-
-
 def _check_mmaction_step(step: Mapping[str, Any], subject: str, decoded: bool) -> None:
-    require_mmaction(f"{subject}, and")
+    require_toolbox("mmaction", f"{subject}, and")
     if not decoded:
         raise UserError(
             f"{subject}, with no mmvqa.DecodeFrames before it. MMAction2's transforms work on the "

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from mmengine.dataset import BaseDataset, Compose
 
-from mmvqa.errors import UserError
+from mmvqa.errors import UserError, explained
 from mmvqa.io.annotations import read_annotations
 from mmvqa.io.records import Record
 from mmvqa.io.video_finder import VideoFinder, find_mapping
@@ -48,10 +48,8 @@ class VideoQADataset(BaseDataset):
         self.exclude_videos = set(exclude_videos)
         # In test mode, BaseDataset never puts a random sample in place of a failed one.
         kwargs["test_mode"] = True
-        try:
+        with explained(f"The {split} split's pipeline"):
             steps = Compose(list(pipeline)).transforms
-        except (KeyError, TypeError) as error:
-            raise UserError(f"The {split} split's pipeline cannot be built: {error}") from error
         super().__init__(ann_file, data_prefix={}, pipeline=steps, **kwargs)
 
     def annotation_path(self) -> Path:

@@ -11,6 +11,7 @@ from mmvqa.io.records import Record
 from mmvqa.messages import listing
 from mmvqa.registry import DATASETS
 
+FRACTIONS = {"train": 0.8, "val": 0.1, "test": 0.1}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
 _OTHER_NAMES = {"valid": "val", "validation": "val", "dev": "val"}
 
@@ -36,7 +37,7 @@ class CustomDataset(VideoQADataset):
         split_seed: int = 0,
         **kwargs: Any,
     ) -> None:
-        self.fractions = dict(fractions or {"train": 0.8, "val": 0.1, "test": 0.1})
+        self.fractions = dict(fractions or FRACTIONS)
         self.split_seed = split_seed
         super().__init__(data_root, **kwargs)
 

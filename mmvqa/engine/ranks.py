@@ -10,7 +10,6 @@ from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 from torch import distributed, nn
 
-from mmvqa.checkpoints.format import Checkpoint
 from mmvqa.errors import UserError
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_LINES = 0.05, 60
@@ -41,7 +40,7 @@ def wait_for_all() -> None:
             told_at = time.monotonic()
 
 
-def from_first_rank(checkpoint: Checkpoint | None) -> Checkpoint | None:
+def from_first_rank(checkpoint: dict[str, Any] | None) -> dict[str, Any] | None:
     """Return rank 0's checkpoint, in which each other rank finds only its own ``rank_states``."""
     rank, total = dist.get_dist_info()
     if total == 1:

@@ -31,7 +31,7 @@ from mmvqa.engine import ranks, work_dir
 from mmvqa.engine.faults import clear_errors, raise_on_full_disk
 from mmvqa.engine.hooks.worker_seed import WorkerSeedHook
 from mmvqa.engine.ranks import bare_model
-from mmvqa.errors import UserError
+from mmvqa.errors import UserError, explained
 from mmvqa.io.files import atomic_write
 from mmvqa.models.fitted import FittedModule
 from mmvqa.registry import RUNNERS
@@ -56,12 +56,12 @@ class VQARunner(Runner):
     counts only while the work dir has no epoch to resume.
     """
 
-    _load_from: str | None
+    _load_from: Any
     _resume: Any
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._quiet = True
-        self._resumed: Checkpoint | None = None
+        self._resumed: dict[str, Any] | None = None
         with clear_errors(kwargs.get("work_dir", "the work dir")):
             super().__init__(*args, **kwargs)
         self._quiet = False
@@ -81,21 +81,30 @@ class VQARunner(Runner):
         if isinstance(optim_wrapper, dict) and get_device() == "cpu":
             optim_wrapper = cpu_optim_wrapper_config(optim_wrapper)
         self._quiet = True
-        wrapper = super().build_optim_wrapper(optim_wrapper)
+        kind = (self.cfg.get("optim_wrapper") or {}).get("optimizer", {}).get("type")
+        with explained(f"The config's optim_wrapper, with {kind},"):
+            wrapper = super().build_optim_wrapper(optim_wrapper)
         self._quiet = False
         if getattr(wrapper, "_accumulative_counts", 1) > 1:  # Schedules count batches, as meant.
             warnings.filterwarnings("ignore", r"Detected call of `scheduler\.step\(\)` before")
         return wrapper
 
+    @explained("The config's param_scheduler")
+    def build_param_scheduler(self, scheduler: Any) -> Any:
+        return super().build_param_scheduler(scheduler)
+
+    @explained("The config's train_dataloader or train_cfg")
     def build_train_loop(self, loop: Any) -> Any:
         built = super().build_train_loop(loop)
         if built is not loop and isinstance(built, EpochBasedTrainLoop):
             ranks.require_equal_steps(len(built.dataloader))
         return built
 
+    @explained("The config's val_dataloader, val_cfg or val_evaluator")
     def build_val_loop(self, loop: Any) -> Any:
         return _with_cpu_autocast(super().build_val_loop(loop))
 
+    @explained("The config's test_dataloader, test_cfg or test_evaluator")
     def build_test_loop(self, loop: Any) -> Any:
         return _with_cpu_autocast(super().build_test_loop(loop))
 
@@ -136,6 +145,10 @@ class VQARunner(Runner):
     def call_hook(self, fn_name: str, **kwargs: Any) -> None:
         if fn_name == "before_train_epoch":
             super().call_hook("between_epochs")
+        elif fn_name == "after_val_epoch" and isinstance(self.param_schedulers, list):
+            for name in {getattr(own, "monitor", None) for own in self.param_schedulers} - {None}:
+                if name not in kwargs["metrics"]:  # Such as the miou of a model with no evidence.
+                    raise UserError(f"Validation gave no {name!r}, which the schedule monitors.")
         super().call_hook(fn_name, **kwargs)
 
     def dump_config(self) -> None:
@@ -166,11 +179,13 @@ class VQARunner(Runner):
             finally:
                 torch.set_flush_denormal(False)
 
-    def test(self) -> dict[str, Any]:
+    def test(self, checkpoint: Checkpoint | None = None) -> dict[str, Any]:
+        """Test. A checkpoint that is already read takes the place of ``load_from``."""
+        self._load_from = checkpoint or self._load_from
         with clear_errors(self.work_dir):
             return super().test()
 
-    def _find_resumed(self) -> Checkpoint | None:
+    def _find_resumed(self) -> dict[str, Any] | None:
         """On rank 0, read the checkpoint to go on from, if there is one."""
         if self.rank != 0:
             return None
@@ -216,18 +231,18 @@ class VQARunner(Runner):
             )
             loop._iter = loop.epoch * steps
 
-    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> Checkpoint:
+    def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
         """Load every weight or refuse. Outside a resume, the vocabularies may differ."""
         checkpoint, model = self._resumed or read_checkpoint(filename), bare_model(self)
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
-        load_weights(model, inherited_weights(model, checkpoint), filename)
+        load_weights(model, inherited_weights(model, checkpoint), str(filename))
         self._has_loaded = True
         self.logger.info(f"Loaded {filename}")
         if self._resumed:  # Runner.resume warns unless the dataset's metainfo is repeated here.
             checkpoint["meta"]["dataset_meta"] = self.train_dataloader.dataset.metainfo
         return checkpoint
 
-    def _check_resumable(self, filename: str, checkpoint: Checkpoint) -> None:
+    def _check_resumable(self, filename: str, checkpoint: dict[str, Any]) -> None:
         if "optimizer" not in checkpoint:
             raise UserError(
                 f"{filename} holds weights only, so it cannot be resumed. {_START_ANEW}"

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
+from typing import Any
 
-from mmengine import Config, ConfigDict
+import torch
 
 from mmvqa.devices import keep_freed_memory
 from mmvqa.errors import UserError
-from mmvqa.features.sources import Faults, Videos, VideoSource, set_feature_loader
-from mmvqa.features.streams import DecodedClips, Stream, StreamExtractor, stream_configs
+from mmvqa.features import sources
+from mmvqa.features.sources import CachedFeatures, Faults, Features, Videos, VideoSource
+from mmvqa.features.streams import DecodedClips, Stream, StreamExtractor
 from mmvqa.io.cache.store import cache_root, read_entry, share_work, tidy, write_entry
 from mmvqa.io.cache.videos import entry_path, fingerprint
 from mmvqa.progress import progress
@@ -20,30 +22,21 @@ from mmvqa.progress import progress
 _GPU_DECODERS = 4
 
 
-class ExtractedFeatures(VideoSource):
-    """The streams of a config's ``features``, extracted once and then read from the cache."""
+class ExtractedFeatures(CachedFeatures):
+    """The cache, and the extractors for what it lacks. Only ``load`` adds to the cache."""
 
-    def __init__(self, features: ConfigDict) -> None:
-        stream_configs(features)
-        self.features = features
-        self.streams: list[Stream] = []
-        self.widths: dict[str, int] = {}
+    def __init__(self, extractor: StreamExtractor) -> None:
+        super().__init__([stream.key for stream in extractor.streams])
+        self.extractor = extractor
+        self.weights_hashes = [stream.weights_hash for stream in extractor.streams]
+
+    def extract(self, path: Path) -> Features:
+        return self.extractor.extract(path)
 
     def _lacking(self, content: str) -> list[Stream]:
-        lacking = []
-        for stream in self.streams:
-            if (entry := read_entry(entry_path(stream.key, content))) is None:
-                lacking.append(stream)
-            else:
-                self.widths[stream.key] = entry["features"].shape[1]
-        return lacking
+        return [s for s in self.extractor.streams if not read_entry(entry_path(s.key, content))]
 
     def load(self, videos: Videos) -> Faults:
-        return self.fill(videos, StreamExtractor(self.features))
-
-    def fill(self, videos: Videos, extractor: StreamExtractor) -> Faults:
-        """Do the work of ``load`` with networks that are already built."""
-        self.streams = extractor.streams
         faults: Faults = {}
         waiting: dict[str, dict[str, Path]] = {}  # Videos with one content share their entries.
         with progress("Checking the feature cache", len(videos), transient=True) as show:
@@ -58,17 +51,21 @@ class ExtractedFeatures(VideoSource):
                     waiting.setdefault(content, {})[video] = path
                 show(done)
         paths = {content: next(iter(copies.values())) for content, copies in waiting.items()}
-        for content, fault in self._extract(paths, extractor).items():
+        for content, fault in self._fill(paths).items():
             faults |= dict.fromkeys(waiting[content], fault)
+        if good := next((path for v, path in videos.items() if v not in faults), None):
+            entries = (read_entry(entry_path(key, fingerprint(good))) for key in self.keys)
+            self.widths = [entry["features"].shape[1] for entry in entries if entry]
         return faults
 
-    def _extract(self, paths: Mapping[str, Path], extractor: StreamExtractor) -> dict[str, str]:
+    def _fill(self, paths: Mapping[str, Path]) -> dict[str, str]:
         """Cache each content's features, decoding the next videos while the networks run."""
         if not paths:
             return {}
         tidy(cache_root() / "fingerprints")
-        for stream in self.streams:
-            tidy(entry_path(stream.key, "any").parent)
+        for key in self.keys:
+            tidy(entry_path(key, "any").parent)
+        extractor = self.extractor
         keep_freed_memory()
         decoders = 1 if extractor.device.type == "cpu" else min(_GPU_DECODERS, os.cpu_count() or 1)
         pool, cancelled = ThreadPoolExecutor(decoders), Event()
@@ -93,7 +90,6 @@ class ExtractedFeatures(VideoSource):
             for stream, features in zip(decoded.streams, extracted, strict=True):
                 arrays = {"features": features, "times": decoded.times}
                 write_entry(entry_path(stream.key, content), arrays)
-                self.widths[stream.key] = features.shape[1]
 
         try:
             description = f"Extracting features from {len(paths)} videos"
@@ -103,7 +99,13 @@ class ExtractedFeatures(VideoSource):
             pool.shutdown(cancel_futures=True)
         return faults
 
-    def write_to(self, cfg: Config) -> None:
-        cfg.model.video_channels = [self.widths[stream.key] for stream in self.streams]
-        cfg.features.weights_hashes = [stream.weights_hash for stream in self.streams]
-        set_feature_loader(cfg, cache_keys=[stream.key for stream in self.streams])
+
+def video_source(
+    features: Mapping[str, Any] | None, device: torch.device | None = None
+) -> VideoSource:
+    """Return the source that a config's ``features`` describe."""
+    if features is None:
+        return VideoSource()
+    if features.get("files"):
+        return sources.PrecomputedFeatures(features["files"], features.get("streams"))
+    return ExtractedFeatures(StreamExtractor(features, device))

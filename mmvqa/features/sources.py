@@ -1,17 +1,19 @@
-"""Where a config's videos come from: feature files, the extractors, or the pixels themselves."""
+"""Where a model's videos come from: the pixels themselves, feature files, or the cache."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from mmengine import Config, ConfigDict
+import numpy as np
 
-from mmvqa.config.splits import dataset_configs
 from mmvqa.errors import UserError
+from mmvqa.io.cache.store import read_entry
+from mmvqa.io.cache.videos import entry_path, fingerprint
 from mmvqa.io.feature_files import FeatureFiles
 from mmvqa.io.video.frame_times import cache_frame_times
+from mmvqa.messages import quoted
 from mmvqa.progress import progress
 
 Videos = Mapping[str, Path | None]
@@ -20,45 +22,56 @@ Videos = Mapping[str, Path | None]
 Faults = dict[str, str]
 """Each unusable video's id and what is wrong with it."""
 
+Features = tuple[np.ndarray, np.ndarray | None]
+"""The streams side by side, float32 ``[K, C]``, and the clips' seconds ``[K, 2]`` if known."""
 
-class VideoSource(ABC):
-    """Makes sure that every video can be read, before a run starts."""
 
+class VideoSource:
+    """Videos that the pipeline decodes itself.
+
+    Attributes:
+        widths: The model's ``video_channels``, given by a trained model or found by ``load``.
+        advice: How to fix a video that cannot be used.
+    """
+
+    widths: Sequence[int] = (3,)
     advice = "Put a readable copy of each under the data root."
 
     def find_missing(self, videos: Videos) -> Faults:
         """Return the faults that take no time to find."""
         return {video: "no file found" for video, path in videos.items() if path is None}
 
-    @abstractmethod
     def load(self, videos: Videos) -> Faults:
-        """Read every video once, and return the other faults."""
+        """Read every video once, ahead of a run, and return the other faults."""
+        faults = cache_frame_times({path for path in videos.values() if path is not None})
+        return {video: faults[path] for video, path in videos.items() if path in faults}
+
+
+class FeatureSource(VideoSource, ABC):
+    """What ``LoadFeatures`` reads.
+
+    Attributes:
+        arguments: Those with which ``LoadFeatures`` finds the same features, after ``load``.
+        weights_hashes: The hash of each extractor's weights, if there are extractors.
+    """
+
+    arguments: dict[str, Any]
+    weights_hashes: list[str] | None = None
 
     @abstractmethod
-    def write_to(self, cfg: Config) -> None:
-        """Fill in the model's ``video_channels`` and the pipelines' settings."""
+    def read(self, video: str, path: Path | None) -> Features:
+        """Return a video's features, or raise a UserError."""
 
 
-def set_feature_loader(cfg: Config, **settings: Any) -> None:
-    """Give every ``LoadFeatures`` step these settings, in place of any it had."""
-    for _, dataset in dataset_configs(cfg):
-        dataset.pipeline = [
-            {"type": step["type"], **settings}
-            if str(step["type"]).removeprefix("mmvqa.") == "LoadFeatures"
-            else step
-            for step in dataset.pipeline
-        ]
+class PrecomputedFeatures(FeatureSource):
+    """Feature files. ``streams`` picks among their streams."""
 
-
-class PrecomputedFeatures(VideoSource):
     advice = "Give --features the files of every split and every stream."
 
-    def __init__(self, features: ConfigDict) -> None:
-        paths = [features.files] if isinstance(features.files, str) else features.files
-        self.paths = [str(Path(path).absolute()) for path in paths]
-        self.files = FeatureFiles(self.paths)
-        self.streams = features.get("streams")
-        self.widths: tuple[int, ...] = ()
+    def __init__(self, files: str | Sequence[str | Path], streams: Sequence[int] | None) -> None:
+        paths = [str(Path(file).absolute()) for file in ([files] if type(files) is str else files)]
+        self.files, self.streams, self.widths = FeatureFiles(paths), streams, []
+        self.arguments = {"files": paths, "streams": streams}
 
     def find_missing(self, videos: Videos) -> Faults:
         return {}
@@ -74,31 +87,58 @@ class PrecomputedFeatures(VideoSource):
                 show(done)
         # The most streams win over the most videos: a forgotten file is the likelier mistake.
         counts = Counter(widths.values())
-        self.widths = max(counts, key=lambda found: (len(found), counts[found]), default=())
+        usual = max(counts, key=lambda found: (len(found), counts[found]), default=())
+        if usual and not self.widths:
+            self.widths = self._kept(usual)
+            if not self.widths or len(self.widths) != len(self.streams or usual):
+                raise UserError(
+                    f"features.streams is {self.streams}, but the files hold {len(usual)} "
+                    "stream(s), counted from 0."
+                )
         return faults | {
-            video: f"streams of widths {list(found)}, where others have {list(self.widths)}"
+            video: f"streams of widths {list(found)}, where others have {list(usual)}"
             for video, found in widths.items()
-            if found != self.widths
+            if found != usual
         }
 
-    def write_to(self, cfg: Config) -> None:
-        streams = range(len(self.widths)) if self.streams is None else self.streams
-        if not streams or not set(streams) <= set(range(len(self.widths))):
+    def _kept(self, streams: Sequence[Any]) -> list[Any]:
+        numbers = range(len(streams)) if self.streams is None else self.streams
+        return [streams[number] for number in numbers if 0 <= number < len(streams)]
+
+    def read(self, video: str, path: Path | None) -> Features:
+        try:
+            streams = self._kept(self.files.read(video))
+        except UserError as error:
             raise UserError(
-                f"features.streams is {self.streams}, but the files hold {len(self.widths)} "
-                "stream(s), counted from 0."
+                f"The video {quoted(video)} has no usable features: {error}. With --features, a "
+                "video is named by its id in those files, not by a file of its own."
+            ) from error
+        if self.widths and (widths := [stream.shape[1] for stream in streams]) != self.widths:
+            raise UserError(
+                f"This model needs feature streams of widths {self.widths}, and {quoted(video)} "
+                f"has {widths}. Give --features the files of every stream that it was trained on."
             )
-        cfg.model.video_channels = [self.widths[stream] for stream in streams]
-        cfg.features.update(files=self.paths, weights_hashes=None)
-        set_feature_loader(cfg, files=self.paths, streams=self.streams)
+        return np.concatenate(streams, 1, dtype=np.float32), None
 
 
-class Pixels(VideoSource):
-    """Videos that the pipeline decodes, for a config without ``features``."""
+class CachedFeatures(FeatureSource):
+    """The cached streams of these keys. Dataloader workers read them, and build no network."""
 
-    def load(self, videos: Videos) -> Faults:
-        faults = cache_frame_times({path for path in videos.values() if path is not None})
-        return {video: faults[path] for video, path in videos.items() if path in faults}
+    def __init__(self, keys: Sequence[str]) -> None:
+        self.keys, self.arguments = keys, {"cache_keys": keys}
 
-    def write_to(self, cfg: Config) -> None:
-        cfg.model.video_channels = [3]
+    def read(self, video: str, path: Path | None) -> Features:
+        if path is None:
+            raise UserError(f"The video {video!r} is missing from the data root.")
+        content = fingerprint(path)
+        entries = [entry for key in self.keys if (entry := read_entry(entry_path(key, content)))]
+        if len(entries) < len(self.keys):
+            return self.extract(path)
+        return np.concatenate([entry["features"] for entry in entries], 1), entries[0]["times"]
+
+    def extract(self, path: Path) -> Features:
+        """Return the features of a video that the cache lacks."""
+        raise UserError(
+            f"The cache has no valid features for {path}: the video or the cache has changed "
+            "since the config was prepared. `mmvqa prepare CONFIG` extracts them."
+        )

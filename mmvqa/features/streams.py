@@ -8,27 +8,28 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmengine.registry import DefaultScope
 
 from mmvqa.devices import local_device
 from mmvqa.errors import UserError
 from mmvqa.io.cache.store import digest
 from mmvqa.io.video.reading import DECODERS, sample_video
 from mmvqa.io.video.sampling import Clips, sample_clips
+from mmvqa.messages import quoted
 from mmvqa.models.encoders import FeatureExtractor
 from mmvqa.models.encoders.pretrained import weights_hash
-from mmvqa.registry import MODELS
+from mmvqa.registry import MODELS, building
 
-_STREAMS = ("appearance", "motion")
+STREAMS = ("appearance", "motion")
 # What a decoder is called in a cache key. The name changes whenever its frames do.
 _DECODER_VERSIONS = {"pyav": "pyav", "decord": "decord 2"}
 
 
 @dataclass(frozen=True)
 class Stream:
-    """An extractor, and the ``key`` of all that decides its features."""
+    """An extractor, its name for messages, and the ``key`` of all that decides its features."""
 
     extractor: FeatureExtractor
+    name: str
     weights_hash: str
     key: str
 
@@ -50,16 +51,6 @@ class DecodedClips:
     times: np.ndarray
 
 
-def stream_configs(features: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Check a config's ``features``, and return its extractors' configs."""
-    configs = [features[name] for name in _STREAMS if features.get(name)]
-    if not configs:
-        raise UserError("Set features.appearance or features.motion, or give --features.")
-    if (decoder := features.get("decoder", "pyav")) not in DECODERS:
-        raise UserError(f"features.decoder must be one of {DECODERS}, not {decoder!r}.")
-    return configs
-
-
 class StreamExtractor:
     """The extractors of a config's ``features``. It neither reads nor writes the cache.
 
@@ -71,12 +62,15 @@ class StreamExtractor:
     def __init__(
         self, features_config: Mapping[str, Any], device: str | torch.device | None = None
     ) -> None:
-        configs = stream_configs(features_config)
+        configs = [features_config[name] for name in STREAMS if features_config.get(name)]
+        if not configs:
+            raise UserError("Set features.appearance or features.motion, or give --features.")
         self.num_clips = features_config["num_clips"]
         self.decoder = features_config.get("decoder", "pyav")
+        if self.decoder not in DECODERS:
+            raise UserError(f"features.decoder must be one of {DECODERS}, not {self.decoder!r}.")
         self.device = local_device() if device is None else torch.device(device)
-        # Building a network must not move the random state that a caller has seeded.
-        with DefaultScope.overwrite_default_scope("mmvqa"), torch.random.fork_rng(devices=[]):
+        with building():
             self.streams = [self._build(config) for config in configs]
 
     def _build(self, config: dict[str, Any]) -> Stream:
@@ -86,7 +80,8 @@ class StreamExtractor:
         sampling = self.num_clips, extractor.clip_len, extractor.frame_interval
         decoder = _DECODER_VERSIONS[self.decoder]
         parts = type(extractor).__name__, weights, decoder, sampling, extractor.describe()
-        return Stream(extractor.to(self.device), weights, digest(parts))
+        name = quoted(config.get("name") or config.get("checkpoint") or config["type"])
+        return Stream(extractor.to(self.device), name, weights, digest(parts))
 
     def extract(self, path: str | Path) -> tuple[np.ndarray, np.ndarray]:
         """Return the streams side by side, float32 ``[K, C]``, and the clips' seconds ``[K, 2]``.

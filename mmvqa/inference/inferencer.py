@@ -2,46 +2,31 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from mmengine.dataset import pseudo_collate
+from mmengine.dataset import Compose, pseudo_collate
 from mmengine.infer import BaseInferencer
 
-from mmvqa.checkpoints.loading import Restored, restore
+from mmvqa.checkpoints.loading import LoadedModel, Source, load_model
 from mmvqa.errors import UserError
-from mmvqa.inference.questions import Options, Video, as_records
-from mmvqa.inference.replay import Replay, Results
-from mmvqa.inference.video_files import check_video
+from mmvqa.inference.questions import Options, Video, as_records, check_video
+from mmvqa.io.files import file_stamp, make_folder
 from mmvqa.io.records import Record
 from mmvqa.messages import printable
 from mmvqa.progress import progress
 from mmvqa.structures import VQADataSample
-from mmvqa.visualization.pictures import Illustrator, make_folder, picture_path, save_picture
-
-
-@dataclass(frozen=True)
-class _Loaded:
-    identity: object
-    results: Results
-
-
-def _identity(video: str, path: Path | None) -> object:
-    """Return something that changes when the video does."""
-    if path is None:
-        return video
-    files = [path, *sorted(filter(Path.is_file, path.iterdir()))] if path.is_dir() else [path]
-    return [(s.st_dev, s.st_ino, s.st_size, s.st_ctime_ns) for s in map(Path.stat, files)]
+from mmvqa.visualization.pictures import Illustrator, picture_path, save_picture
 
 
 class VideoQAInferencer(BaseInferencer):
     """Answers questions about videos, from a checkpoint alone.
 
     It takes the four steps of mmengine's inferencers, and returns their dict. It reads a video as
-    testing does, but needs neither the dataset nor its cached features.
+    testing does, but needs neither the dataset nor a filled cache.
 
     Args:
         checkpoint: A file that training left.
@@ -58,25 +43,18 @@ class VideoQAInferencer(BaseInferencer):
 
     def __init__(
         self,
-        checkpoint: str | Path,
+        checkpoint: Source,
         *,
         features: str | Path | Sequence[str | Path] | None = None,
         device: str | torch.device | None = None,
         show_progress: bool = True,
     ) -> None:
         # Not BaseInferencer's own, which executes a checkpoint's config and loads weights loosely.
-        restored = restore(checkpoint, device)
-        files = [features] if isinstance(features, str | os.PathLike) else features
-        self.model, self.show_progress = restored.model, show_progress
-        self._by_id, self._multiple_choice = bool(files), restored.model.head.reads_options
-        try:
-            self._replay = self._init_pipeline(restored, files)
-        except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise UserError(
-                f"The preprocessing in {checkpoint} cannot be built ({error!r}). The file is "
-                "damaged, or comes from a newer mmvqa."
-            ) from error
-        self._last: _Loaded | None = None
+        loaded = load_model(checkpoint, device)
+        files = [features] if isinstance(features, str | os.PathLike) else features or ()
+        self.model, self.show_progress = loaded.model, show_progress
+        self._by_id, self._multiple_choice = bool(files), loaded.model.head.reads_options
+        self.pipeline = self._init_pipeline(loaded, files)
         self._illustrator = Illustrator()
 
     def __call__(
@@ -136,21 +114,24 @@ class VideoQAInferencer(BaseInferencer):
             return_datasamples,
         )
 
-    def _init_pipeline(self, restored: Restored, features: Sequence[str | Path] | None) -> Replay:
-        return Replay(restored, features)
+    def _init_pipeline(self, loaded: LoadedModel, files: Sequence[str | Path]) -> Compose:
+        if loaded.feature_files and not files:
+            names = ", ".join(printable(Path(file).name) for file in loaded.feature_files)
+            raise UserError(
+                f"This model was trained on precomputed features ({names}), so it cannot read a "
+                "video. Give such features with --features FILE, and name a video by its id."
+            )
+        if files:
+            loaded.use_features(files)
+        return loaded.pipeline()[0]
 
     def _path(self, video: str) -> Path | None:
         return None if self._by_id else Path(video)
 
-    def _input(self, record: Record) -> Results:
+    def _input(self, record: Record) -> Any:
         path = self._path(record.video)
-        identity = _identity(record.video, path)
-        if self._last is None or self._last.identity != identity:
-            self._last = _Loaded(identity, self._replay.load(record, path))
-            self._illustrator.forget()
-        # The model hashes the video's name as UTF-8, which a file's name need not be.
-        named = replace(record, video=printable(record.video, len(record.video)))
-        return self._replay.finish(self._last.results, named)
+        found = {"filename": str(path), "stamp": file_stamp(path)} if path else {"filename": None}
+        return self.pipeline({"record": record, **found})
 
     def preprocess(self, inputs: Sequence[Record], batch_size: int = 1) -> Iterator[dict[str, Any]]:
         """Yield the model's input for a batch of records at a time."""

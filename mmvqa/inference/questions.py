@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
 from mmvqa.io.records import Record
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
-from mmvqa.messages import quoted
+from mmvqa.io.video.packets import video_codec
+from mmvqa.messages import printable, quoted
 
 Video = str | int | os.PathLike[str]
 Options = Sequence[str] | Sequence[Sequence[str]]
@@ -41,6 +43,18 @@ def _options(given: Any, of: str, multiple_choice: bool) -> tuple[str, ...] | No
     if len(given or ()) < 2:
         raise UserError(f"This model is multiple-choice. Give two or more options{of}.")
     return tuple(_text(option, f"Option {n}{of}") for n, option in enumerate(given, 1))
+
+
+def check_video(name: str) -> None:
+    """Accept a video file or a folder of frames. A pipe is refused: it cannot be read twice."""
+    if not name:
+        raise UserError("No video is given.")
+    # Unlike Path's methods, these say no to a name that is too long, and do not raise.
+    if os.path.isfile(name):  # noqa: PTH113
+        video_codec(Path(name))
+    elif not os.path.isdir(name):  # noqa: PTH112
+        fault = "is not a file" if os.path.exists(name) else "does not exist"  # noqa: PTH110
+        raise UserError(f"The video {printable(name, 1000)} {fault}.")
 
 
 def as_records(

@@ -1,12 +1,14 @@
 """Writing files so that a crash or a full disk never leaves half of one."""
 
+import json
 import os
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from mmvqa.errors import UserError
 
@@ -28,6 +30,32 @@ def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def write_json(path: Path, value: Any, allow_nan: bool = True) -> None:
+    with atomic_write(path) as file:
+        file.write(json.dumps(value, indent=2, allow_nan=allow_nan).encode() + b"\n")
+
+
+def make_folder(folder: str | Path, advice: str = "") -> None:
+    """Make a folder, and make sure that it can be written to, before work is spent on it."""
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        reason = error.strerror or error
+        raise UserError(
+            f"Cannot write to the folder {folder}: {reason}. {advice}".strip()
+        ) from error
+
+
+def file_stamp(path: Path) -> object:
+    """Return something that changes when a file does, or a folder's files. None if it is gone."""
+    try:
+        files = [path, *sorted(filter(Path.is_file, path.iterdir()))] if path.is_dir() else [path]
+        return tuple((s.st_dev, s.st_ino, s.st_size, s.st_ctime_ns) for s in map(Path.stat, files))
+    except OSError:
+        return None
 
 
 def remove_partial_files(folder: Path, older_than: float = 0) -> None:

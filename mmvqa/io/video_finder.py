@@ -11,26 +11,8 @@ from mmvqa.io.json_text import parse_json
 from mmvqa.io.text import decode, read_bytes
 from mmvqa.messages import listing, printable, quoted
 
-VIDEO_SUFFIXES = frozenset(
-    [
-        ".3gp",
-        ".avi",
-        ".flv",
-        ".gif",
-        ".m2ts",
-        ".m4v",
-        ".mkv",
-        ".mov",
-        ".mp4",
-        ".mpeg",
-        ".mpg",
-        ".mts",
-        ".ogv",
-        ".ts",
-        ".webm",
-        ".wmv",
-    ]
-)
+_CONTAINERS = "3gp avi flv gif m2ts m4v mkv mov mp4 mpeg mpg mts ogv ts webm wmv"
+VIDEO_SUFFIXES = frozenset(f".{name}" for name in _CONTAINERS.split())
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".webp"})
 _MAPPING_NAMES = ("youtube_mapping.txt", "map_vid_vidorID.json")
 

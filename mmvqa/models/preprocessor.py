@@ -16,7 +16,8 @@ from mmvqa.structures.batch import NO_LABEL
 
 
 def _video_key(video: str) -> int:
-    return int.from_bytes(hashlib.blake2b(video.encode(), digest_size=7).digest())
+    name = video.encode(errors="surrogatepass")  # A file's name need not be UTF-8.
+    return int.from_bytes(hashlib.blake2b(name, digest_size=7).digest())
 
 
 def option_texts(record: Record) -> list[Text]:

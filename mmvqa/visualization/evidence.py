@@ -1,13 +1,9 @@
 """Frame strips that show which clips a model answered from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
 from PIL import Image, ImageDraw, ImageOps
 
 from mmvqa.evaluation.scoring import is_right
@@ -15,22 +11,11 @@ from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided
 from mmvqa.io.records import Record, Span
 from mmvqa.io.video.reading import sample_video, scan_video
 from mmvqa.visualization.lettering import font_for, one_line, wrap
-from mmvqa.visualization.plots import plain_text, save
 
 _RIGHT, _WRONG, _TRUTH, _CHOSEN = "#0b7a3e", "#c4301c", "#1f4fd8", "#f07800"
 _INK, _FAINT, _BLANK = "#1a1a1a", "#666666", "#b9bec6"
-_INCHES_PER_CLIP = 0.62
 # In pixels: the strip, the space around it and between its clips, and a clip's longest side.
 _WIDTH, _MARGIN, _GAP, _LARGEST = 1200, 16, 6, 240
-
-
-@dataclass(frozen=True)
-class EvidenceExample:
-    """A question, its video's file, and each named model's prediction, with clip times."""
-
-    record: Record
-    video: Path
-    predictions: Mapping[str, Prediction]
 
 
 def clip_frames(video: str | Path, clip_times: Sequence[Span]) -> list[np.ndarray]:
@@ -63,14 +48,17 @@ def _tile(frame: np.ndarray | None, size: tuple[int, int], chosen: bool | None) 
 
 
 def _clips(
-    frames: Sequence[np.ndarray] | None, prediction: Prediction, spans: Sequence[Span]
+    frames: Sequence[np.ndarray] | None,
+    prediction: Prediction,
+    spans: Sequence[Span],
+    most: int = 0,
 ) -> Image.Image:
     """Return the clips in rows, each over its share of the true spans, its time and its score."""
     scores, times = prediction.clip_scores, prediction.clip_times
     count = len(frames) if frames is not None else len(scores or times or ())
     if count == 0:
         return Image.new("RGB", (_WIDTH, 0))
-    columns = min(count, 8 if count <= 32 else 10)
+    columns = min(count, most or (8 if count <= 32 else 10))
     width = min((_WIDTH - 2 * _MARGIN + _GAP) // columns - _GAP, _LARGEST)
     aspect = 0.3 if frames is None else np.clip(frames[0].shape[0] / frames[0].shape[1], 0.3, 1.3)
     height = round(width * aspect)
@@ -83,7 +71,7 @@ def _clips(
         image.paste(_tile(frame, (width, height), chosen[clip] if chosen else None), (x, y))
         y += height
         label = f"{times[clip][0]:.1f} s" if times else f"clip {clip + 1}"
-        label += f" · {scores[clip]:.2f}" if scores else ""
+        label += f" · {scores[clip]:.2f}" if scores and not most else ""
         color = _INK if chosen and chosen[clip] else _FAINT
         draw.text((x + width / 2, y + 10), label, color, font, anchor="ma")
         for span in spans if times else ():
@@ -130,6 +118,11 @@ def _legend(prediction: Prediction, has_frames: bool, has_spans: bool) -> str:
     return " ".join(parts)
 
 
+def _stacked(parts: Sequence[Image.Image]) -> Image.Image:
+    margins = (_MARGIN - _GAP, _GAP), (0, 0), (0, 0)
+    return Image.fromarray(np.pad(np.vstack([*map(np.array, parts)]), margins, constant_values=255))
+
+
 def draw_strip(
     frames: Sequence[np.ndarray] | None, prediction: Prediction, record: Record | None = None
 ) -> Image.Image:
@@ -149,50 +142,19 @@ def draw_strip(
         parts.append(
             _paragraph(_legend(prediction, frames is not None, bool(spans)), 14, _FAINT, 2)
         )
-    image = Image.new("RGB", (_WIDTH, _MARGIN + sum(part.height for part in parts)), "white")
-    top = _MARGIN - _GAP
-    for part in parts:
-        image.paste(part, (0, top))
-        top += part.height
-    return image
+    return _stacked(parts)
 
 
-def _draw(axes: Axes, example: EvidenceExample) -> None:
-    record, models = example.record, len(example.predictions)
-    times = np.array(next(iter(example.predictions.values())).clip_times)
-    frames = clip_frames(example.video, times.tolist())
-    for row, (name, prediction) in enumerate(example.predictions.items()):
-        for clip, chosen in enumerate(chosen_clips(prediction) or [True] * len(times)):
-            box = (clip + 0.04, clip + 0.96, row + 0.96, row + 0.04)
-            axes.imshow(frames[clip], extent=box, alpha=1.0 if chosen else 0.2)
-            if chosen and prediction.clip_scores is not None:
-                axes.add_patch(Rectangle((clip + 0.04, row + 0.04), 0.92, 0.92, fill=False, lw=2))
-        right = is_right(record, prediction)
-        verdict = f"{'✓' if right else '✗'} {prediction.prediction}"
-        axes.text(-0.15, row + 0.5, name, ha="right", va="center")
-        axes.text(len(times) + 0.15, row + 0.5, verdict, va="center", c=_RIGHT if right else _WRONG)
-    edges = np.append(times[:, 0], times[-1, 1])
-    for span in record.spans or ():
-        start, end = np.interp(span, edges, np.arange(len(edges)))
-        axes.plot([start, end], [models + 0.1] * 2, color=_TRUTH, lw=4, solid_capstyle="butt")
-        axes.text(
-            (start + end) / 2, models + 0.22, "true evidence", ha="center", va="top", c=_TRUTH
-        )
-    axes.set_title(f"{record.question}   (answer: {record.answer})", loc="left", x=0.09)
-    axes.set(xlim=(-1.8, len(times) + 2.2), ylim=(models + 0.5, 0))
-    axes.axis("off")
-
-
-@plain_text
-def draw_evidence(path: Path, examples: Sequence[EvidenceExample], caption: str) -> None:
-    """Draw a strip per example and model: the chosen clips are framed, and the others faded."""
-    clips = max(len(p.clip_times or ()) for e in examples for p in e.predictions.values())
-    rows = sum(len(example.predictions) + 1.1 for example in examples)
-    size = (clips + 4) * _INCHES_PER_CLIP, rows * _INCHES_PER_CLIP + 0.4
-    figure = Figure(size, layout="constrained")
-    for axes, example in zip(
-        figure.subplots(len(examples), squeeze=False)[:, 0], examples, strict=True
-    ):
-        _draw(axes, example)
-    figure.supxlabel(caption, fontsize=10, color="0.35")
-    save(figure, path)
+def draw_comparison(
+    examples: Sequence[tuple[Record, Path, Mapping[str, Prediction]]], caption: str
+) -> Image.Image:
+    """Draw each question over its video, with a row of clips for each named model's answer."""
+    parts = []
+    for record, video, predictions in examples:
+        parts.append(_paragraph(record.question, 22, _INK, 1))
+        for name, prediction in predictions.items():
+            verdict, color = _verdict(record, prediction)
+            frames = clip_frames(video, prediction.clip_times or ())
+            parts.append(_paragraph(f"{name} · {verdict}", 16, color, 1))
+            parts.append(_clips(frames, prediction, record.spans or (), len(frames)))
+    return _stacked([*parts, _paragraph(caption, 14, _FAINT, 2)])

@@ -9,12 +9,12 @@ import numpy as np
 from PIL import Image
 
 from mmvqa.errors import UserError
-from mmvqa.io.files import atomic_write
+from mmvqa.io.files import atomic_write, file_stamp
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, Span
 
 
-def _frames(video: Path, times: Sequence[Span]) -> list[np.ndarray] | None:
+def _frames(video: Path, times: Sequence[Span], stamp: object) -> list[np.ndarray] | None:
     from mmvqa.visualization.evidence import clip_frames
 
     try:
@@ -30,23 +30,13 @@ class Illustrator:
     def __init__(self, videos: int = 1) -> None:
         self._frames = lru_cache(videos)(_frames)
 
-    def forget(self) -> None:
-        self._frames.cache_clear()
-
     def draw(self, record: Record, prediction: Prediction, video: Path | None) -> Image.Image:
         """Draw the strip. Without a video or clip times, its clips are blank."""
         from mmvqa.visualization.evidence import draw_strip  # Matplotlib is slow to import.
 
         times = prediction.clip_times
-        frames = self._frames(video, tuple(times)) if video and times else None
+        frames = self._frames(video, tuple(times), file_stamp(video)) if video and times else None
         return draw_strip(frames, prediction, record)
-
-
-def make_folder(folder: str | Path) -> None:
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(f"Cannot make the folder {folder}: {error.strerror or error}.") from error
 
 
 def picture_path(folder: str | Path, number: int) -> Path:

@@ -9,16 +9,9 @@ from matplotlib.figure import Figure
 
 from mmvqa.io.files import atomic_write
 
-# Without this, matplotlib reads text between dollar signs as a formula.
-plain_text = mpl.rc_context({"text.parse_math": False})
 
-
-def save(figure: Figure, path: Path) -> None:
-    with atomic_write(path) as file:
-        figure.savefig(file, format="png", dpi=110)
-
-
-@plain_text
+# Otherwise matplotlib reads text between dollar signs as a formula.
+@mpl.rc_context({"text.parse_math": False})
 def plot_comparison(path: Path, rows: Sequence[tuple[str, Mapping[str, Sequence[float]]]]) -> None:
     """Draw a panel per figure and a line per labelled row: the seeds, their mean and spread."""
     names = list(dict.fromkeys(name for _, figures in rows for name in figures))
@@ -36,4 +29,5 @@ def plot_comparison(path: Path, rows: Sequence[tuple[str, Mapping[str, Sequence[
         panel.grid(color="0.9")
     panels[0].set_yticks(range(len(rows)), labels, fontsize=9)
     panels[0].set_ylim(len(rows) - 0.5, -0.5)
-    save(figure, path)
+    with atomic_write(path) as file:
+        figure.savefig(file, format="png", dpi=110)

@@ -4,7 +4,9 @@ import torch
 
 from mmvqa.audit import probes
 from mmvqa.errors import UserError
-from mmvqa.structures import Masked, VQADataSample
+from mmvqa.inference.answerer import Answerer, ModelAnswerer, ModelInput
+from mmvqa.io import Prediction
+from mmvqa.structures import VQADataSample
 from tests.models.tiny import ALL_METHODS, RECORDS, batch, build
 
 
@@ -28,7 +30,7 @@ def ask(model, row, clips):
 @pytest.mark.parametrize("method", ALL_METHODS)
 def test_answers_are_those_of_the_test_loop(method, head):
     model = build(method, head=head).eval()
-    answers, videos = probes.probe(model, Dataset(), method), batch()["inputs"]
+    answers, videos = probes.probe(ModelAnswerer(model), Dataset(), method), batch()["inputs"]
     for row, donor in enumerate(probes.draw_donors([record.video for record in RECORDS])):
         own = ask(model, row, videos[row])
         assert answers.predictions[row].prediction == own.prediction
@@ -54,24 +56,36 @@ def test_each_change_is_what_its_name_says():
     video = batch([2])["inputs"][0]
     other, own = torch.randn_like(video), prepared(2, video)
     output = model.infer(own, model.embed(own))
-    picked, rng = output.selection.weights[0] > 0, np.random.default_rng
+    picked, order = output.selection.weights[0] > 0, np.array([4, 0, 3, 1, 2])
     assert 0 < picked.sum() < len(picked)
     mixed = torch.where(picked[:, None], video, other)
     expected = {
-        "shuffled_clips": model(
-            prepared(2, video[probes.shuffled_places(own.video.mask, rng(0))[0]])
-        ),
+        "shuffled_clips": model(prepared(2, video[order])),
+        "random_clips": reading(video, picked.flip(0)),
         "swapped_video": model(prepared(2, other)),
         "evidence_only": output.logits,
         "evidence_removed": reading(torch.where(picked[:, None], other, video), ~picked),
         "complement_replaced": reading(mixed, torch.ones(len(video))),
         "picked_again": model(prepared(2, mixed)),
     }
-    found = probes._changed_logits(
-        model, own, model.embed(own), output.selection, prepared(2, other), rng(0)
-    )
-    del found["random_clips"]
-    torch.testing.assert_close(found, expected)
+    asked = ModelInput(batch([2])["data_samples"][0], video)
+    changed = probes.changed_inputs(asked, picked.tolist(), other, order, -np.arange(9))
+    assert changed.keys() == expected.keys()
+    for name, logits in expected.items():
+        (found,) = ModelAnswerer(model).answer([changed[name]])
+        confidences = sorted(logits[0].softmax(0).tolist(), reverse=True)
+        assert [row["confidence"] for row in found.top] == pytest.approx(confidences), name
+
+
+def test_any_answerer_can_be_probed():
+    class Counting(Answerer):
+        def answer(self, inputs):
+            return [Prediction(own.sample.record.id, str(len(own.clips))) for own in inputs]
+
+    answers = probes.probe(Counting(), Dataset(), "count")
+    said = {name: [p.prediction for p in own] for name, own in answers.probes.items()}
+    donors = probes.draw_donors([record.video for record in RECORDS])
+    assert said == {"shuffled_clips": list("3456"), "swapped_video": [str(3 + n) for n in donors]}
 
 
 def test_every_video_stands_in_for_one_other():
@@ -82,11 +96,11 @@ def test_every_video_stands_in_for_one_other():
     assert probes.draw_donors(["a", "a"]) is None
 
 
-def test_clips_always_move_and_padding_never_does():
-    mask = Masked.pad([torch.ones(length) for length in (1, 2, 4)]).mask
+def test_clips_always_move():
     for seed in range(20):
-        one, two, four = probes.shuffled_places(mask, np.random.default_rng(seed)).tolist()
-        assert (one, two) == ([0, 1, 2, 3], [1, 0, 2, 3])
+        rng = np.random.default_rng(seed)
+        one, two, four = (probes.shuffled_places(count, rng).tolist() for count in (1, 2, 4))
+        assert (one, two) == ([0], [1, 0])
         assert four != sorted(four) == [0, 1, 2, 3]
 
 
@@ -94,4 +108,4 @@ def test_a_diverged_model_is_refused():
     model = build().eval()
     torch.nn.init.constant_(model.head.classifier.bias, torch.nan)
     with pytest.raises(UserError, match="not finite"):
-        probes.probe(model, Dataset(), "erm")
+        probes.probe(ModelAnswerer(model), Dataset(), "erm")

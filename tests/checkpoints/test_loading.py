@@ -5,7 +5,7 @@ import sys
 import pytest
 import torch
 
-from mmvqa.checkpoints.loading import restore
+from mmvqa.checkpoints.loading import load_model
 from mmvqa.errors import UserError
 from mmvqa.models.encoders import HFTextEncoder
 from mmvqa.registry import MODELS
@@ -30,22 +30,22 @@ def hub_text(kind, frozen, **config):
 
 def test_the_model_is_ready_and_the_random_state_is_untouched():
     before = torch.get_rng_state()
-    restored = restore(MODEL, "cpu")
+    loaded = load_model(MODEL, "cpu")
     assert torch.equal(torch.get_rng_state(), before)
-    assert not any(module.training for module in restored.model.modules())
+    assert not any(module.training for module in loaded.model.modules())
     saved = torch.load(MODEL, weights_only=True)["state_dict"]
-    torch.testing.assert_close(restored.model.state_dict(), saved, rtol=0, atol=0)
-    assert restored.config["features"]["num_clips"] == 4
+    torch.testing.assert_close(loaded.model.state_dict(), saved, rtol=0, atol=0)
+    assert loaded.config["features"]["num_clips"] == 4
 
 
 def test_a_fine_tuned_text_encoder_needs_nothing_from_where_it_came(tmp_path):
     settings = dict(type="HFTextEncoder", name=write_tiny_bert(tmp_path / "bert"), frozen=False)
     settings |= HFTextEncoder.derive([], settings)
     path = edited(tmp_path / "model.pth", {"model.text_encoder": settings})
-    model = MODELS.build(restore(MODEL).config["model"] | dict(text_encoder=settings))
+    model = MODELS.build(load_model(MODEL).config["model"] | dict(text_encoder=settings))
     torch.save(torch.load(path, weights_only=True) | dict(state_dict=model.state_dict()), path)
     shutil.rmtree(tmp_path / "bert")
-    tokens = restore(path).model.text_encoder.tokenizer.encode("who is there").tokens
+    tokens = load_model(path).model.text_encoder.tokenizer.encode("who is there").tokens
     assert tokens == ["[CLS]", "who", "is", "there", "[SEP]"]
 
 
@@ -90,18 +90,18 @@ def test_a_config_that_names_code_is_refused_before_any_import(
     (tmp_path / "canary.py").write_text("")
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(UserError, match=rf"is refused: its \S*{place} "):
-        restore(edited(tmp_path / "model.pth", changes))
+        load_model(edited(tmp_path / "model.pth", changes))
     assert "canary" not in sys.modules
 
 
-def test_sound_settings_pass_and_starting_weights_are_dropped(tmp_path):
+def test_valid_settings_pass_and_starting_weights_are_dropped(tmp_path):
     start = dict(type="Pretrained", checkpoint="start.pth")
     changes = toolbox(norm_cfg=dict(type="BN"), init_cfg=start) | {
         "dataset.ann_options": dict(columns=dict(type="category")),
         "model.head.type": "OpenEndedHead",
         "model._scope_": "mmvqa",
     }
-    backbone = restore(edited(tmp_path / "m.pth", changes)).config["features"]["appearance"]
+    backbone = load_model(edited(tmp_path / "m.pth", changes)).config["features"]["appearance"]
     assert backbone["backbone"] == dict(
         type="ResNet", depth=18, norm_cfg=dict(type="BN"), init_cfg=None
     )
@@ -117,4 +117,4 @@ def test_sound_settings_pass_and_starting_weights_are_dropped(tmp_path):
 )
 def test_a_damaged_checkpoint_is_explained(changes, message, tmp_path):
     with pytest.raises(UserError, match=message):
-        restore(edited(tmp_path / "model.pth", changes))
+        load_model(edited(tmp_path / "model.pth", changes))

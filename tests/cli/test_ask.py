@@ -73,7 +73,7 @@ def test_a_file_that_is_no_video_is_refused(name, content, fault, tmp_path, caps
         ((MODEL, STORED / "questions.csv", "who?"), "Cannot read the video"),
         ((MODEL, "[red]\x1b.mp4", "who?"), "The video [red]\\x1b.mp4 does not exist."),
         ((CLIP, MODEL, "who?"), "no checkpoint"),
-        ((MODEL, CLIP, "who?", "--show-dir", CLIP), "Cannot make the folder"),
+        ((MODEL, CLIP, "who?", "--show-dir", CLIP), "Cannot write to the folder"),
         ((MODEL, CLIP, "who?", "--device", "abacus"), 'Cannot use the device "abacus"'),
     ],
 )

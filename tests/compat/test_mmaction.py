@@ -15,8 +15,9 @@ from mmengine.runner import Runner, set_random_seed
 
 from mmvqa import apis
 from mmvqa.cli import main
-from mmvqa.config import toolboxes
-from mmvqa.datasets.transforms.mmaction import PLAIN_STEPS, FrameResults, SteadyStep
+from mmvqa.config.pipelines import deterministic
+from mmvqa.config.toolboxes import PLAIN_STEPS
+from mmvqa.datasets.transforms.mmaction import FrameResults
 from mmvqa.errors import UserError
 from mmvqa.io import Record
 from mmvqa.registry import MODELS
@@ -110,7 +111,7 @@ def test_a_transform_that_would_spoil_the_clips_is_explained(settings, message, 
 
 
 @pytest.mark.parametrize("name", PLAIN_STEPS)
-def test_a_saved_transform_loses_its_chance(name, mmaction):
+def test_a_saved_transform_is_made_deterministic(name, mmaction):
     steady = {
         "CenterCrop": CLIPS[:, :, 5:15, 8:20],
         "Flip": CLIPS[:, :, :, ::-1],
@@ -120,7 +121,9 @@ def test_a_saved_transform_loses_its_chance(name, mmaction):
         steady[kind] = Compose([step("Resize", scale=(-1, side))])(FrameResults(clips=CLIPS))[
             "clips"
         ]
-    found = SteadyStep(name, **ARGUMENTS[name])(dict(clips=CLIPS))["clips"]
+    found = Compose(deterministic([step(name, **ARGUMENTS[name])]))(FrameResults(clips=CLIPS))[
+        "clips"
+    ]
     np.testing.assert_array_equal(found, steady.get(name, CLIPS))
 
 
@@ -218,7 +221,7 @@ def test_a_misused_foreign_component_is_explained(key, value, message, mmaction)
 
 
 def test_a_missing_mmaction_is_explained(monkeypatch, tmp_path):
-    monkeypatch.setattr(toolboxes, "find_spec", lambda name: None)
+    monkeypatch.setattr("mmvqa.errors.find_spec", lambda name: None)
     options = {"train_dataloader.dataset.pipeline": [*START, step("Flip"), PACK]}
     with pytest.raises(UserError, match=r"pipeline\.2 is mmaction.Flip, and needs MMAction2"):
         apis.load_config("erm_vit_msvd", options=options)

@@ -11,7 +11,7 @@ import pytest
 
 from mmvqa.apis import prepare_config
 from mmvqa.errors import UserError
-from mmvqa.features.extraction import StreamExtractor
+from mmvqa.features.streams import StreamExtractor
 from mmvqa.io import read_frames
 from mmvqa.io.cache import videos
 from mmvqa.io.video.sampling import sample_clips

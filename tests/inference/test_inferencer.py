@@ -6,11 +6,11 @@ import pytest
 
 from mmvqa import apis
 from mmvqa.apis import VideoQAInferencer
-from mmvqa.datasets.transforms import DecodeFrames
+from mmvqa.datasets.transforms import frames
 from mmvqa.errors import UserError
 from mmvqa.features.streams import StreamExtractor
 from mmvqa.io.annotations import read_annotations
-from tests.stored import CLIP, MODEL, edited
+from tests.stored import CLIP, MODEL, STORED, edited
 from tests.toy import toy_config, write_color_video, write_tiny_bert, write_tiny_vit
 
 pytestmark = pytest.mark.filterwarnings("error:.*(preprocessing|true evidence|no frames)")
@@ -86,7 +86,7 @@ def test_a_pixel_model_answers_as_its_test(toy, tmp_path, cache_dir, monkeypatch
     )
     cfg.param_scheduler = None
     checkpoint, tested = trained_and_moved(cfg, tmp_path, cache_dir)
-    decodes = count_calls(monkeypatch, DecodeFrames, "__call__")
+    decodes = count_calls(monkeypatch, frames, "read_frames")
     assert_same(VideoQAInferencer(checkpoint)(*toy_questions(toy))["predictions"], tested)
     assert len(decodes) == len(tested) / 2
     with pytest.raises(UserError, match="reads pixels"):
@@ -147,12 +147,12 @@ def test_each_video_is_read_once_and_again_when_it_changes(ask, tmp_path, monkey
     one, two = (write_color_video(tmp_path / f"{n}.mp4", n) for n in (1, 2))
     questions = ["who is there?", "what color?", "what is the wall?"]
     alone = [ask(v, q, return_vis=True) for v, q in zip([one, two, one], questions, strict=True)]
-    reads = count_calls(monkeypatch, StreamExtractor, "extract")
+    reads, ask = count_calls(monkeypatch, StreamExtractor, "extract"), VideoQAInferencer(MODEL)
 
     ask(CLIP, "who?")
     together = ask([one, two, one], questions, batch_size=2, return_vis=True)
     ask(two, "who?")
-    assert [path for _, path in reads] == [str(CLIP), str(one), str(two)]
+    assert [path for _, path in reads] == [CLIP, one, two]
     assert [row["id"] for row in together["predictions"]] == ["0", "1", "2"]
     for row, picture, single in zip(*together.values(), alone, strict=True):
         assert row["confidence"] == pytest.approx(single["predictions"][0]["confidence"])
@@ -170,9 +170,17 @@ def test_a_spliced_oracle_reads_the_whole_video_and_says_so(ask, tmp_path):
         dataset["pipeline"].insert(1, dict(type="mmvqa.KeepTrueSpans"))
         return dict(type="mmvqa.SplicedDataset", dataset=dataset)
 
+    oracle = VideoQAInferencer(edited(tmp_path / "model.pth", {"dataset": wrapped}))
     with pytest.warns(UserWarning, match="true evidence"):
-        oracle = VideoQAInferencer(edited(tmp_path / "model.pth", {"dataset": wrapped}))
-    assert oracle(CLIP, "who is there?") == ask(CLIP, "who is there?")
+        assert oracle(CLIP, "who is there?") == ask(CLIP, "who is there?")
+
+
+def test_asking_reads_a_filled_cache_and_adds_no_features_to_it(tmp_path, cache_dir, monkeypatch):
+    fresh = VideoQAInferencer(MODEL)(CLIP, "who is there?")
+    assert not list(cache_dir.rglob("*.safetensors"))
+    shutil.copytree(STORED / "cache", cache_dir, dirs_exist_ok=True)
+    monkeypatch.delattr(StreamExtractor, "extract")
+    assert VideoQAInferencer(MODEL)(CLIP, "who is there?") == fresh
 
 
 @pytest.mark.parametrize(

@@ -1,22 +1,24 @@
 """Loading and sampling clip features."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 
 from mmvqa.errors import UserError
-from mmvqa.io.cache.store import read_entry
-from mmvqa.io.cache.videos import entry_path, fingerprint
-from mmvqa.io.feature_files import FeatureFiles
+from mmvqa.features.sources import CachedFeatures, Features, FeatureSource, PrecomputedFeatures
 from mmvqa.io.video.sampling import sample_clips
 from mmvqa.registry import TRANSFORMS
 
 # Videos have many questions each, so each process keeps this much of what it last read.
 _RECENT_BYTES = 64 * 2**20
 
-_Loaded = tuple[np.ndarray, np.ndarray | None]
+
+def _size(features: Features) -> int:
+    return min(features[0].nbytes, _RECENT_BYTES)
 
 
 @TRANSFORMS.register_module()
@@ -29,6 +31,7 @@ class LoadFeatures:
         files: Precomputed features to read.
         streams: Which of the files' streams to keep, counted from 0. By default, all.
         cache_keys: Or else, the cached streams to read.
+        source: Or else, a source that is already built.
     """
 
     def __init__(
@@ -36,40 +39,24 @@ class LoadFeatures:
         files: Sequence[str] | None = None,
         streams: Sequence[int] | None = None,
         cache_keys: Sequence[str] = (),
+        source: FeatureSource | None = None,
     ) -> None:
-        if not files and not cache_keys:
+        if not (files or cache_keys or source):
             raise ValueError("LoadFeatures has no source. Pass the config through prepare_config.")
-        self.files = FeatureFiles(files) if files else None
-        self.streams, self.cache_keys = streams, cache_keys
-        self._recent: dict[str, _Loaded] = {}
-        self._recent_bytes = 0
-
-    def _read(self, video: str, filename: str | None) -> _Loaded:
-        if self.files is not None:
-            streams = self.files.read(video)
-            kept = streams if self.streams is None else [streams[i] for i in self.streams]
-            return np.concatenate(kept, 1, dtype=np.float32), None
-        if filename is None:
-            raise UserError(f"The video {video!r} is missing from the data root.")
-        content = fingerprint(Path(filename))
-        found = (read_entry(entry_path(key, content)) for key in self.cache_keys)
-        entries = [entry for entry in found if entry is not None]
-        if len(entries) < len(self.cache_keys):
-            raise UserError(
-                f"The cache has no valid features for {filename}: the video or the cache has "
-                "changed since the config was prepared. `mmvqa prepare CONFIG` extracts them."
-            )
-        return np.concatenate([entry["features"] for entry in entries], 1), entries[0]["times"]
+        self.source = source or (
+            PrecomputedFeatures(files, streams) if files else CachedFeatures(cache_keys)
+        )
+        self._recent: LRUCache[object, Features] = LRUCache(_RECENT_BYTES, _size)
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
-        video = results["record"].video
-        if video not in self._recent:
-            while self._recent_bytes > _RECENT_BYTES:
-                self._recent_bytes -= self._recent.pop(next(iter(self._recent)))[0].nbytes
-            self._recent[video] = self._read(video, results.get("filename"))
-            self._recent_bytes += self._recent[video][0].nbytes
-        clips, times = self._recent[video]
-        return results | {"clips": clips.copy(), "clip_times": times}
+        video, file = results["record"].video, results.get("filename")
+        if (found := self._recent.get(key := (video, results.get("stamp")))) is None:
+            found = self._recent[key] = self.source.read(video, Path(file) if file else None)
+        clips, times = found
+        return results | {
+            "clips": clips.copy(),
+            "clip_times": times if times is None else times.copy(),
+        }
 
 
 @TRANSFORMS.register_module()
@@ -103,6 +90,13 @@ class KeepTrueSpans:
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         record, times = results["record"], results["clip_times"]
+        if not record.spans and record.answer is None:
+            warnings.warn(
+                "This model was trained on the true evidence alone. A new question has none, so "
+                "it gets the whole video, and may answer badly.",
+                stacklevel=2,
+            )
+            return results
         if not record.spans or times is None:
             raise UserError(f"KeepTrueSpans needs spans and clip times; {record.id!r} lacks them.")
         overlap = np.max(

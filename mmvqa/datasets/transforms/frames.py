@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 
 from mmvqa.datasets.transforms.mmaction import FrameResults
 from mmvqa.errors import UserError
@@ -30,12 +31,14 @@ class SampleClips:
         self, num_clips: int, clip_len: int, frame_interval: int = 1, random: bool = False
     ) -> None:
         self.shape, self.random = (num_clips, clip_len, frame_interval), random
+        self._last: LRUCache[object, np.ndarray] = LRUCache(1)
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         filename = results.get("filename")
         if filename is None:
             raise UserError(f"The video {results['record'].video!r} is missing from the data root.")
-        times = frame_times(Path(filename))
+        if (times := self._last.get(key := (filename, results.get("stamp")))) is None:
+            times = self._last[key] = frame_times(Path(filename))
         offsets = np.random.random(self.shape[0]) if self.random else None
         clips = sample_clips(len(times) - 1, *self.shape, offsets=offsets)
         return results | {"frame_indices": clips.frames, "clip_times": clips.times(times)}
@@ -61,8 +64,11 @@ class DecodeFrames:
 
     def __init__(self, decoder: str = "pyav") -> None:
         self.decoder = decoder
+        self._last: LRUCache[object, np.ndarray] = LRUCache(1)
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
-        indices = results["frame_indices"]
-        frames = read_frames(results["filename"], indices.ravel(), self.decoder)
+        file, indices = results["filename"], results["frame_indices"]
+        if (key := (file, results.get("stamp"), indices.tobytes())) not in self._last:
+            self._last[key] = read_frames(file, indices.ravel(), self.decoder)
+        frames = self._last[key].copy()
         return FrameResults(results, clips=frames.reshape(*indices.shape, *frames.shape[1:]))

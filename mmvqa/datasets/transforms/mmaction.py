@@ -3,25 +3,11 @@
 They read and write ``imgs``, a flat list of frames. mmvqa's steps use ``clips``.
 """
 
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from mmvqa.errors import UserError
-
-# These take plain numbers and load nothing, so a checkpoint may name them.
-PLAIN_STEPS = (
-    "CenterCrop",
-    "ColorJitter",
-    "Flip",
-    "MultiScaleCrop",
-    "RandomCrop",
-    "RandomErasing",
-    "RandomRescale",
-    "RandomResizedCrop",
-    "Resize",
-)
 
 
 class FrameResults(dict[str, Any]):
@@ -67,25 +53,3 @@ class FrameResults(dict[str, Any]):
                 "Put a Resize of at least that size before it."
             )
         return frames.reshape(count, length, *frames.shape[1:])
-
-
-class SteadyStep:
-    """One of ``PLAIN_STEPS`` with its chance taken out, for answering questions.
-
-    ``RandomCrop`` takes the middle, ``RandomRescale`` its middle size, and other augmentations do
-    nothing.
-    """
-
-    def __init__(self, name: str, /, **arguments: Any) -> None:
-        if name == "RandomCrop":
-            name, arguments = "CenterCrop", {"crop_size": arguments["size"]}
-        elif name == "RandomRescale":
-            arguments["scale"] = (-1, sum(arguments.pop("scale_range")) // 2)
-            name = "Resize"
-        always = name == "Flip" and arguments.get("flip_ratio") == 1
-        self.step = None
-        if always or name in ("CenterCrop", "Resize"):
-            self.step = getattr(import_module("mmaction.datasets.transforms"), name)(**arguments)
-
-    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
-        return results if self.step is None else self.step(FrameResults(results))

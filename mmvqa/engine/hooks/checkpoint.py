@@ -8,7 +8,7 @@ from mmengine import dist
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from mmvqa.checkpoints.format import Checkpoint, describe, read_checkpoint, write_checkpoint
+from mmvqa.checkpoints.format import describe, read_checkpoint, write_checkpoint
 from mmvqa.engine import rank_state, work_dir
 from mmvqa.engine.ranks import bare_model
 from mmvqa.errors import UserError, check_choice
@@ -47,7 +47,7 @@ class VQACheckpointHook(Hook):
         self._first_epoch = self._saved_epoch = 0
         self._rank_states: list[Any] = []
 
-    def after_load_checkpoint(self, runner: Runner, checkpoint: Checkpoint) -> None:
+    def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         self._rank_states = checkpoint.get("rank_states", [])
 
     def before_train(self, runner: Runner) -> None:
@@ -124,7 +124,7 @@ class VQACheckpointHook(Hook):
             for older in set(path.parent.glob("best_*_epoch_*.pth")) - {path}:
                 older.unlink()
 
-    def _weights(self, runner: Runner) -> Checkpoint:
+    def _weights(self, runner: Runner) -> dict[str, Any]:
         meta = {"epoch": runner.epoch, "iter": runner.iter, "seed": runner.seed}
         weights = {name: value.cpu() for name, value in bare_model(runner).state_dict().items()}
         return {"meta": meta | {"mmvqa": describe(runner.cfg)}, "state_dict": weights}
@@ -157,7 +157,7 @@ class VQACheckpointHook(Hook):
         for older in files[: -self.max_keep_ckpts] if self.max_keep_ckpts > 0 else ():
             older.unlink()
 
-    def _write(self, runner: Runner, name: str, checkpoint: Checkpoint) -> Path:
+    def _write(self, runner: Runner, name: str, checkpoint: dict[str, Any]) -> Path:
         folder = Path(runner.work_dir)
         if not self._has_written:
             self._make_room(runner, folder)

@@ -10,12 +10,12 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from mmvqa.datasets import SplicedDataset
-from mmvqa.io.files import atomic_write
+from mmvqa.io.files import atomic_write, make_folder
 from mmvqa.io.records import Record
 from mmvqa.progress import progress
 from mmvqa.registry import HOOKS
 from mmvqa.structures import VQADataSample
-from mmvqa.visualization.pictures import Illustrator, make_folder, picture_path, save_picture
+from mmvqa.visualization.pictures import Illustrator, picture_path, save_picture
 
 
 def _is_spliced(dataset: Any) -> bool:

@@ -60,7 +60,7 @@ def read_entry(path: Path) -> dict[str, np.ndarray] | None:
             checks = file.metadata() or {}
     except (OSError, SafetensorError, TypeError):
         return None
-    if "layout" in checks and checks["layout"] != _layout(arrays):  # Early entries have none.
+    if "layout" in checks and checks["layout"] != _layout(arrays):
         return None
     return arrays if _checksum(arrays) == checks.get("crc32") else None
 

@@ -9,10 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-import av
-
 from mmvqa.errors import UserError
-from mmvqa.io.video.packets import index_packets
+from mmvqa.io.video.packets import index_packets, open_video
 from mmvqa.io.video.pyav_reader import Keep
 
 _CODECS = ("h264", "hevc", "mpeg4", "vp9")
@@ -22,24 +20,19 @@ _FRAMES_AT_ONCE = 16
 
 def _plan(path: Path) -> tuple[Literal["seek", "sequential"], int] | None:
     """Return how decord can read the file, and its packet count; None if it cannot."""
-    try:
-        with path.open("rb") as file, av.open(file, "r", metadata_errors="ignore") as container:
-            if not container.streams.video or container.streams.video[0].name not in _CODECS:
+    with open_video(path) as (container, stream):
+        can_seek = container.format.name.startswith(_INDEXED_CONTAINERS)
+        if stream.name not in _CODECS or not (can_seek or container.format.name == "avi"):
+            return None
+        count, keys, last_key = 0, 0, 0
+        for packet in container.demux(stream):
+            if packet.is_discard:
                 return None
-            can_seek = container.format.name.startswith(_INDEXED_CONTAINERS)
-            if not can_seek and container.format.name != "avi":
-                return None
-            count, keys, last_key = 0, 0, 0
-            for packet in container.demux(video=0):
-                if packet.is_discard:
-                    return None
-                if packet.size:
-                    count, keys = count + 1, keys + packet.is_keyframe
-                    stamp = packet.pts or 0
-                    last_key = stamp if packet.is_keyframe else last_key
-                    can_seek &= stamp >= last_key
-    except (av.FFmpegError, OSError):
-        return None
+            if packet.size:
+                count, keys = count + 1, keys + packet.is_keyframe
+                stamp = packet.pts or 0
+                last_key = stamp if packet.is_keyframe else last_key
+                can_seek &= stamp >= last_key
     can_seek = can_seek and keys == len(index_packets(path).restarts)
     return "seek" if can_seek else "sequential", count
 

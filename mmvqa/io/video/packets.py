@@ -60,6 +60,12 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         raise unreadable(path, error.strerror or error) from error
 
 
+def video_codec(path: Path) -> str:
+    """Return the name of the file's video codec, or raise a UserError if it holds no video."""
+    with open_video(path) as (_, stream):
+        return stream.codec_context.codec.canonical_name
+
+
 @dataclass(frozen=True)
 class PacketIndex:
     """A video's packets.

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
 
+import pooch
 import torch
 from safetensors.torch import load_file
 from torch import nn
@@ -93,10 +94,11 @@ def read_weights(source: str) -> dict[str, torch.Tensor]:
     try:
         path = Path(source).expanduser()
         if source.startswith(_URL):
-            path = Path(torch.hub.get_dir(), "checkpoints", Path(urlparse(source).path).name)
-            if not path.exists():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                torch.hub.download_url_to_file(source, str(path))
+            folder, name = (
+                Path(torch.hub.get_dir(), "checkpoints"),
+                Path(urlparse(source).path).name,
+            )
+            path = Path(pooch.retrieve(source, None, name, folder, progressbar=True))
         if path.suffix == ".safetensors":
             return load_file(path)
         # Trainers save objects of their own beside the weights. The older file format has no list.

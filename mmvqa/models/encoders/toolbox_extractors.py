@@ -1,7 +1,6 @@
 """Feature extractors from mmpretrain's and MMAction2's backbones."""
 
 from collections.abc import Mapping, Sequence
-from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +8,7 @@ import torch
 from torch import Tensor
 from torchvision.transforms.v2 import functional as images
 
-from mmvqa.errors import UserError
+from mmvqa.errors import UserError, require_toolbox
 from mmvqa.messages import listing
 from mmvqa.models.encoders.extractors import FeatureExtractor
 from mmvqa.models.encoders.pretrained import read_weights
@@ -37,8 +36,7 @@ class _ToolboxExtractor(FeatureExtractor):
         std: Sequence[float] = (58.395, 57.12, 57.375),
     ) -> None:
         super().__init__()
-        if find_spec(self.scope) is None:
-            raise UserError(f"{type(self).__name__} needs {self.scope}, which is not installed.")
+        require_toolbox(self.scope, type(self).__name__)
         self.architecture = {**backbone, "_scope_": self.scope}
         self.resize, self.crop, self.mean, self.std = resize, crop, list(mean), list(std)
         self.backbone = MODELS.build(self.architecture)

@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 
 from mmvqa.errors import check_choice
+from mmvqa.io.predictions import Prediction
 from mmvqa.models.backbones import Fused
 from mmvqa.models.heads import AnswerHead, ConfounderHead
 from mmvqa.models.losses.classification import log_probabilities
 from mmvqa.models.methods.erm import ERM, Embedded
 from mmvqa.models.methods.igv_sparse import SparseIGV
 from mmvqa.models.methods.pairing import pair_up
+from mmvqa.models.methods.readout import read_out
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked, VQABatch
 from mmvqa.structures.batch import NO_LABEL
@@ -87,6 +89,15 @@ class Confounder(ERM):
         """
         embedded = self.embed(batch)
         return self._guess(embedded.clips, embedded.text)
+
+    def shortcut_guesses(self, data: dict[str, Any]) -> dict[str, list[Prediction]]:
+        """Return the same for a dataloader's batch, as predictions."""
+        batch = self.data_preprocessor(data, False)["inputs"]
+        return {
+            half: read_out(data["data_samples"], batch, self.head, logits)
+            for half, logits in zip(("text", "video"), self.shortcut_logits(batch), strict=True)
+            if logits is not None
+        }
 
     def loss(self, batch: VQABatch, embedded: Embedded) -> dict[str, Tensor]:
         own = torch.arange(len(batch.labels), device=batch.labels.device)

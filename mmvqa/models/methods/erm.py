@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from mmengine.model import BaseModel
 from torch import Tensor
 
+from mmvqa.io.predictions import Prediction
 from mmvqa.models.backbones import Backbone, Fused
 from mmvqa.models.encoders.text import TextEncoder
 from mmvqa.models.fitted import require_derived
@@ -14,7 +16,7 @@ from mmvqa.models.heads import AnswerHead, Selection
 from mmvqa.models.layers.skipping import once_per_video
 from mmvqa.models.losses import cross_entropy
 from mmvqa.models.losses.classification import possible_logits
-from mmvqa.models.methods.readout import write_predictions_to
+from mmvqa.models.methods.readout import read_out
 from mmvqa.models.preprocessor import VQAPreprocessor
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked, VQABatch, VQADataSample
@@ -141,10 +143,22 @@ class ERM(BaseModel):
         if mode == "loss":
             return self.loss(inputs, embedded)
         output = self.infer(inputs, embedded)
-        logits = possible_logits(output.logits, inputs.answer_mask)
         if mode == "tensor":
-            return logits
+            return possible_logits(output.logits, inputs.answer_mask)
         if mode != "predict" or data_samples is None:
             raise ValueError("mode must be 'loss', 'tensor', or 'predict' with data samples.")
-        write_predictions_to(data_samples, self.head, logits, output.selection, inputs.video.mask)
+        predictions = read_out(data_samples, inputs, self.head, output.logits, output.selection)
+        for sample, prediction in zip(data_samples, predictions, strict=True):
+            sample.prediction = prediction
         return data_samples
+
+    def predict_from(
+        self, data: dict[str, Any], kept: Sequence[Sequence[bool]]
+    ) -> list[Prediction]:
+        """Answer a dataloader's batch from each video's ``kept`` clips, and select none."""
+        batch = self.data_preprocessor(data, False)["inputs"]
+        embedded, weights = self.embed(batch), Masked.pad_arrays([np.array(row) for row in kept])
+        logits = self.answer(
+            [embedded.clips], [weights.values.to(batch.video.mask.device).float()], embedded.text
+        )
+        return read_out(data["data_samples"], batch, self.head, logits[0])

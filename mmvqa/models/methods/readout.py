@@ -8,7 +8,8 @@ from torch import Tensor
 from mmvqa.io.predictions import Prediction, RankedAnswer
 from mmvqa.io.records import Span
 from mmvqa.models.heads import AnswerHead, Selection
-from mmvqa.structures import VQADataSample
+from mmvqa.models.losses.classification import possible_logits
+from mmvqa.structures import VQABatch, VQADataSample
 
 _TOP_ANSWERS = 5
 
@@ -21,17 +22,22 @@ def evidence_span(selected: Sequence[bool], scores: Sequence[float], times: Sequ
     return times[best[0]][0], times[best[-1]][1]
 
 
-def write_predictions_to(
+def read_out(
     samples: Sequence[VQADataSample],
+    batch: VQABatch,
     head: AnswerHead,
     logits: Tensor,
-    selection: Selection | None,
-    clip_mask: Tensor,
-) -> None:
-    """Set each sample's ``prediction``."""
+    selection: Selection | None = None,
+) -> list[Prediction]:
+    """Return each sample's prediction."""
     # A stable sort, so that tied answers come in one order on every device.
-    ranked = logits.softmax(-1).sort(dim=-1, descending=True, stable=True)
+    ranked = (
+        possible_logits(logits, batch.answer_mask)
+        .softmax(-1)
+        .sort(dim=-1, descending=True, stable=True)
+    )
     tops = (part[:, :_TOP_ANSWERS].tolist() for part in ranked)
+    predictions = []
     for sample, confidences, classes in zip(samples, *tops, strict=True):
         candidates = head.candidates(sample.record)
         top = [
@@ -39,18 +45,14 @@ def write_predictions_to(
             for index, confidence in zip(classes, confidences, strict=True)
             if index < len(candidates)
         ]
-        sample.prediction = Prediction(
-            id=sample.record.id,
-            prediction=top[0]["answer"],
-            prediction_index=classes[0] if head.reads_options else None,
-            confidence=confidences[0],
-            top=top,
-            clip_times=sample.clip_times,
+        best = top[0]["answer"], classes[0] if head.reads_options else None, confidences[0]
+        predictions.append(Prediction(sample.record.id, *best, top, clip_times=sample.clip_times))
+    if selection is not None:
+        rows = map(
+            Tensor.tolist, (selection.weights > 0, selection.scores, batch.video.mask.sum(1))
         )
-    if selection is None:
-        return
-    rows = (selection.weights > 0).tolist(), selection.scores.tolist(), clip_mask.sum(1).tolist()
-    for sample, selected, scores, length in zip(samples, *rows, strict=True):
-        sample.prediction.clip_scores = scores[:length]
-        if sample.clip_times is not None:
-            sample.prediction.span = evidence_span(selected, scores, sample.clip_times)
+        for own, selected, scores, length in zip(predictions, *rows, strict=True):
+            own.clip_scores = scores[:length]
+            if own.clip_times is not None:
+                own.span = evidence_span(selected, scores, own.clip_times)
+    return predictions

@@ -1,0 +1,69 @@
+"""Settings that change a checkpoint's answers, though its weights would still fit."""
+
+import json
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from mmengine import Config
+
+from mmvqa.checkpoints.format import describe
+from mmvqa.config.checks import flatten
+from mmvqa.config.pipelines import with_feature_source
+from mmvqa.config.splits import innermost
+from mmvqa.errors import UserError
+from mmvqa.messages import listing, printable
+
+_PIPELINE = "test_dataloader.dataset.pipeline"
+# These matter in training only, or come from the data, or name weights whose hash is compared.
+_HARMLESS = re.compile(
+    r"loss|drop|noise|pretrained|init_cfg|with_cp|bank_size|expert_weight|partners|min_count"
+    r"|\.(max_answers|video_channels|weights_hashes|files|decoder|name|checkpoint|_scope_)$"
+)
+# A method's own settings may be meant for testing, so they only get a warning.
+_REFUSED = re.compile(rf"features|{_PIPELINE}|model\.(backbone|data_preprocessor|text_encoder)")
+
+
+def _settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    steps = with_feature_source(innermost(config["dataset"]).get("pipeline", ()))
+    parts = {"features": config["features"], _PIPELINE: steps, "model": config["model"]}
+    return {
+        key: value.removeprefix("mmvqa.") if isinstance(value, str) else value
+        for key, value in flatten(parts)
+        if value is not None and not _HARMLESS.search(key)
+    }
+
+
+def check_same_settings(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
+    """Refuse what differs from the training by oversight, and warn of what differs on purpose."""
+    current = json.loads(describe(cfg)["config"])
+    before, now = _settings(saved), _settings(current)
+    keys = [key for key in before | now if before.get(key) != now.get(key)]
+    if any((config["features"] or {}).get("files") for config in (saved, current)):
+        keys = [key for key in keys if not re.match(r"features\.(?!streams)", key)]
+    if innermost(saved["dataset"]).get("split") == "train":  # The run had no test pipeline.
+        keys = [key for key in keys if not key.startswith(_PIPELINE)]
+    lines = {
+        key: printable(
+            f"{key}: {before.get(key, 'unset')} in training, {now.get(key, 'unset')} now", 300
+        )
+        for key in keys
+    }
+    file, options = vars(cfg).get("as_written") or (cfg.to_dict(), ())
+    written = _settings(json.loads(describe(Config(file))["config"])) if "model" in file else {}
+    overlooked = [
+        lines[key]
+        for key in filter(_REFUSED.match, keys)
+        if written.get(key) == now.get(key)
+        and not any(f"{key}.".startswith(f"{option}.") for option in options)
+    ]
+    if overlooked and not cfg.get("allow_other_settings"):
+        raise UserError(
+            f"{path} was trained with other settings than the config's:\n{listing(overlooked, 8)}\n"
+            "Use the config in its work dir, or repeat the training's --cfg-options. If you mean "
+            "them to differ, add --cfg-options allow_other_settings=True."
+        )
+    if lines:
+        shown = "; ".join(list(lines.values())[:8])
+        warnings.warn(f"{path} was trained with other settings. {shown}.", stacklevel=2)

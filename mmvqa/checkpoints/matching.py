@@ -1,0 +1,60 @@
+"""Preparing a config for a checkpoint that it is to test."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mmengine import Config
+
+from mmvqa.checkpoints.differences import check_same_settings
+from mmvqa.checkpoints.format import Checkpoint, saved_config
+from mmvqa.checkpoints.vetting import vet_part
+from mmvqa.config.prepare import FITTED_PARTS, component, prepare
+from mmvqa.errors import UserError
+from mmvqa.models.encoders import HFTextEncoder
+from mmvqa.registry import MODELS, building
+
+
+def _take_vocabularies(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
+    if cfg.model.head.type == "auto":
+        vet_part(saved["head"], MODELS, "model.head", path)
+        cfg.model.head.type = saved["head"]["type"]
+    for part in FITTED_PARTS:
+        settings, trained = cfg.model[part], saved[part]
+        derived = component(settings).derived
+        if not set(derived) <= set(trained):
+            raise UserError(
+                f"{path} was trained with a {trained['type']}, and the config has a "
+                f"{settings.type}. Use the config that it was trained with."
+            )
+        settings.update({key: trained[key] for key in derived})
+        if issubclass(component(settings), HFTextEncoder):
+            vet_part(settings, MODELS, f"model.{part}", path)
+
+
+def _check_same_features(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
+    before, now = saved["model"].get("video_channels"), cfg.model.get("video_channels")
+    advice = "Use the features that it was trained on."
+    if before != now:
+        raise UserError(f"{path} needs feature streams of widths {before}, not {now}. {advice}")
+    if saved["features"] and cfg.get("features"):
+        before, now = saved["features"].get("weights_hashes"), cfg.features.weights_hashes
+        if before and now and before != now:
+            raise UserError(f"{path} was trained with other extractor weights. {advice}")
+        if now and not before:
+            files = saved["features"]["files"]
+            raise UserError(
+                f"{path} was trained on precomputed features ({', '.join(files)}), "
+                "not on extracted ones. Give them with --features."
+            )
+
+
+def prepare_for(checkpoint: Checkpoint, cfg: Config, splits: Sequence[str] | None) -> Config:
+    """Prepare a config with the checkpoint's vocabularies, if the two belong together."""
+    cfg, saved = copy.deepcopy(cfg), saved_config(checkpoint)
+    with building():
+        _take_vocabularies(cfg, saved["model"], checkpoint.path)
+    check_same_settings(cfg, saved, checkpoint.path)
+    cfg = prepare(cfg, splits, fit=False)
+    _check_same_features(cfg, saved, checkpoint.path)
+    return cfg

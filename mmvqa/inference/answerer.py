@@ -1,0 +1,57 @@
+"""The boundary behind which any model sits: questions and their clips in, predictions out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+
+from mmvqa.io.predictions import Prediction
+from mmvqa.structures import VQADataSample
+
+
+@dataclass(frozen=True, slots=True)
+class ModelInput:
+    """A question and its video.
+
+    Attributes:
+        sample: The question's ``record``, and its ``clip_times`` or None.
+        clips: Features ``[K, C]``, or uint8 RGB frames ``[K, clip_len, H, W, 3]``.
+        keep: Answer from the clips that are true here, as if the others were blank, and choose no
+            evidence. All inputs of one call have it, or none.
+    """
+
+    sample: VQADataSample
+    clips: torch.Tensor
+    keep: Sequence[bool] | None = None
+
+
+class Answerer(Protocol):
+    def answer(self, inputs: Sequence[ModelInput]) -> list[Prediction]:
+        """Return a prediction for each input. One with ``clip_scores`` has chosen its evidence."""
+
+    def shortcut_guesses(self, inputs: Sequence[ModelInput]) -> dict[str, list[Prediction]]:
+        """Return what the model's own shortcut experts guess from the ``"text"`` or ``"video"``."""
+        return {}
+
+
+def _batch(inputs: Sequence[ModelInput]) -> dict[str, Any]:
+    return {"inputs": [own.clips for own in inputs], "data_samples": [own.sample for own in inputs]}
+
+
+@dataclass(frozen=True)
+class ModelAnswerer(Answerer):
+    """One of mmvqa's models, in eval mode."""
+
+    model: Any
+
+    @torch.no_grad()
+    def answer(self, inputs: Sequence[ModelInput]) -> list[Prediction]:
+        if inputs[0].keep is not None:
+            return self.model.predict_from(_batch(inputs), [own.keep for own in inputs])
+        return [sample.prediction for sample in self.model.test_step(_batch(inputs))]
+
+    @torch.no_grad()
+    def shortcut_guesses(self, inputs: Sequence[ModelInput]) -> dict[str, list[Prediction]]:
+        guess = getattr(self.model, "shortcut_guesses", None)
+        return guess(_batch(inputs)) if guess else {}
