@@ -10,7 +10,6 @@ from tqdm import tqdm
 from mmvqa.messages import printable
 
 _SECONDS_BETWEEN_LINES = 15
-_FORMAT = "{desc}: {n_fmt}/{total_fmt} |{bar}| {remaining}"
 
 
 class _Bar(tqdm):
@@ -29,9 +28,9 @@ def progress(
     with _Bar(
         desc=printable(description),
         total=total,
-        leave=not transient,
+        leave=in_log or not transient,
         disable=total == 0 or os.environ.get("LOCAL_RANK", "0") != "0",
-        bar_format=_FORMAT,
+        bar_format="{desc}: {n_fmt}/{total_fmt}" + ("\n" if in_log else " |{bar}| {remaining}"),
         miniters=1,
         mininterval=_SECONDS_BETWEEN_LINES if in_log else 0.1,
         delay=_SECONDS_BETWEEN_LINES * in_log,

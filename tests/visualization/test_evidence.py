@@ -10,9 +10,11 @@ from mmvqa.io.predictions import chosen_clips
 from mmvqa.io.video.reading import scan_video
 from mmvqa.io.video.sampling import sample_clips
 from mmvqa.models.heads.selection import select
+from mmvqa.models.methods.readout import read_out
 from mmvqa.visualization.evidence import clip_frames, draw_strip
 from mmvqa.visualization.lettering import font_for, one_line, wrap
 from mmvqa.visualization.pictures import Illustrator
+from tests.models.tiny import batch, build
 from tests.videos import frame_number, write_numbered
 
 TIMES = [(0.0, 1.0), (1.0, 2.0), (2.0, 3.0), (3.0, 4.0)]
@@ -34,11 +36,14 @@ def test_the_frames_are_those_that_the_model_read(count, tmp_path):
     assert list(map(frame_number, frames)) == clips.frames[:, 0].tolist()
 
 
+@pytest.mark.parametrize("scale", [1, 1e-12])
 @pytest.mark.parametrize("shift", [-9, 0, 9])
-def test_the_marked_clips_are_those_that_the_model_selected(shift):
-    odds = torch.tensor([[0.3, -1.0, 2.0, -0.1]]) + shift
-    selection = select(odds, torch.ones(1, 4, dtype=torch.bool), tau=1.0, sample=False)
-    prediction = Prediction("0", clip_scores=selection.scores[0].tolist())
+def test_the_marked_clips_are_those_that_the_model_selected(shift, scale):
+    model, data = build(), batch([1])
+    inputs = model.data_preprocessor(data)["inputs"]
+    odds = scale * (torch.tensor([[0.3, -1.0, 2.0, -0.1]]) + shift)
+    selection = select(odds, inputs.video.mask, tau=1.0, sample=False)
+    (prediction,) = read_out(data["data_samples"], inputs, model.head, model(inputs), selection)
     assert chosen_clips(prediction) == (selection.weights[0] > 0.5).tolist()
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+import torch
 from torch import Tensor
 
 from mmvqa.io.predictions import Prediction, RankedAnswer
@@ -48,9 +49,10 @@ def read_out(
         best = top[0]["answer"], classes[0] if head.reads_options else None, confidences[0]
         predictions.append(Prediction(sample.record.id, *best, top, clip_times=sample.clip_times))
     if selection is not None:
-        rows = map(
-            Tensor.tolist, (selection.weights > 0, selection.scores, batch.video.mask.sum(1))
-        )
+        chosen, raw = selection.weights > 0, selection.scores.float()
+        # Scores alone must tell which clips were chosen, and rounding can leave them all at 0.5.
+        raw = torch.where(chosen & (raw <= 0.5), raw.nextafter(torch.ones_like(raw)), raw)
+        rows = map(Tensor.tolist, (chosen, raw, batch.video.mask.sum(1)))
         for own, selected, scores, length in zip(predictions, *rows, strict=True):
             own.clip_scores = scores[:length]
             if own.clip_times is not None:
