@@ -1,4 +1,5 @@
 Import:
+  - configs/zeroshot/metafile.yml
   - configs/erm/metafile.yml
   - configs/igv/metafile.yml
   - configs/confounder/metafile.yml

@@ -9,7 +9,7 @@ import torch
 from rich.console import Console
 from rich.table import Column, Table
 
-from benchmarks import confounder, epoch, extraction, igv
+from benchmarks import confounder, epoch, evidence, extraction, igv, pretrained
 from mmvqa.cli import report
 from mmvqa.cli.options import add_config_arguments, config_from
 from mmvqa.devices import keep_freed_memory
@@ -47,6 +47,24 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--videos", type=int, default=1200)
     command.add_argument("--steps", type=int, default=10)
     command.set_defaults(run=lambda a: epoch.scaling(a.videos, a.steps))
+
+    command = commands.add_parser("pretrained", help=pretrained.__doc__)
+    command.add_argument("model", help="a Hugging Face name or folder")
+    command.add_argument("--data-root", required=True, help="MSVD-QA's folder")
+    command.add_argument("--videos", type=int, default=3)
+    command.add_argument("--sample", type=int, default=3, help="the plain loop's questions a video")
+    command.add_argument("--dtype", choices=["float32", "bfloat16"])
+    command.set_defaults(
+        run=lambda a: pretrained.measure(a.model, a.data_root, a.videos, a.sample, a.dtype)
+    )
+
+    command = commands.add_parser("evidence", help=evidence.__doc__)
+    command.add_argument("model", help="a Hugging Face name or folder")
+    command.add_argument(
+        "--data-root", required=True, help="MSVD-QA's folder, with some of its videos"
+    )
+    command.add_argument("--seed", type=int, default=0)
+    command.set_defaults(run=lambda a: evidence.measure(a.model, a.data_root, a.seed))
     return parser
 
 

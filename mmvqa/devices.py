@@ -30,6 +30,15 @@ def usable_device(device: str | torch.device | None) -> torch.device:
     return torch.device(device)
 
 
+def best_dtype(device: torch.device) -> str:
+    """Return bfloat16 if a device has instructions for it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return "bfloat16" if native else "float32"
+
+
 def keep_freed_memory() -> None:
     """Have glibc reuse freed tensors' memory, not fault its pages in again at every step."""
     if platform.libc_ver()[0] == "glibc":

@@ -1,5 +1,6 @@
 import os
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -37,3 +38,11 @@ def _toy_original(tmp_path_factory):
 def toy(_toy_original, tmp_path):
     """A toy MSVD-QA that the test may damage."""
     return shutil.copytree(_toy_original, tmp_path / "toy")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Gives the folder of a tiny random model of a pretrained family."""
+    from tests.pretrained import write_tiny
+
+    return cache(lambda family: write_tiny(family, tmp_path_factory.mktemp(family)))

@@ -11,6 +11,7 @@ from mmengine.dist import is_main_process
 from mmvqa.checkpoints.format import Checkpoint, read_checkpoint
 from mmvqa.checkpoints.matching import prepare_for
 from mmvqa.config.prepare import prepare
+from mmvqa.config.pretrained import hub_models, is_zero_shot
 from mmvqa.config.splits import choose_split, datasets_of
 from mmvqa.engine import VQARunner
 from mmvqa.errors import UserError, explained
@@ -59,6 +60,8 @@ def train(cfg: Config) -> Path:
     Returns:
         The best checkpoint on the validation split, or the last one if there was no validation.
     """
+    if is_zero_shot(cfg):
+        raise UserError("This config needs no training. Give it to `mmvqa test` or `mmvqa ask`.")
     if cfg.get("load_from") and not Path(cfg.load_from).is_file():
         raise UserError(f"The checkpoint {cfg.load_from} does not exist.")
     make_folder(cfg.work_dir, _ADVICE)
@@ -71,7 +74,7 @@ def train(cfg: Config) -> Path:
 
 def test(
     cfg: Config,
-    checkpoint: str | Path | Checkpoint,
+    checkpoint: str | Path | Checkpoint | None = None,
     *,
     split: str | None = None,
     ann: str | Path | None = None,
@@ -82,14 +85,21 @@ def test(
 
     Args:
         cfg: The config that the checkpoint was trained with.
-        checkpoint: The file. The vocabularies come from it, so no training data is needed.
+        checkpoint: The file. The vocabularies come from it, so no training data is needed. A
+            ``zeroshot_*`` config takes none.
         split: The split to score: ``"train"``, ``"val"``, or any other that the dataset has.
         ann: An annotation file to score, instead of the split's.
         dump: Write every prediction to this JSON Lines file.
         show_dir: Write every question's evidence picture to this folder.
     """
     cfg = copy.deepcopy(cfg)
-    read = read_checkpoint(checkpoint)
+    if is_zero_shot(cfg) != (checkpoint is None):
+        raise UserError(
+            "This config needs no training, and takes no checkpoint."
+            if checkpoint is not None
+            else "Give a checkpoint to test. Only the zeroshot_* configs need none."
+        )
+    read = None if checkpoint is None else read_checkpoint(checkpoint)
     make_folder(cfg.work_dir, _ADVICE)
     with building():
         cfg.test_dataloader.dataset = choose_split(datasets_of(cfg), split, ann)
@@ -100,11 +110,14 @@ def test(
         hook = {"type": "mmvqa.EvidenceHook", "show_dir": str(show_dir)}
         cfg.merge_from_dict({"default_hooks.evidence": hook})
     cfg.merge_from_dict(dict.fromkeys(_TRAINING + _VALIDATION))
-    cfg.merge_from_dict({"load_from": str(checkpoint), "resume": False})
+    cfg.merge_from_dict({"load_from": read and read.path, "resume": False})
 
-    runner = _run_for(prepare_for(read, cfg, ("test",)))
+    runner = _run_for(prepare_for(read, cfg, ("test",)) if read else prepare(cfg, ("test",)))
     metrics = runner.test(read)
     runner.visualizer.close()
     if is_main_process():
         write_json(Path(runner.work_dir, "metrics.json"), metrics)
+        if read is None:
+            used = hub_models(runner.cfg.model) | {"dtype": runner.cfg.model.dtype}
+            write_json(Path(runner.work_dir, "pretrained.json"), used)
     return metrics

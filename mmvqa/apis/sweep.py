@@ -20,6 +20,7 @@ from mmvqa.config.loading import apply_options, load_config
 from mmvqa.config.splits import dataset_configs
 from mmvqa.io.cache.store import digest
 from mmvqa.io.files import atomic_write, write_json
+from mmvqa.io.tables.writing import as_csv_cell
 
 Scores = dict[str, dict[str, float]]
 """The metrics of each split."""
@@ -120,22 +121,16 @@ def sweep(
     return summaries
 
 
-def _cell(value: object) -> object:
-    """Keep a spreadsheet from taking text for a formula."""
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_formula else value
-
-
 def write_csv(path: Path, summaries: Sequence[SweepRow]) -> None:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(
-        map(_cell, ["config", *summaries[0].options, "figure", "mean", "std", "values"])
+        map(as_csv_cell, ["config", *summaries[0].options, "figure", "mean", "std", "values"])
     )
     for summary in summaries:
         for figure, values in summary.figures.items():
             names = [summary.config, *summary.options.values(), figure]
             seeds = " ".join(f"{value:.4f}" for value in values)
-            writer.writerow([*map(_cell, names), *summary.mean_and_spread(figure), seeds])
+            writer.writerow([*map(as_csv_cell, names), *summary.mean_and_spread(figure), seeds])
     with atomic_write(path) as file:
         file.write(text.getvalue().encode())

@@ -8,7 +8,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 from PIL import Image
 
-from mmvqa.io.predictions import Prediction, is_undecided
+from mmvqa.io.predictions import Prediction, is_undecided, reads_whole_video
 from mmvqa.messages import printable
 
 _TEMPLATES = Environment(loader=PackageLoader("mmvqa.app"), autoescape=True)
@@ -28,6 +28,7 @@ def answer_card(
         question=printable(question, 1000),
         prediction=prediction,
         undecided=is_undecided(prediction),
+        whole=reads_whole_video(prediction),
         picture=base64.b64encode(png.getvalue()).decode(),
         video_url=video_url,
     )

@@ -67,7 +67,9 @@ def _page(ask: VideoQAInferencer, by_id: bool) -> Any:
             with gr.Column():
                 question = gr.Textbox(label="Question", max_lines=1)
                 options = gr.Textbox(
-                    label="Options, one to a line", lines=3, visible=ask.model.head.reads_options
+                    label="Options, one to a line",
+                    lines=3,
+                    visible=ask.loaded.takes_options is not False,
                 )
                 button = gr.Button("Ask", variant="primary")
         card = gr.HTML(min_height=120)

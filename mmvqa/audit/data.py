@@ -43,9 +43,10 @@ class SavedData:
         for name, dataset in datasets.items():
             if innermost(dataset).get("data_root") == root:
                 datasets[name] = changed(dataset, data_root=str(self.root))
-        chosen = choose_split(datasets, split, ann)
+        chosen = changed(choose_split(datasets, split, ann), pipeline=[])
         vet_part(chosen, DATASETS, f"splits.{split}", self.model.name)
-        return changed(chosen, video_dir=None) if self.model.feature_files else chosen
+        folder = None if self.model.feature_files else innermost(chosen).get("video_dir") or "."
+        return changed(chosen, video_dir=folder)
 
     def exists(self) -> bool:
         return open_split(self.dataset(self.audited)).annotation_path().is_file()

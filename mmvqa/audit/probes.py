@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from mmvqa.audit.statistics import numbered
 from mmvqa.errors import UserError
@@ -98,6 +99,10 @@ def changed_inputs(
     changed["evidence_removed"] = replace(own, keep=(~keep).tolist())
     if donor is not None:
         mixed = donor[np.arange(count) * len(donor) // count]  # Stretched to the same length.
+        if mixed.shape != own.clips.shape:  # Frames, which need not have one size.
+            planes = mixed.flatten(0, 1).permute(0, 3, 1, 2)
+            planes = interpolate(planes, own.clips.shape[2:4], mode="bilinear", antialias=True)
+            mixed = planes.permute(0, 2, 3, 1).reshape(own.clips.shape).contiguous()
         mixed[keep] = own.clips[keep]
         changed["complement_replaced"] = replace(own, clips=mixed, keep=[True] * count)
         changed["picked_again"] = replace(own, clips=mixed)

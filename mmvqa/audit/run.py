@@ -11,10 +11,10 @@ from mmvqa.audit.probes import Answers, probe
 from mmvqa.audit.report import write_report
 from mmvqa.audit.report_frames import collect_frames
 from mmvqa.audit.result import Corpus, measure_all
-from mmvqa.checkpoints.loading import Source, load_model
+from mmvqa.checkpoints.loading import Source, load_model, refuse_unused_options
 from mmvqa.config.prepare import cache_texts, load_videos, texts_of
 from mmvqa.config.splits import Split, build_dataset, changed, innermost
-from mmvqa.devices import local_device
+from mmvqa.devices import best_dtype, local_device
 from mmvqa.errors import UserError
 from mmvqa.inference.answerer import ModelAnswerer
 from mmvqa.io.files import make_folder, write_json
@@ -111,27 +111,41 @@ def audit(
     split: str | None = None,
     ann: Path | None = None,
     names: Sequence[str] | None = None,
+    evidence: bool | str = True,
+    dtype: str | None = None,
 ) -> Outcome:
     """Audit checkpoints on one split, and write ``report.html`` and ``audit.json`` to ``out``.
 
     Args:
-        checkpoints: Of any methods, all trained on one dataset.
+        checkpoints: Of any methods, all trained on one dataset; or pretrained models.
         data_root: That dataset's folder.
         out: The folder to write to.
         features: Precomputed features, in place of the files that training read.
         split: The split to audit. By default ``test``, or ``val`` if there is none.
         ann: An annotation file to audit, instead of the split's.
         names: What to call the checkpoints. By default, their methods or their folders.
+        evidence: For pretrained models, as in ``load_model``.
+        dtype: Likewise.
     """
     unique = {Path(str(source)).resolve(): source for source in checkpoints}
-    models = [load_model(source, "cpu") for source in unique.values()]
+    dtype_here = dtype or best_dtype(local_device())
+    models = [load_model(source, "cpu", evidence, dtype_here) for source in unique.values()]
+    refuse_unused_options(models, evidence, dtype)
     # The features are for the models that were trained on files or, if none was, for all.
     readers = [m for m in models if m.feature_files] or [m for m in models if m.config["features"]]
     for model in (readers or models) if features else ():
         model.use_features(features)
     notes = []
     methods = [model.config["model"]["type"].removeprefix("mmvqa.") for model in models]
-    names = names or model_names([Path(model.name) for model in models], methods)
+    usual = [
+        Path(m.name).name if m.hub_models else own for m, own in zip(models, methods, strict=True)
+    ]
+    names = names or model_names([Path(model.name) for model in models], usual)
+    # A model that was asked for by name has no dataset, and takes that of one that has.
+    known = [model for model in models if not model.by_name] or models
+    for model in models:
+        if model.by_name:
+            model.use_dataset_of(known[0])
     with building():
         tested, val = (SavedData(models[0], data_root, name) for name in (None, "val"))
         if split is None and ann is None and not tested.exists() and val.exists():
@@ -166,6 +180,7 @@ def audit(
         "split": str(ann or split or audited.name),
         "checkpoints": {
             name: {"path": model.name, "method": method}
+            | ({"pretrained": model.hub_models} if model.hub_models else {})
             for name, model, method in zip(names, models, methods, strict=True)
         },
     }

@@ -1,4 +1,4 @@
-"""Serve a web page on which to ask a trained model about a video."""
+"""Serve a web page on which to ask a model about a video."""
 
 import argparse
 import signal

@@ -1,14 +1,18 @@
-"""Ask a trained model about a video."""
+"""Ask a model about a video, or have it answer a table of questions."""
 
 import argparse
 import json
+import os
+import signal
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mmvqa.cli.asking import add_model_arguments, inferencer_from, plain_warnings
-from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided
+from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
+from mmvqa.cli.asking import add_model_arguments, inferencer_from, plain_warnings, warn
+from mmvqa.errors import UserError
+from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided, reads_whole_video
 from mmvqa.messages import printable
 
 if TYPE_CHECKING:
@@ -17,13 +21,26 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_arguments(parser)
-    parser.add_argument("video", help="a video file or a folder of frames; with --features, an id")
-    parser.add_argument("questions", nargs="+", metavar="question", help="each in quotes")
+    video = parser.add_argument(
+        "video", help="a file or a folder of frames; with --features, an id"
+    )
+    questions = parser.add_argument(
+        "questions", nargs="+", metavar="question", help="each in quotes"
+    )
+    # Not nargs="?", which would take them as absent if a flag stood before them.
+    video.required = questions.required = False
     parser.add_argument(
-        "--options", nargs="+", metavar="OPTION", help="the choices, for a multiple-choice model"
+        "--options", nargs="+", metavar="OPTION", help="the choices, for multiple choice"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object per question")
     parser.add_argument("--show-dir", metavar="DIR", help="write each evidence picture here")
+    add = parser.add_argument_group("a table, in place of the video and the questions").add_argument
+    add("--table", type=Path, metavar="FILE", help="with a video and a question in each row")
+    add("--videos", type=Path, metavar="DIR", help="their folder (default: the table's)")
+    add(
+        "--out", type=Path, metavar="FILE", help=".xlsx or .csv keeps the columns; .jsonl is a dump"
+    )
+    add_annotation_flags(parser)
 
 
 def _summary(question: str, prediction: Prediction, picture: Path | None) -> "Table":
@@ -31,11 +48,19 @@ def _summary(question: str, prediction: Prediction, picture: Path | None) -> "Ta
     from rich.text import Text
 
     best, *others = (
-        f"{printable(entry['answer'])} ({entry['confidence']:.1%})"
-        for entry in prediction.top or ()
+        (
+            f"{printable(entry['answer'])} ({entry['confidence']:.1%})"
+            for entry in prediction.top or ()
+        )
+        if prediction.top
+        else [""]
     )
     rows = {"Question": printable(question, 1000), "Answer": best, "Others": ", ".join(others)}
-    if (chosen := chosen_clips(prediction)) and prediction.clip_scores:
+    if reads_whole_video(prediction):
+        rows["Evidence"] = "No moment stands out, so the answer comes from the whole video"
+        if prediction.span is not None:
+            rows["Evidence"] += ", {:.1f} to {:.1f} s".format(*prediction.span)
+    elif (chosen := chosen_clips(prediction)) and prediction.clip_scores:
         rows["Evidence"] = f"{sum(chosen)} of {len(chosen)} clips"
         if prediction.span is not None:
             rows["Evidence"] += ", strongest from {:.1f} to {:.1f} s".format(*prediction.span)
@@ -54,10 +79,48 @@ def _summary(question: str, prediction: Prediction, picture: Path | None) -> "Ta
     return table
 
 
-def run(args: argparse.Namespace) -> None:
+def _answer_table(args: argparse.Namespace) -> int:
+    from mmvqa.inference.table import TableJob
+
+    if args.video is not None or args.options or args.json or args.show_dir or not args.out:
+        raise UserError(
+            "--table needs --out FILE, and takes no video, --options, --json or --show-dir."
+        )
+    videos = None if args.features else args.videos or args.table.parent
+    job, status = TableJob(args.table, videos, args.out, annotation_settings(args)), 0
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with plain_warnings():
+            job.run(inferencer_from(args, show_progress=False))
+    except KeyboardInterrupt:
+        warn("Stopped. The same command goes on from here.")
+        status = 128 + signal.SIGINT
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+    reasons = list(dict.fromkeys(job.errors.values()))
+    if not job.answers and not status:
+        raise UserError(f"No row could be answered. {reasons[0]}")
+    for reason in reasons[:10]:
+        warn(reason)
+    done = f"{len(job.answers):,} of {len(job.records):,}"
+    failed = f", and {len(job.errors):,} failed" * bool(reasons)
+    print(f"Answered {done} rows{failed}: {printable(args.out, 1000)}")
+    return status
+
+
+def run(args: argparse.Namespace) -> int | None:
+    if args.table is not None:
+        return _answer_table(args)
+    if not args.questions or args.videos or args.out:
+        raise UserError("Give a video and its questions, or --table FILE with --out FILE.")
+
     from rich.console import Console
 
+    from mmvqa.inference.questions import check_video
     from mmvqa.visualization.pictures import picture_path
+
+    if not args.features and not os.path.isfile(args.checkpoint):  # noqa: PTH113
+        check_video(args.video)  # A mistyped name must not wait for a download.
 
     # Libraries log to the standard output, which is for the answers alone.
     with plain_warnings(), redirect_stdout(sys.stderr):
@@ -71,3 +134,4 @@ def run(args: argparse.Namespace) -> None:
         picture = None if args.show_dir is None else picture_path(args.show_dir, number)
         console.line(min(number, 1))
         console.print(_summary(args.questions[number], Prediction(**fields), picture))
+    return None

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mmvqa.cli.asking import plain_warnings
+from mmvqa.cli.asking import MODEL, add_pretrained_arguments, plain_warnings
 from mmvqa.cli.imports import add_imports_argument, import_modules
 from mmvqa.messages import printable
 
@@ -16,7 +16,7 @@ _STYLES = {"shortcut": "bold red", "warning": "yellow", "ok": "green"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("checkpoints", nargs="+", type=Path, metavar="CHECKPOINT", help="several are compared")
+    add("checkpoints", nargs="+", metavar="MODEL", help=f"{MODEL}. Several are compared")
     add("--data-root", required=True, type=Path, metavar="DIR", help="the dataset's folder")
     add(
         "--out",
@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--split", help="the split to audit (default: test, or val if there is none)")
     add("--ann", type=Path, metavar="FILE", help="audit this annotation file instead")
     add_imports_argument(parser)
+    add_pretrained_arguments(parser)
 
 
 def print_outcome(outcome: "Outcome", brief: bool = False) -> None:
@@ -63,7 +64,9 @@ def run(args: argparse.Namespace) -> None:
     from mmvqa.audit.run import audit
 
     import_modules(args.imports)
-    flags = {name: getattr(args, name) for name in ("features", "split", "ann")}
+    flags = {
+        name: getattr(args, name) for name in ("features", "split", "ann", "evidence", "dtype")
+    }
     with plain_warnings():
         outcome = audit(args.checkpoints, args.data_root, args.out, **flags)
     print_outcome(outcome)

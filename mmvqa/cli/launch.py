@@ -10,14 +10,15 @@ from mmvqa.launch.torchrun import launch
 
 _USAGE = {
     "train": "usage: dist_train.sh CONFIG NUM_PROCESSES [options of mmvqa train]",
-    "test": "usage: dist_test.sh CONFIG CHECKPOINT NUM_PROCESSES [options of mmvqa test]",
+    "test": "usage: dist_test.sh CONFIG [CHECKPOINT] NUM_PROCESSES [options of mmvqa test]",
 }
 
 
 def main(argv: Sequence[str]) -> int:
-    """Run ``train CONFIG N ...`` or ``test CONFIG CHECKPOINT N ...`` on N processes."""
+    """Run ``train CONFIG N ...`` or ``test CONFIG [CHECKPOINT] N ...`` on N processes."""
     command, *arguments = argv
-    place = 1 if command == "train" else 2
+    numbers = [text.isdecimal() for text in arguments[1:3]]
+    place = 1 if command == "train" or numbers in ([True], [True, False]) else 2
     if len(arguments) <= place or not arguments[place].isdecimal() or int(arguments[place]) < 1:
         print(_USAGE[command], file=sys.stderr)
         return 2

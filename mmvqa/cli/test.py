@@ -1,19 +1,22 @@
-"""Score a checkpoint."""
+"""Score a checkpoint, or a pretrained model."""
 
 import argparse
 
-from mmvqa.cli.asking import plain_warnings
+from mmvqa.cli.asking import add_pretrained_arguments, plain_warnings
 from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
-    parser.add_argument("checkpoint", help="a .pth file that training left")
+    checkpoint = "a .pth file that training left; a zeroshot_* config takes none"
+    # Not nargs="?", which would take it as absent if a flag stood before it.
+    parser.add_argument("checkpoint", help=checkpoint).required = False
     add_run_arguments(parser)
     parser.add_argument("--split", help="the split to score (default: test)")
     parser.add_argument("--ann", metavar="FILE", help="score this annotation file instead")
     parser.add_argument("--dump", metavar="FILE.jsonl", help="write every prediction here")
     parser.add_argument("--show-dir", metavar="DIR", help="write every evidence picture here")
+    add_pretrained_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -23,8 +26,10 @@ def run(args: argparse.Namespace) -> None:
     from rich.console import Console
 
     from mmvqa.apis import test
+    from mmvqa.config.pretrained import set_options
     from mmvqa.evaluation.table import metrics_table
 
+    set_options(cfg, args.evidence, args.dtype)
     flags = {name: getattr(args, name) for name in ("split", "ann", "dump", "show_dir")}
     with plain_warnings():
         metrics = test(cfg, args.checkpoint, **flags)

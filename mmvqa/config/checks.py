@@ -29,7 +29,7 @@ _READ = {
     "env_cfg": "cudnn_benchmark mp_cfg dist_cfg resource_limit",
 }
 _COUNTS = (
-    r"features\.(num_clips|\w+\.(clip_len|frame_interval))"
+    r"model\.(num_frames|reader\.max_new_tokens)|features\.(num_clips|\w+\.(clip_len|frame_interval))"
     r"|\w+_dataloader\.(batch_size|batch_sampler\.pool|.*\.(num_clips|num_frames|clip_len))"
     r"|train_cfg\.(max_epochs|val_interval)|optim_wrapper\.accumulative_counts"
     r"|default_hooks\.logger\.interval|auto_scale_lr\.base_batch_size|log_processor\.window_size"

@@ -17,11 +17,15 @@ _SCHEDULE_LENGTHS = ("begin", "end", "T_max", "step_size")
 _OWN_HOOKS = ("evidence", "finite_loss")
 
 
+def shipped_configs() -> dict[str, Path]:
+    folder = Path(mmvqa.__file__).parent / ".mim" / "configs"
+    return {path.stem: path for path in folder.glob("[!_]*/*.py")}
+
+
 def _find(name: str | Path) -> Path:
     if Path(name).is_file():
         return Path(name)
-    folder = Path(mmvqa.__file__).parent / ".mim" / "configs"
-    shipped = {path.stem: path for path in folder.glob("[!_]*/*.py")}
+    shipped = shipped_configs()
     stem = Path(name).name.removesuffix(".py")
     if stem in shipped and Path(name).parent == Path():
         return shipped[stem]
@@ -33,6 +37,8 @@ def _find(name: str | Path) -> Path:
 def _set_epochs(cfg: Config, epochs: int) -> None:
     if epochs < 1:
         raise UserError(f"--epochs must be at least 1, not {epochs}.")
+    if not cfg.get("train_cfg"):
+        raise UserError("The config trains nothing, so it has no epochs.")
     before, cfg.train_cfg.max_epochs = cfg.train_cfg.max_epochs, epochs
     if "val_begin" in cfg.train_cfg:
         cfg.train_cfg.val_begin = max(round(cfg.train_cfg.val_begin * epochs / before), 1)
@@ -86,7 +92,7 @@ def load_config(
             dataset.data_root = str(data_root)
     if features:
         if cfg.get("features") is None:
-            raise UserError(f"{path} trains on pixels, so it cannot take --features.")
+            raise UserError(f"{path} reads pixels, so it cannot take --features.")
         cfg.features.files = [str(file) for file in features]
     if epochs is not None:
         _set_epochs(cfg, epochs)

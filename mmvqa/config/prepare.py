@@ -10,6 +10,7 @@ from mmengine import Config
 
 from mmvqa.config.checks import check_metrics, check_values
 from mmvqa.config.pipelines import with_feature_source
+from mmvqa.config.pretrained import complete, is_zero_shot
 from mmvqa.config.splits import Split, cut_by_sheet, dataset_configs, open_split, read_split
 from mmvqa.devices import local_device
 from mmvqa.errors import UserError
@@ -86,6 +87,9 @@ def _fit(cfg: Config, records: Sequence[Record]) -> None:
 
 
 def texts_of(model: Mapping[str, Any], records: Sequence[Record]) -> list[Text]:
+    """Return what a model's text encoder will read, if it has one."""
+    if "text_encoder" not in model:
+        return []
     texts: list[Text] = [record.question for record in records]
     if component(model["head"]).reads_options:
         texts += [text for record in records for text in option_texts(record)]
@@ -94,8 +98,8 @@ def texts_of(model: Mapping[str, Any], records: Sequence[Record]) -> list[Text]:
 
 def cache_texts(model: Mapping[str, Any], texts: Sequence[Text]) -> None:
     """Encode the texts ahead of a run, if the model's text encoder is frozen."""
-    settings = model["text_encoder"]
-    component(settings).fill_cache(texts, settings, local_device())
+    if settings := model.get("text_encoder"):
+        component(settings).fill_cache(texts, settings, local_device())
 
 
 def prepare(cfg: Config, splits: Sequence[str] | None, fit: bool = True) -> Config:
@@ -105,6 +109,9 @@ def prepare(cfg: Config, splits: Sequence[str] | None, fit: bool = True) -> Conf
     loader = cfg.get("train_dataloader") or {}
     if loader.get("batch_sampler") and loader.pop("drop_last", False):  # torch refuses the two.
         loader["batch_sampler"]["drop_last"] = True
+    if zero_shot := is_zero_shot(cfg):
+        fit = False
+        complete(cfg, local_device())
     with building():
         configs, features = dict(dataset_configs(cfg)), cfg.get("features")
         cut_by_sheet(configs)
@@ -128,7 +135,8 @@ def prepare(cfg: Config, splits: Sequence[str] | None, fit: bool = True) -> Conf
             if fit:
                 _fit(cfg, kept)
         cache_texts(cfg.model, texts)
-    cfg.model.video_channels = list(source.widths)
+    if not zero_shot:
+        cfg.model.video_channels = list(source.widths)
     if isinstance(source, FeatureSource):
         cfg.features.weights_hashes = source.weights_hashes
         if files := source.arguments.get("files"):

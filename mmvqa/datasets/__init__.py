@@ -5,13 +5,14 @@ from mmvqa.datasets.base import VideoQADataset
 from mmvqa.datasets.benchmarks import MSRVTTQA, MSVDQA, TGIFQA, NExTGQA, NExTQA
 from mmvqa.datasets.custom import CustomDataset
 from mmvqa.datasets.planted.dataset import PlantedDataset
-from mmvqa.datasets.samplers import SimilarLengthBatchSampler
+from mmvqa.datasets.samplers import ByVideoSampler, SimilarLengthBatchSampler
 from mmvqa.datasets.spliced import SplicedDataset
 
 __all__ = [
     "MSRVTTQA",
     "MSVDQA",
     "TGIFQA",
+    "ByVideoSampler",
     "CustomDataset",
     "NExTGQA",
     "NExTQA",

@@ -1,10 +1,11 @@
-"""Batches that waste little work on padding."""
+"""Orders of questions that waste little work."""
 
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from torch.utils.data import BatchSampler
+from mmengine.dist import get_dist_info
+from torch.utils.data import BatchSampler, Sampler
 
 from mmvqa.registry import DATA_SAMPLERS
 
@@ -37,3 +38,31 @@ class SimilarLengthBatchSampler(BatchSampler):
             # The group is in random order, so this shuffles the batches.
             for batch in sorted(batches, key=min):
                 yield [group[place] for place in batch]
+
+
+@DATA_SAMPLERS.register_module()
+class ByVideoSampler(Sampler[int]):
+    """Keeps a video's questions together and on one rank, so that it is read once. For testing.
+
+    Args:
+        dataset: The Runner gives it.
+        seed: The Runner gives it, and it is not used.
+    """
+
+    def __init__(self, dataset: Any, seed: int | None = None) -> None:
+        by_video: dict[str, list[int]] = {}
+        for index in range(len(dataset)):
+            by_video.setdefault(dataset.get_data_info(index)["record"].video, []).append(index)
+        order = [index for indices in by_video.values() for index in indices]
+        rank, ranks = get_dist_info()
+        # mmengine takes one result from each rank in turn and cuts off the last, so only the last
+        # ranks may be a question short. They repeat one.
+        sizes = [len(order[own::ranks]) for own in range(ranks)]
+        own = order[sum(sizes[:rank]) :][: sizes[rank]]
+        self.indices = own + (own or order)[-1:] * (sizes[0] - len(own))
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.indices)
+
+    def __len__(self) -> int:
+        return len(self.indices)

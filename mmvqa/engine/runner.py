@@ -120,6 +120,8 @@ class VQARunner(Runner):
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        if not any(weights.requires_grad for weights in model.parameters()):
+            return model.to(get_device())  # There are no gradients to share.
         if self.distributed and get_device() == "cpu":
             defaults = cpu_wrapper_config(self.cfg.get("find_unused_parameters", False))
             model_wrapper_cfg = defaults | dict(model_wrapper_cfg or {})

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from mmengine.dist import collect_results
 from mmengine.evaluator import BaseMetric
 
 from mmvqa.evaluation.scoring import score
@@ -31,12 +32,25 @@ class VQAMetric(BaseMetric):
         # "gpu" means through the process group, on any device. "cpu" needs a shared disk.
         super().__init__(collect_device="gpu", prefix=prefix)
         self.count, self.dump = count, dump
+        self._places: list[int] = []
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
         # One result per sample, so that mmengine can trim what the sampler repeated.
         self.results += [(sample["record"], sample["prediction"]) for sample in data_samples]
+        self._places += [sample.get("index", 0) for sample in data_samples]
+
+    def evaluate(self, size: int) -> dict[str, float]:
+        self._places = collect_results(self._places, size, "gpu") or []
+        try:
+            return super().evaluate(size)
+        finally:
+            self._places = []
 
     def compute_metrics(self, results: list[tuple[Record, Prediction]]) -> dict[str, float]:
+        if len(self._places) == len(results):  # The dataset's order, whatever the sampler's.
+            results = [
+                results[row] for row in sorted(range(len(results)), key=self._places.__getitem__)
+            ]
         predictions = {prediction.id: prediction for _, prediction in results}
         if self.dump is not None:
             write_predictions(self.dump, predictions.values())

@@ -11,7 +11,7 @@ import torch
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.infer import BaseInferencer
 
-from mmvqa.checkpoints.loading import LoadedModel, Source, load_model
+from mmvqa.checkpoints.loading import LoadedModel, Source, load_model, refuse_unused_options
 from mmvqa.errors import UserError
 from mmvqa.inference.questions import Options, Video, as_records, check_video
 from mmvqa.io.files import file_stamp, make_folder
@@ -23,20 +23,25 @@ from mmvqa.visualization.pictures import Illustrator, picture_path, save_picture
 
 
 class VideoQAInferencer(BaseInferencer):
-    """Answers questions about videos, from a checkpoint alone.
+    """Answers questions about videos, with a trained or a pretrained model.
 
     It takes the four steps of mmengine's inferencers, and returns their dict. It reads a video as
     testing does, but needs neither the dataset nor a filled cache.
 
     Args:
-        checkpoint: A file that training left.
+        checkpoint: A file that training left, a ``zeroshot_*`` config, or a Hugging Face model's
+            name or folder.
         features: Precomputed features, as HDF5 files or folders of .npy files. A video is then
             named by its id.
         device: Where to run. By default the GPU, if there is one.
         show_progress: Whether to show a bar while answering.
+        evidence: For a pretrained model: whether to look for evidence, or the name of the
+            image-text model to look with.
+        dtype: For a pretrained model: ``"float32"`` or ``"bfloat16"``. By default the second, if
+            the device has it.
 
     Example:
-        >>> ask = VideoQAInferencer("best_accuracy_epoch_9.pth")
+        >>> ask = VideoQAInferencer("Salesforce/blip-vqa-base")
         >>> ask("kitchen.mp4", "who is cooking?")["predictions"][0]["prediction"]
         'woman'
     """
@@ -48,12 +53,15 @@ class VideoQAInferencer(BaseInferencer):
         features: str | Path | Sequence[str | Path] | None = None,
         device: str | torch.device | None = None,
         show_progress: bool = True,
+        evidence: bool | str = True,
+        dtype: str | None = None,
     ) -> None:
         # Not BaseInferencer's own, which executes a checkpoint's config and loads weights loosely.
-        loaded = load_model(checkpoint, device)
+        loaded = self.loaded = load_model(checkpoint, device, evidence, dtype)
+        refuse_unused_options([loaded], evidence, dtype)
         files = [features] if isinstance(features, str | os.PathLike) else features or ()
         self.model, self.show_progress = loaded.model, show_progress
-        self._by_id, self._multiple_choice = bool(files), loaded.model.head.reads_options
+        self._by_id = bool(files)
         self.pipeline = self._init_pipeline(loaded, files)
         self._illustrator = Illustrator()
 
@@ -75,7 +83,7 @@ class VideoQAInferencer(BaseInferencer):
         Args:
             video: A video file or a folder of frames; with ``features``, an id. Or a list.
             question: The question, or a list.
-            options: For a multiple-choice model, the options, or a list of them per question.
+            options: For multiple choice, the options, or a list of them per question.
             batch_size: How many questions go through the model at once.
             return_vis: Return each question's evidence picture.
             out_dir: Write the pictures to this folder, as ``00000.png`` and so on.
@@ -91,7 +99,7 @@ class VideoQAInferencer(BaseInferencer):
         """
         if batch_size < 1:
             raise UserError(f"batch_size must be at least 1, not {batch_size}.")
-        records = as_records(video, question, options, self._multiple_choice)
+        records = as_records(video, question, options, self.loaded.takes_options)
         by_video: dict[str, list[Record]] = {}
         for record in records:
             by_video.setdefault(record.video, []).append(record)

@@ -33,15 +33,18 @@ def _is_list(value: object) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, str | bytes)
 
 
-def _options(given: Any, of: str, multiple_choice: bool) -> tuple[str, ...] | None:
+def _options(given: Any, of: str, multiple_choice: bool | None) -> tuple[str, ...] | None:
     if given is not None and not _is_list(given):
         raise UserError(f"The options{of} must be a list of texts.")
-    if not multiple_choice:
+    if multiple_choice is None and not given:
+        return None
+    if multiple_choice is False:
         if given:
             raise UserError("This model answers from its own vocabulary. Leave out the options.")
         return None
     if len(given or ()) < 2:
-        raise UserError(f"This model is multiple-choice. Give two or more options{of}.")
+        why = "This model is multiple-choice. " * bool(multiple_choice)
+        raise UserError(f"{why}Give two or more options{of}.")
     return tuple(_text(option, f"Option {n}{of}") for n, option in enumerate(given, 1))
 
 
@@ -61,7 +64,7 @@ def as_records(
     video: Video | Sequence[Video],
     question: str | Sequence[str],
     options: Options | None,
-    multiple_choice: bool,
+    multiple_choice: bool | None,
 ) -> list[Record]:
     """Pair the videos, questions and options. One of a kind goes with each of the others.
 

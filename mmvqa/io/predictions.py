@@ -32,6 +32,8 @@ class Prediction:
         clip_scores: How strongly each clip is evidence, from 0 to 1, for grounding methods.
         clip_times: Each clip's ``(start, end)`` in seconds, where known.
         span: The run of selected clips with the highest summed score, in seconds.
+        video: The question's video.
+        question: Its text.
     """
 
     id: str
@@ -42,6 +44,8 @@ class Prediction:
     clip_scores: list[float] | None = None
     clip_times: list[Span] | None = None
     span: Span | None = None
+    video: str | None = None
+    question: str | None = None
 
     @property
     def has_answer(self) -> bool:
@@ -64,6 +68,11 @@ def is_undecided(prediction: Prediction) -> bool:
     """Say whether every clip's score is so near one half that the choice tells little."""
     scores = prediction.clip_scores or ()
     return len(scores) > 1 and all(abs(score - 0.5) < 0.05 for score in scores)
+
+
+def reads_whole_video(prediction: Prediction) -> bool:
+    """Say whether the model looked for evidence, and found that no moment stands out."""
+    return set(prediction.clip_scores or ()) == {1.0}
 
 
 def write_predictions(path: str | Path, predictions: Iterable[Prediction]) -> None:

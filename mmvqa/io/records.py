@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 Span = tuple[float, float]
 
+_ARTICLES = ("a", "an", "the")
+
 
 @dataclass(slots=True)
 class Record:
@@ -39,3 +41,20 @@ class Record:
 def normalize_answer(text: str) -> str:
     """Return the form in which answers are compared: case and outer spaces do not count."""
     return unicodedata.normalize("NFC", text.strip().casefold()).replace("\xa0", " ")
+
+
+def _bare_word(word: str) -> str:
+    """Strip the punctuation around a word. "t-shirt", "3.5", "-2" and "50%" keep theirs."""
+    marks = "".join(c for c in word if unicodedata.category(c)[0] == "P" and c not in "%#")
+    bare = word.strip(marks)
+    return f"-{bare}" if bare[:1].isdigit() and word.startswith("-") else bare
+
+
+def clean_answer(text: str) -> str:
+    """Return the first line of a reply, without case, articles or punctuation."""
+    words = [
+        bare
+        for word in text.strip().partition("\n")[0].lower().split()
+        if (bare := _bare_word(word))
+    ]
+    return " ".join([word for word in words if word not in _ARTICLES] or words)

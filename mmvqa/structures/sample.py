@@ -12,9 +12,11 @@ class VQADataSample(BaseDataElement):
     Attributes:
         record: The annotation.
         clip_times: Each clip's ``(start, end)`` in seconds, or None where times are unknown.
+        index: The question's place in its dataset, if it is from one.
         prediction: The model's answer. Only ``mode="predict"`` sets it.
     """
 
     record: Record
     clip_times: list[Span] | None
+    index: int
     prediction: Prediction

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from mmvqa.evaluation.scoring import is_right
-from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided
+from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided, reads_whole_video
 from mmvqa.io.records import Record, Span
 from mmvqa.io.video.reading import sample_video, scan_video
 from mmvqa.visualization.lettering import font_for, one_line, wrap
@@ -107,7 +107,9 @@ def _legend(prediction: Prediction, has_frames: bool, has_spans: bool) -> str:
     parts = ["This model reads every clip, and marks no evidence."]
     if prediction.clip_scores is not None:
         parts = ["The answer comes from the framed clips. Each label ends in the clip's score."]
-    if prediction.span is not None:
+    if reads_whole_video(prediction):
+        parts = ["No moment stands out, so the answer comes from the whole video."]
+    elif prediction.span is not None:
         parts.append("Strongest run: {:.1f} to {:.1f} s.".format(*prediction.span))
     if is_undecided(prediction):
         parts.append("All scores are near 0.5, so the choice tells little.")

@@ -16,6 +16,8 @@ from tests.models.tiny import RECORDS
 from tests.toy import pixel_config, toy_config, write_color_video, write_tiny_bert
 
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("[!_]*/*.py"))
+ZERO_SHOT = [path for path in CONFIGS if path.parent.name == "zeroshot"]
+TRAINED = [path for path in CONFIGS if path not in ZERO_SHOT]
 METHODS = {"erm": "ERM", "igv": "IGV", "igv-sparse": "SparseIGV", "confounder": "Confounder"}
 METHODS["confounder-sparse"] = "SparseIGVConfounder"
 
@@ -25,7 +27,14 @@ def bert(tmp_path_factory):
     return write_tiny_bert(tmp_path_factory.mktemp("bert"))
 
 
-@pytest.mark.parametrize("path", CONFIGS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", ZERO_SHOT, ids=lambda path: path.stem)
+def test_a_zero_shot_config_names_its_model_and_its_dataset(path):
+    cfg, (_, model, dataset) = apis.load_config(path.stem), path.stem.split("_")
+    assert model in (cfg.model.reader or cfg.model.evidence).name.lower()
+    assert DATASETS.get(cfg.test_dataloader.dataset.type).__name__.lower().startswith(dataset)
+
+
+@pytest.mark.parametrize("path", TRAINED, ids=lambda path: path.stem)
 def test_a_shipped_config_builds_what_its_name_says(path, bert):
     cfg = apis.load_config(path.stem)
     method, backbone, dataset = path.stem.split("_")
@@ -77,7 +86,7 @@ def excerpt(source, target, suffix=".mp4", rows=12, **settings):
         write_color_video(target.parent / "videos" / f"{record.video}{suffix}", number, **settings)
 
 
-@pytest.mark.parametrize("path", [p for p in CONFIGS if "next" in p.stem], ids=lambda p: p.stem)
+@pytest.mark.parametrize("path", [p for p in TRAINED if "next" in p.stem], ids=lambda p: p.stem)
 def test_next_configs_train_on_real_rows(real_data, tmp_path, bert, path):
     source = real_data / path.stem.split("_")[-1]
     for split, file in dict(train="val", val="val", test="test").items():

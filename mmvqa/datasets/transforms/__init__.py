@@ -5,7 +5,7 @@ remember it for the next question, so a caller whose files may change adds their
 """
 
 from mmvqa.datasets.transforms.features import KeepTrueSpans, LoadFeatures, SampleFeatures
-from mmvqa.datasets.transforms.frames import DecodeFrames, SampleClips, SampleFrames
+from mmvqa.datasets.transforms.frames import DecodeFrames, SampleClips, SampleFrames, SearchFrames
 from mmvqa.datasets.transforms.geometry import CropFrames, FlipFrames, ResizeFrames
 from mmvqa.datasets.transforms.packing import PackVQAInputs
 
@@ -20,4 +20,5 @@ __all__ = [
     "SampleClips",
     "SampleFeatures",
     "SampleFrames",
+    "SearchFrames",
 ]

@@ -25,6 +25,7 @@ def _size(features: Features) -> int:
 class LoadFeatures:
     """Adds ``clips`` ``[K, C]``, the streams side by side, and ``clip_times`` ``[K, 2]`` or None.
 
+    Precomputed clips have no times. They are taken to be equal, if the record has a ``duration``.
     ``prepare_config`` fills in the arguments, from the config's ``features``.
 
     Args:
@@ -53,9 +54,12 @@ class LoadFeatures:
         if (found := self._recent.get(key := (video, results.get("stamp")))) is None:
             found = self._recent[key] = self.source.read(video, Path(file) if file else None)
         clips, times = found
+        if times is None and (duration := results["record"].duration):
+            edges = np.linspace(0, duration, len(clips) + 1)
+            times = np.stack([edges[:-1], edges[1:]], 1)
         return results | {
             "clips": clips.copy(),
-            "clip_times": times if times is None else times.copy(),
+            "clip_times": None if times is None else times.copy(),
         }
 
 

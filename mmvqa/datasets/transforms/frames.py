@@ -8,9 +8,10 @@ from cachetools import LRUCache
 
 from mmvqa.datasets.transforms.mmaction import FrameResults
 from mmvqa.errors import UserError
+from mmvqa.features.search import VideoSearch
 from mmvqa.io.video.frame_times import frame_times
 from mmvqa.io.video.reading import read_frames
-from mmvqa.io.video.sampling import sample_clips
+from mmvqa.io.video.sampling import Clips, sample_clips
 from mmvqa.registry import TRANSFORMS
 
 
@@ -39,9 +40,12 @@ class SampleClips:
             raise UserError(f"The video {results['record'].video!r} is missing from the data root.")
         if (times := self._last.get(key := (filename, results.get("stamp")))) is None:
             times = self._last[key] = frame_times(Path(filename))
-        offsets = np.random.random(self.shape[0]) if self.random else None
-        clips = sample_clips(len(times) - 1, *self.shape, offsets=offsets)
+        clips = self._sample(results, times)
         return results | {"frame_indices": clips.frames, "clip_times": clips.times(times)}
+
+    def _sample(self, results: dict[str, Any], times: np.ndarray) -> Clips:
+        offsets = np.random.random(self.shape[0]) if self.random else None
+        return sample_clips(len(times) - 1, *self.shape, offsets=offsets)
 
 
 @TRANSFORMS.register_module()
@@ -53,6 +57,26 @@ class SampleFrames(SampleClips):
 
 
 @TRANSFORMS.register_module()
+class SearchFrames(SampleFrames):
+    """``SampleFrames``, but of a long video most come from the part that matches the question.
+
+    Args:
+        num_frames: How many frames to pick.
+        matcher: The config of an ``ImageTextMatcher``. ``prepare_config`` fills in the model's.
+    """
+
+    def __init__(self, num_frames: int, matcher: dict[str, Any] | None = None) -> None:
+        super().__init__(num_frames)
+        self.search = VideoSearch(matcher) if matcher else None
+
+    def _sample(self, results: dict[str, Any], times: np.ndarray) -> Clips:
+        if self.search is None:
+            return super()._sample(results, times)
+        video = Path(results["filename"]), results.get("stamp")
+        return self.search.clips(*video, times, results["record"].question, self.shape[0])
+
+
+@TRANSFORMS.register_module()
 class DecodeFrames:
     """Decodes ``frame_indices``, and adds ``clips``: uint8 RGB ``[K, clip_len, H, W, 3]``.
 
@@ -60,15 +84,16 @@ class DecodeFrames:
 
     Args:
         decoder: ``"pyav"`` or ``"decord"``.
+        max_pixels: Shrink the frames, as each is decoded, to have this many pixels together.
     """
 
-    def __init__(self, decoder: str = "pyav") -> None:
-        self.decoder = decoder
+    def __init__(self, decoder: str = "pyav", max_pixels: int | None = None) -> None:
+        self.decoder, self.max_pixels = decoder, max_pixels
         self._last: LRUCache[object, np.ndarray] = LRUCache(1)
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         file, indices = results["filename"], results["frame_indices"]
         if (key := (file, results.get("stamp"), indices.tobytes())) not in self._last:
-            self._last[key] = read_frames(file, indices.ravel(), self.decoder)
+            self._last[key] = read_frames(file, indices.ravel(), self.decoder, self.max_pixels)
         frames = self._last[key].copy()
         return FrameResults(results, clips=frames.reshape(*indices.shape, *frames.shape[1:]))

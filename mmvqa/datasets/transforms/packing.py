@@ -19,5 +19,7 @@ class PackVQAInputs:
             record=results["record"],
             clip_times=None if times is None else list(map(tuple, times.tolist())),
         )
+        if "sample_idx" in results:
+            sample.index = results["sample_idx"]
         clips = torch.from_numpy(np.ascontiguousarray(results["clips"]))
         return {"inputs": clips, "data_samples": sample}

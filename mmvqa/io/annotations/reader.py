@@ -69,6 +69,13 @@ def read_annotation_file(
     path: str | Path, *, spans: str | Path | None = None, **settings: Any
 ) -> AnnotationFile:
     """Like ``read_annotations``, but report repeated ids instead of refusing them."""
+    return read_with_table(path, spans=spans, **settings)[0]
+
+
+def read_with_table(
+    path: str | Path, *, spans: str | Path | None = None, **settings: Any
+) -> tuple[AnnotationFile, Table]:
+    """Also return the table, which has a row for each record."""
     checked = Settings.checked(settings)
     with collector_paused():
         table = read_questions_table(Path(path), checked)
@@ -76,7 +83,7 @@ def read_annotation_file(
         if spans is not None:
             add_spans_file(records, Path(spans))
         duplicates = _duplicate_ids(table, records)
-        return AnnotationFile(table.path, records, layout, table.unused(), duplicates)
+        return AnnotationFile(table.path, records, layout, table.unused(), duplicates), table
 
 
 def _records(table: Table, settings: Settings) -> tuple[list[Record], str]:

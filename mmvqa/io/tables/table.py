@@ -111,6 +111,10 @@ class Table:
                     raise self.error(row, f"two columns named {name} disagree. Rename one.")
         return cells
 
+    def grid(self) -> list[Sequence[Any]]:
+        """Return the header and then each row, all of one length, as the file has them."""
+        return [list(self.header.values()), *zip(*map(self._cells_at, self.header), strict=True)]
+
     def texts(self, key: str, cells: list[Any] | None = None) -> list[str]:
         """Return a column, or ``cells`` in its place, as text. An empty cell is ``""``."""
         cells = self.cells(key) if cells is None else cells

@@ -113,13 +113,16 @@ def scan_video(path: str | Path) -> np.ndarray:
     return sample_video(Path(path), lambda total: (), lambda position, pixels: None)
 
 
-def read_frames(path: str | Path, indices: Sequence[int], decoder: str = "pyav") -> np.ndarray:
+def read_frames(
+    path: str | Path, indices: Sequence[int], decoder: str = "pyav", max_pixels: int | None = None
+) -> np.ndarray:
     """Return the frames at ``indices``, in that order, as uint8 RGB ``[N, H, W, 3]``.
 
     Args:
         path: A video file, or a folder of images. Frames come out upright.
         indices: Counted from 0, in the order frames are shown. They may repeat.
         decoder: ``"pyav"``, or ``"decord"``, which is used for the files it reads correctly.
+        max_pixels: Shrink the frames, as each is decoded, to have this many pixels together.
 
     Raises:
         UserError: If the video is unreadable, or has no such frame.
@@ -132,5 +135,13 @@ def read_frames(path: str | Path, indices: Sequence[int], decoder: str = "pyav")
     if min(order) < 0:
         raise UserError(f"Frames are counted from 0, so {path} has no frame {min(order)}.")
     frames: dict[int, np.ndarray] = {}
-    _read(PyAVReader(path), set(order), frames.__setitem__, decoder)
+
+    def keep(index: int, pixels: np.ndarray) -> None:
+        height, width = pixels.shape[:2]
+        if max_pixels and (scale := (max_pixels / len(order) / height / width) ** 0.5) < 1:
+            size = max(int(width * scale), 1), max(int(height * scale), 1)
+            pixels = np.asarray(Image.fromarray(pixels).resize(size, reducing_gap=2))
+        frames[index] = pixels
+
+    _read(PyAVReader(path), set(order), keep, decoder)
     return np.stack([frames[index] for index in order])

@@ -48,24 +48,30 @@ def hub_access(name: str) -> Iterator[Any]:
         yield transformers
     except Exception as error:  # The hub's client raises many kinds.
         reason = str(error).strip().splitlines()[0] if str(error).strip() else repr(error)
-        raise UserError(
-            f"Cannot load the pretrained model {name!r}: {reason}\n"
-            "Check the name and the connection to huggingface.co, or download the model elsewhere "
-            "and give its folder as `name` in the config."
-        ) from error
+        advice = (
+            "Check the name and the connection to huggingface.co. Or fetch it elsewhere with "
+            f"`hf download {name} --local-dir FOLDER`, and give its folder in place of its name."
+        )
+        if "trust_remote_code" in str(error):
+            reason, advice = "it needs code of its own.", "mmvqa never runs a model's own code."
+        elif Path(name).is_dir():
+            advice = "The folder must hold the model and its processor, as transformers saves them."
+        raise UserError(f"Cannot load the pretrained model {name!r}: {reason}\n{advice}") from error
     finally:
         transformers.logging.set_verbosity(verbosity)
         transformers.logging.set_tqdm_hook(bar_hook)
 
 
-def load_hub_model(name: str, **changes: Any) -> Any:
-    """Return a Hugging Face model in float32, with no weight left at its random start.
+def load_hub_model(
+    name: str, loader: str = "AutoModel", dtype: torch.dtype = torch.float32, **changes: Any
+) -> Any:
+    """Return a Hugging Face model, with no weight left at its random start.
 
-    ``changes`` are made to its config first.
+    ``loader`` names transformers' class, and ``changes`` go to its ``from_pretrained``.
     """
     with hub_access(name) as transformers:
-        model, report = transformers.AutoModel.from_pretrained(
-            name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False, **changes
+        model, report = getattr(transformers, loader).from_pretrained(
+            name, dtype=dtype, output_loading_info=True, trust_remote_code=False, **changes
         )
     missing = sorted(report["missing_keys"])
     if any(key.startswith("pooler.") for key in missing):  # Classifiers are often saved without.

@@ -12,7 +12,7 @@ from mmvqa.models.heads import AnswerHead, Selection
 from mmvqa.models.losses.classification import possible_logits
 from mmvqa.structures import VQABatch, VQADataSample
 
-_TOP_ANSWERS = 5
+TOP_ANSWERS = 5
 
 
 def evidence_span(selected: Sequence[bool], scores: Sequence[float], times: Sequence[Span]) -> Span:
@@ -37,7 +37,7 @@ def read_out(
         .softmax(-1)
         .sort(dim=-1, descending=True, stable=True)
     )
-    tops = (part[:, :_TOP_ANSWERS].tolist() for part in ranked)
+    tops = (part[:, :TOP_ANSWERS].tolist() for part in ranked)
     predictions = []
     for sample, confidences, classes in zip(samples, *tops, strict=True):
         candidates = head.candidates(sample.record)
@@ -47,7 +47,10 @@ def read_out(
             if index < len(candidates)
         ]
         best = top[0]["answer"], classes[0] if head.reads_options else None, confidences[0]
-        predictions.append(Prediction(sample.record.id, *best, top, clip_times=sample.clip_times))
+        asked = {"video": sample.record.video, "question": sample.record.question}
+        predictions.append(
+            Prediction(sample.record.id, *best, top, None, sample.clip_times, None, **asked)
+        )
     if selection is not None:
         chosen, raw = selection.weights > 0, selection.scores.float()
         # Scores alone must tell which clips were chosen, and rounding can leave them all at 0.5.

@@ -1,0 +1,50 @@
+"""Plain transformers, one question at a time. It is the baseline, and the tests' oracle."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+
+class PlainReader:
+    """Calls ``generate`` for each question, and shares nothing between them."""
+
+    def __init__(self, name: str, dtype: torch.dtype = torch.float32, device: Any = "cpu") -> None:
+        import transformers as tf
+
+        self.is_blip = tf.AutoConfig.from_pretrained(name).model_type == "blip"
+        kind = tf.BlipForQuestionAnswering if self.is_blip else tf.AutoModelForImageTextToText
+        self.model = kind.from_pretrained(name, dtype=dtype).to(device).eval()
+        self.processor = tf.AutoProcessor.from_pretrained(name)
+        if hasattr(self.processor.image_processor, "do_image_splitting"):
+            self.processor.image_processor.do_image_splitting = False
+        if self.is_blip:  # It has no video input. All frames' patches become one sequence.
+            self.model.vision_model.register_forward_hook(self._join_frames)
+
+    @staticmethod
+    def _join_frames(module: Any, inputs: Any, output: Any) -> None:
+        output.last_hidden_state = output.last_hidden_state.flatten(0, 1)[None]
+
+    def inputs(self, frames: Sequence[np.ndarray], text: str) -> Any:
+        images = [Image.fromarray(frame) for frame in frames]
+        if self.is_blip:
+            found = self.processor(images=images, text=text, return_tensors="pt")
+        else:
+            content = [
+                *({"type": "image", "image": x} for x in images),
+                {"type": "text", "text": text},
+            ]
+            options = {"tokenize": True, "return_dict": True, "return_tensors": "pt"}
+            found = self.processor.apply_chat_template(
+                [{"role": "user", "content": content}], add_generation_prompt=True, **options
+            )
+        return found.to(self.model.device, dtype=self.model.dtype)
+
+    @torch.no_grad()
+    def answer(self, frames: Sequence[np.ndarray], text: str, max_new_tokens: int = 10) -> str:
+        inputs = self.inputs(frames, text)
+        tokens = self.model.generate(**inputs, max_new_tokens=max_new_tokens, do_sample=False)[0]
+        start = 1 if self.is_blip else inputs["input_ids"].shape[1]
+        return self.processor.tokenizer.decode(tokens[start:], skip_special_tokens=True)

@@ -1,0 +1,92 @@
+"""A pretrained model on MSVD-QA's questions, beside a plain transformers loop."""
+
+import statistics
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from benchmarks.plain import PlainReader
+from benchmarks.timing import Figures, now
+from mmvqa.apis import VideoQAInferencer
+from mmvqa.config.splits import read_split
+from mmvqa.io.records import clean_answer
+from mmvqa.io.video.reading import read_frames, scan_video
+from mmvqa.io.video.sampling import sample_clips
+from mmvqa.progress import progress
+
+Questions = dict[Path, list[str]]
+
+
+def _questions(data_root: str, count: int) -> Questions:
+    split = read_split({"type": "mmvqa.MSVDQA", "data_root": data_root, "split": "test"})
+    files = [(video, path) for video, path in split.videos.items() if path is not None][:count]
+    return {path: [r.question for r in split.records if r.video == video] for video, path in files}
+
+
+def _ours(ask: VideoQAInferencer, video: Path, questions: Sequence[str]) -> tuple[float, list[str]]:
+    """Time one call, with nothing remembered from an earlier one."""
+    ask.pipeline = ask.loaded.pipeline()[0]
+    for part in (ask.model.reader, ask.model.matcher):
+        if part is not None:
+            part.forget()
+    start = now()
+    found = ask(video, questions, batch_size=32)["predictions"]
+    return now() - start, [row["prediction"] for row in found]
+
+
+def _launch(name: str, video: Path, question: str, flags: Sequence[str]) -> float:
+    start = now()
+    command = [sys.executable, "-m", "mmvqa", "ask", name, str(video), question, *flags]
+    subprocess.run(command, check=True, capture_output=True)
+    return now() - start
+
+
+def measure(name: str, data_root: str, videos: int, sample: int, dtype: str | None) -> Figures:
+    """Time all questions of the first test videos, and the plain loop on ``sample`` of each's.
+
+    The plain loop costs the same for every question, and decodes a video once, as ours does.
+    """
+    questions = _questions(data_root, videos)
+    ask = VideoQAInferencer(name, evidence=False, dtype=dtype, show_progress=False)
+    reader, settings = ask.model.reader, ask.loaded.config["model"]
+    plain = PlainReader(name, getattr(torch, settings.dtype), reader.model.device)
+    prompt, (first, own) = getattr(reader, "prompt", "{question}"), next(iter(questions.items()))
+    _ours(ask, first, own[:1])  # Both warm up.
+    plain.answer(list(read_frames(first, [0])), own[0])
+
+    ours = theirs = 0.0
+    alone, same = [], []
+    with progress("Timing", len(questions)) as show:
+        for done, (video, texts) in enumerate(questions.items(), 1):
+            seconds, answers = _ours(ask, video, texts)
+            start = now()
+            clips = sample_clips(len(scan_video(video)) - 1, settings.num_frames)
+            frames = list(read_frames(video, clips.frames[:, 0].tolist()))
+            decoding, each = now() - start, []
+            for row in range(0, len(texts), -(-len(texts) // sample)):
+                start = now()
+                reply = plain.answer(frames, prompt.format(question=texts[row]))
+                each.append(now() - start)
+                same.append(clean_answer(reader.tidy(reply)) == answers[row])
+            ours, theirs = ours + seconds, theirs + decoding + statistics.fmean(each) * len(texts)
+            alone.append((decoding + each[0]) / _ours(ask, video, texts[:1])[0])
+            show(done)
+    del plain, reader
+    ask = VideoQAInferencer(name, dtype=dtype, show_progress=False)
+    searching = sum(_ours(ask, video, texts)[0] for video, texts in questions.items())
+    del ask
+    total, flags = sum(map(len, questions.values())), ["--dtype", settings.dtype]
+    return {
+        "questions": total,
+        f"plain loop in {settings.dtype}, s/question": theirs / total,
+        "ours, s/question": ours / total,
+        "speed-up": theirs / ours,
+        "speed-up on a lone question": statistics.median(alone),
+        f"same answers, of {len(same)}": sum(same),
+        "ours with evidence, s/question": searching / total,
+        "launch to first answer, s": _launch(name, first, own[0], flags),
+        "the same without evidence, s": _launch(name, first, own[0], [*flags, "--no-evidence"]),
+    }

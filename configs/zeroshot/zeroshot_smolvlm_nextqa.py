@@ -1,0 +1,3 @@
+_base_ = "zeroshot_smolvlm_custom.py"
+
+test_dataloader = dict(dataset=dict(type="mmvqa.NExTQA", data_root="data/nextqa"))

@@ -1,0 +1,172 @@
+"""A table of questions in, and the same table with its answers out."""
+
+import json
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mmvqa.errors import UserError
+from mmvqa.io.annotations.reader import read_with_table
+from mmvqa.io.cache.store import digest
+from mmvqa.io.files import atomic_write, file_stamp, make_folder
+from mmvqa.io.predictions import Prediction, reads_whole_video
+from mmvqa.io.tables.writing import SUFFIXES, write_table
+from mmvqa.io.video_finder import VideoFinder, find_mapping
+from mmvqa.progress import progress
+
+if TYPE_CHECKING:
+    from mmvqa.inference.inferencer import VideoQAInferencer
+
+_COLUMNS = ("prediction", "confidence", "evidence_start", "evidence_end", "note")
+_ROWS_AT_ONCE = 32
+# The output is written again whenever that costs under this share of the time.
+_WRITING_SHARE = 0.05
+
+
+class TableJob:
+    """Reads the table at once, so that a mistake in it does not wait for a model to load.
+
+    Args:
+        table: Any annotation file.
+        videos: The folder to find its videos in, or None if they are ids of features.
+        out: An xlsx, CSV, TSV or JSON Lines file.
+        settings: For the annotation reader.
+
+    Attributes:
+        answers: The fields of each answered row's prediction.
+        errors: Why each failed row has none.
+    """
+
+    def __init__(
+        self, table: Path, videos: Path | None, out: Path, settings: Mapping[str, Any]
+    ) -> None:
+        if out.suffix.lower() not in (*SUFFIXES, ".jsonl"):
+            raise UserError(
+                f"--out must end in {', '.join(SUFFIXES)} or .jsonl, and {out} does not."
+            )
+        file, self.table = read_with_table(table, **settings)
+        if file.duplicate_ids:
+            raise UserError(file.duplicates_message())
+        if out.is_dir() or (out.exists() and out.samefile(table)):
+            raise UserError(f"{out} is the table itself, or a folder. Choose another --out.")
+        make_folder(out.parent, "Choose another --out.")
+        self.records, self.out, self.journal = (
+            file.records,
+            out,
+            out.with_name(f"{out.name}.partial"),
+        )
+        self.finder = None
+        if videos is not None:
+            self.finder = VideoFinder(videos, find_mapping(table.parent, videos, videos.parent))
+        self.answers: dict[int, dict[str, Any]] = {}
+        self.errors: dict[int, str] = {}
+
+    def _batches(self) -> Iterator[list[int]]:
+        by_video: dict[str, list[int]] = {}
+        for row, record in enumerate(self.records):
+            by_video.setdefault(record.video, []).append(row)
+        for rows in by_video.values():
+            yield from (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
+
+    def _find(self, video: str) -> str:
+        if self.finder is None:
+            return video
+        if (path := self.finder.find(video)) is None:
+            raise UserError(f"The video {video} is not in {self.finder.root}.")
+        return str(path)
+
+    def _ask(self, ask: "VideoQAInferencer", video: str, rows: Sequence[int]) -> None:
+        records = [self.records[row] for row in rows]
+        options: Any = [record.options or [] for record in records]
+        try:
+            found = ask(video, [r.question for r in records], options, batch_size=len(rows))
+            self.answers.update(zip(rows, found["predictions"], strict=True))
+        except UserError as error:
+            if len(rows) == 1 or (self.finder and video in str(error)):
+                self.errors |= dict.fromkeys(rows, str(error))
+            else:  # One question is at fault.
+                for row in rows:
+                    self._ask(ask, video, [row])
+
+    def _earlier(self) -> dict[str, Any]:
+        """Return the answers that a stopped run left. A kill may have cut its last line."""
+        found = {}
+        for line in self.journal.read_bytes().splitlines() if self.journal.is_file() else ():
+            with suppress(TypeError, ValueError):
+                found.update(json.loads(line))
+        return found
+
+    def _answer(
+        self, ask: "VideoQAInferencer", rows: Sequence[int], model: str, earlier: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Answer one video's rows, and return the new answers by all that they depend on."""
+        try:
+            video = self._find(self.records[rows[0]].video)
+        except UserError as error:
+            self.errors |= dict.fromkeys(rows, str(error))
+            return {}
+        source = model, video, file_stamp(Path(video))
+        asked = {row: (self.records[row].question, self.records[row].options) for row in rows}
+        keys = {row: digest([source, asked[row]]) for row in rows}
+        self.answers |= {row: earlier[key] for row, key in keys.items() if key in earlier}
+        if rows := [row for row in rows if row not in self.answers]:
+            self._ask(ask, video, rows)
+        return {keys[row]: self.answers[row] for row in rows if row in self.answers}
+
+    def run(self, ask: "VideoQAInferencer") -> None:
+        """Answer every row that a stopped run of the same model has not."""
+        name, config = ask.loaded.name, ask.loaded.config
+        files = [file_stamp(Path(file)) for file in (name, *ask.loaded.feature_files)]
+        model, earlier, due = digest([config, files]), self._earlier(), 0.0
+        try:
+            with (
+                self.journal.open("a") as journal,
+                progress("Answering", len(self.records)) as show,
+            ):
+                for rows in self._batches():
+                    print(
+                        f"\n{json.dumps(self._answer(ask, rows, model, earlier))}",
+                        file=journal,
+                        flush=True,
+                    )
+                    if self.answers and (start := time.monotonic()) > due:
+                        self.write()
+                        due = start + (time.monotonic() - start) / _WRITING_SHARE
+                    show(len(self.answers) + len(self.errors))
+        except OSError as error:
+            raise UserError(f"Cannot write {self.journal}: {error.strerror}.") from error
+        finally:
+            if self.answers:  # An earlier output is worth more than a file of errors.
+                self.write()
+        self.journal.unlink()
+
+    def _prediction(self, row: int) -> Prediction:
+        record = self.records[row]
+        own: dict[str, Any] = {"id": record.id, "video": record.video, "question": record.question}
+        return Prediction(**self.answers.get(row, {}) | own)
+
+    def _cells(self, row: int) -> list[Any]:
+        prediction = self._prediction(row)
+        note = self.errors.get(row, "" if row in self.answers else "Not answered yet.")
+        if reads_whole_video(prediction):
+            note = "No moment stands out."
+        start, end = (round(time, 2) for time in prediction.span) if prediction.span else ("", "")
+        confidence = "" if prediction.confidence is None else round(prediction.confidence, 4)
+        return [prediction.prediction, confidence, start, end, note]
+
+    def write(self) -> None:
+        if self.out.suffix.lower() == ".jsonl":
+            with atomic_write(self.out) as file:
+                for row in sorted(self.answers | self.errors):
+                    error = {"error": self.errors[row]} if row in self.errors else {}
+                    file.write(json.dumps(asdict(self._prediction(row)) | error).encode() + b"\n")
+            return
+        header, *rows = self.table.grid()
+        ends = ("" if number == 1 else f"_{number}" for number in count(1))
+        end = next(end for end in ends if not {name + end for name in _COLUMNS} & set(header))
+        added = [*header, *(name + end for name in _COLUMNS)]
+        write_table(self.out, [added, *([*cells, *self._cells(n)] for n, cells in enumerate(rows))])

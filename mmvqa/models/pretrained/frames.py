@@ -1,0 +1,49 @@
+"""Frames that are known by their content, so that work on one is never done twice."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from cachetools import LRUCache
+from PIL import Image
+from torch import Tensor
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """uint8 RGB ``pixels`` ``[H, W, 3]``, and their hash."""
+
+    pixels: np.ndarray
+    key: bytes
+
+    @classmethod
+    def of(cls, pixels: np.ndarray) -> "Frame":
+        pixels = np.ascontiguousarray(pixels)
+        return cls(pixels, hashlib.sha256(pixels.data).digest() + str(pixels.shape).encode())
+
+    @property
+    def image(self) -> Image.Image:
+        """The form that every processor reads rightly, whatever its height and width."""
+        return Image.fromarray(self.pixels)
+
+
+class FrameCache:
+    """One tensor for each of the latest frames, up to a total size."""
+
+    def __init__(self, megabytes: int) -> None:
+        limit = megabytes * 2**20
+        self._kept: LRUCache[bytes, Tensor] = LRUCache(limit, lambda own: min(own.nbytes, limit))
+
+    def get(
+        self, frames: Sequence[Frame], compute: Callable[[list[Frame]], Iterable[Tensor]], step: int
+    ) -> list[Tensor]:
+        """Return each frame's tensor, computing those that are lacking ``step`` at a time."""
+        found = {frame.key: self._kept[frame.key] for frame in frames if frame.key in self._kept}
+        lacking = list({frame.key: frame for frame in frames if frame.key not in found}.values())
+        for start in range(0, len(lacking), step):
+            part = lacking[start : start + step]
+            for frame, value in zip(part, compute(part), strict=True):
+                # A view would keep its whole batch alive.
+                found[frame.key] = self._kept[frame.key] = value.clone() if step > 1 else value
+        return [found[frame.key] for frame in frames]

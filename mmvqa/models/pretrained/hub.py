@@ -1,0 +1,74 @@
+"""A Hugging Face model with its processor, at one revision. No code of its own is ever run."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from mmvqa.errors import check_choice
+from mmvqa.models.encoders.pretrained import hub_access, load_hub_model
+
+DTYPES = ("float32", "bfloat16")
+
+
+def pinned_revision(name: str, revision: str | None = None) -> str | None:
+    """Return the commit that a revision of a hub model stands for. A folder has none."""
+    if Path(name).is_dir():
+        return None
+    with hub_access(name) as transformers:
+        file = transformers.utils.cached_file(name, "config.json", revision=revision)
+    return Path(file).parent.name  # The cache keeps each commit's files in a folder of its name.
+
+
+def hub_config(name: str, revision: str | None) -> Any:
+    with hub_access(name) as transformers:
+        load = transformers.AutoConfig.from_pretrained
+        return load(name, revision=revision, trust_remote_code=False)
+
+
+class HubModel(nn.Module):
+    """Loads its weights as it is built, so that it can never answer with random ones.
+
+    Args:
+        name: The model's name on the hub, or its folder.
+        revision: A commit, branch or tag. By default the latest.
+        dtype: ``"float32"`` or ``"bfloat16"``.
+        processor: Settings for the model's processor.
+    """
+
+    loader = "AutoModel"
+
+    def __init__(
+        self,
+        name: str,
+        revision: str | None = None,
+        dtype: str = "float32",
+        processor: dict[str, Any] | None = None,
+    ) -> None:
+        super().__init__()
+        self.name, self.revision = name, revision
+        precision = getattr(torch, check_choice("dtype", dtype, DTYPES))
+        # Left open, the attention is the config file's to choose, and it can name code to fetch.
+        model = load_hub_model(
+            name, self.loader, precision, revision=revision, attn_implementation=None
+        )
+        self.model = model.eval().requires_grad_(False)
+        with hub_access(name) as transformers:
+            settings = {**(processor or {}), "revision": revision, "trust_remote_code": False}
+            self.processor = transformers.AutoProcessor.from_pretrained(name, **settings)
+        self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
+        self.forget()
+
+    def forget(self) -> None:
+        """Start anew what is kept of the frames seen so far."""
+
+    def on_device(self, inputs: Any) -> dict[str, Any]:
+        """Return a processor's tensors where the model is, and in its precision."""
+        return {
+            key: value.to(
+                self.model.device, self.model.dtype if value.is_floating_point() else None
+            )
+            for key, value in inputs.items()
+            if torch.is_tensor(value)
+        }

@@ -1,0 +1,76 @@
+"""An image-text model, which puts frames and texts in one space."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from mmvqa.errors import UserError
+from mmvqa.models.pretrained.frames import Frame, FrameCache
+from mmvqa.models.pretrained.hub import HubModel
+from mmvqa.registry import MODELS
+
+_TEXTS_AT_ONCE = 64
+_LIVE: WeakValueDictionary[object, "ImageTextMatcher"] = WeakValueDictionary()
+
+
+@MODELS.register_module()
+class ImageTextMatcher(HubModel):
+    """A model such as SigLIP or CLIP. For precomputed features, also a sentence encoder.
+
+    It takes ``name``, ``revision``, ``dtype`` and ``processor``, as any hub model does.
+    """
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.reads_images = all(hasattr(self.model, f"get_{x}_features") for x in ("image", "text"))
+        if not self.reads_images and self.model.main_input_name != "input_ids":
+            raise UserError(f"{self.name} is no image-text model like SigLIP or CLIP.")
+        self.positions = self.model.config.get_text_config().max_position_embeddings
+        _LIVE[self.name, self.revision] = self
+
+    def forget(self) -> None:
+        self._embeddings = FrameCache(20)
+
+    @staticmethod
+    def borrowed(settings: Mapping[str, Any]) -> "ImageTextMatcher | None":
+        """Return a matcher of these weights that a model in this process already holds."""
+        return _LIVE.get((settings["name"], settings.get("revision")))
+
+    def _embed_images(self, frames: list[Frame]) -> Tensor:
+        images = self.processor.image_processor([f.image for f in frames], return_tensors="pt")
+        found = self.model.get_image_features(**self.on_device(images)).pooler_output
+        return F.normalize(found.float(), dim=-1).cpu()
+
+    @torch.no_grad()
+    def embed_frames(self, frames: Sequence[Frame]) -> np.ndarray:
+        """Return ``[K, C]``, of unit length."""
+        if not self.reads_images:
+            raise UserError(
+                f"{self.name} reads no images. Use a model like SigLIP or CLIP for the evidence, "
+                "or give --features that are in its space."
+            )
+        return torch.stack(self._embeddings.get(frames, self._embed_images, 8)).numpy()
+
+    def _embed_texts(self, texts: list[str]) -> Tensor:
+        # SigLIP reads its last position, so it needs the padding that it was trained with.
+        padding = "max_length" if "siglip" in self.model.config.model_type else True
+        limit = min(self.positions, self.tokenizer.model_max_length)
+        options = {"padding": padding, "truncation": True, "max_length": limit}
+        tokens = self.on_device(self.tokenizer(texts, return_tensors="pt", **options))
+        if self.reads_images:
+            return self.model.get_text_features(**tokens).pooler_output
+        return (self.model(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(1)
+
+    @torch.no_grad()
+    def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
+        """Return ``[N, C]``, of unit length. A text is cut to the model's length."""
+        starts = range(0, len(texts), _TEXTS_AT_ONCE)
+        found = torch.cat(
+            [self._embed_texts(list(texts[at : at + _TEXTS_AT_ONCE])) for at in starts]
+        )
+        return F.normalize(found.float(), dim=-1).cpu().numpy()
