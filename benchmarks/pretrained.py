@@ -68,7 +68,7 @@ def measure(name: str, data_root: str, videos: int, sample: int, dtype: str | No
             decoding, each = now() - start, []
             for row in range(0, len(texts), -(-len(texts) // sample)):
                 start = now()
-                reply = plain.answer(frames, prompt.format(question=texts[row]))
+                reply = plain.answer(frames, prompt.format(question=reader.as_text(texts[row])))
                 each.append(now() - start)
                 same.append(clean_answer(reader.tidy(reply)) == answers[row])
             ours, theirs = ours + seconds, theirs + decoding + statistics.fmean(each) * len(texts)

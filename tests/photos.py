@@ -17,7 +17,9 @@ def write_photos(path, shots=SHOTS):
     for name in shots:
         photo = Image.fromarray(getattr(data, name)())
         wide = np.asarray(ImageOps.fit(photo, (560, 320), centering=(0.5, 0.2)))
-        frames += [wide[:, left : left + 480] for left in np.linspace(0, 80, 25 * SECONDS, dtype=int)]
+        frames += [
+            wide[:, left : left + 480] for left in np.linspace(0, 80, 25 * SECONDS, dtype=int)
+        ]
     return write_video(path, frames, preset="ultrafast")
 
 

@@ -11,7 +11,7 @@ from mmengine import Config
 from mmvqa.checkpoints.format import describe
 from mmvqa.config.checks import flatten
 from mmvqa.config.pipelines import with_feature_source
-from mmvqa.config.splits import innermost
+from mmvqa.config.splits import datasets_of, innermost
 from mmvqa.errors import UserError
 from mmvqa.messages import listing, printable
 
@@ -51,7 +51,8 @@ def check_same_settings(cfg: Config, saved: Mapping[str, Any], path: str) -> Non
         for key in keys
     }
     file, options = vars(cfg).get("as_written") or (cfg.to_dict(), ())
-    written = _settings(json.loads(describe(Config(file))["config"])) if "model" in file else {}
+    whole = "model" in file and datasets_of(Config(file))
+    written = _settings(json.loads(describe(Config(file))["config"])) if whole else {}
     overlooked = [
         lines[key]
         for key in filter(_REFUSED.match, keys)

@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from math import inf
 from numbers import Integral, Real
 from typing import Any
 
@@ -35,14 +36,16 @@ _COUNTS = (
     r"|default_hooks\.logger\.interval|auto_scale_lr\.base_batch_size|log_processor\.window_size"
     r"|param_scheduler\.(\d+\.)?step_size"
 )
-_AMOUNTS = (
-    r"optim_wrapper\..*\.(lr|weight_decay|lr_mult|decay_mult|max_norm)"
-    r"|model\..*(loss_weight|expert_weight|video_noise|clip_dropout)"
+_RATES = r"optim_wrapper\..*\.(lr|weight_decay|lr_mult|decay_mult|max_norm)"
+_WEIGHTS = (
+    r"model\.((complement|intervention|matching|size|confounder)_loss\.loss_weight|expert_weight"
+    r"|data_preprocessor\.(video_noise|clip_dropout))"
 )
 _RULES = (
     (_COUNTS, Integral, 1, "a whole number of at least 1"),
     (r"\w+_dataloader\.num_workers|randomness\.seed", Integral, 0, "a whole number of at least 0"),
-    (_AMOUNTS, Real, 0, "a number of at least 0"),
+    (_RATES, Real | None, 0, "a number of at least 0"),
+    (_WEIGHTS, Real, -inf, "a number"),
 )
 
 
@@ -93,12 +96,15 @@ def check_varied(cfg: Config, keys: Iterable[str]) -> None:
 
 def check_values(cfg: Config) -> None:
     """Refuse a count or an amount that is none, and a setting that would leave questions out."""
+    optional = ["randomness.seed", "train_cfg.max_epochs"]
+    optional += ["features.num_clips"] if (cfg.get("features") or {}).get("files") else []
     for key, value in flatten(cfg.to_dict()):
-        for pattern, kind, least, wanted in _RULES:
-            if re.fullmatch(pattern, key) and (value, key) != (None, "randomness.seed"):
-                number: Any = value
-                if not isinstance(value, kind) or not least <= number < float("inf"):
-                    raise UserError(f"{key} must be {wanted}, not {quoted(value)}.")
+        for pattern, kind, least, wanted in () if value is None and key in optional else _RULES:
+            number: Any = value or 0
+            if re.fullmatch(pattern, key) and not (
+                isinstance(value, kind) and least <= number < inf
+            ):
+                raise UserError(f"{key} must be {wanted}, not {quoted(value)}.")
         if value and re.fullmatch(r"(val|test)_dataloader\.(batch_sampler\.)?drop_last", key):
             raise UserError(f"{key} would leave questions out of the score. Remove it.")
 

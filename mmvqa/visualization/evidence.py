@@ -58,7 +58,7 @@ def _clips(
     count = len(frames) if frames is not None else len(scores or times or ())
     if count == 0:
         return Image.new("RGB", (_WIDTH, 0))
-    columns = min(count, most or (8 if count <= 32 else 10))
+    columns = min(count, most or (8 if count <= 32 and count % 10 else 10))
     width = min((_WIDTH - 2 * _MARGIN + _GAP) // columns - _GAP, _LARGEST)
     aspect = 0.3 if frames is None else np.clip(frames[0].shape[0] / frames[0].shape[1], 0.3, 1.3)
     height = round(width * aspect)

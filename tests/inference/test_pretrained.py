@@ -54,7 +54,10 @@ def test_a_folder_answers_as_plain_transformers_on_four_uniform_frames(family, t
         read_frames(shots, [5, 15, 25, 35]),
         getattr(ask.model.reader, "prompt", "{question}"),
     )
-    expected = [clean_answer(plain.answer(frames, prompt.format(question=q))) for q in QUESTIONS]
+    expected = [
+        clean_answer(plain.answer(frames, prompt.format(question=q.capitalize())))
+        for q in QUESTIONS
+    ]
     for size in (1, 3):
         found = ask(shots, QUESTIONS, batch_size=size)["predictions"]
         assert [row["prediction"] for row in found] == expected

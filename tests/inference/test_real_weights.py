@@ -12,7 +12,9 @@ from mmvqa.io import read_frames
 from mmvqa.io.records import clean_answer
 from tests.photos import SECONDS, write_photos
 
-pytestmark = pytest.mark.skipif(not os.environ.get("MMVQA_TEST_HUB"), reason="MMVQA_TEST_HUB is unset")
+pytestmark = pytest.mark.skipif(
+    not os.environ.get("MMVQA_TEST_HUB"), reason="MMVQA_TEST_HUB is unset"
+)
 BLIP, SMOL = "Salesforce/blip-vqa-base", "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
 
 
@@ -41,10 +43,16 @@ def test_answers_equal_those_of_plain_transformers(name, tmp_path):
     (frame,) = read_frames(write_photos(tmp_path / "cat.mp4", ["chelsea"]), [50])
     Image.fromarray(frame).save(frames / "1.png")
     ask.model.num_frames = 1
-    questions = ["what animal is this?", "what is the colour of the nose of the animal in the picture?"]
+    questions = [
+        "what animal is this?",
+        "what is the colour of the nose of the animal in the picture?",
+    ]
     found = [row["prediction"] for row in ask(frames, questions)["predictions"]]
     plain, prompt = PlainReader(name), getattr(ask.model.reader, "prompt", "{question}")
-    assert found == [clean_answer(plain.answer([frame], prompt.format(question=q))) for q in questions]
+    assert found == [
+        clean_answer(plain.answer([frame], prompt.format(question=q.capitalize())))
+        for q in questions
+    ]
     assert found[0] == "cat"
     (chosen,) = ask(frames, questions[0], ["a large brown dog", "a cat", "horse"])["predictions"]
     assert chosen["prediction"] == "a cat"

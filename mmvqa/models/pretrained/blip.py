@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from mmvqa.models.pretrained.frames import Frame, FrameCache
-from mmvqa.models.pretrained.reader import Reader, Reply, extend, likelihood
+from mmvqa.models.pretrained.reader import Reader, Reply, extend
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
 
@@ -46,6 +46,7 @@ class BLIPVQA(Reader):
     """
 
     loader = "BlipForQuestionAnswering"
+    length_power = 1.0
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -125,5 +126,5 @@ class BLIPVQA(Reader):
                     logits = self.model.text_decoder.cls(option[: len(own) + 1]).float()
                     wanted = given.values.new_tensor([*own, self._end])
                     loss = F.cross_entropy(logits, wanted, reduction="sum").item()
-                    scores[row].append(likelihood(-loss, len(wanted)))
+                    scores[row].append(self.likelihood(-loss, len(wanted)))
         return scores

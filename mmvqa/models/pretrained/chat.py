@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from mmvqa.errors import UserError
 from mmvqa.models.pretrained.frames import Frame, FrameCache
 from mmvqa.models.pretrained.packing import Run, SharedPrompt
-from mmvqa.models.pretrained.reader import Reader, Reply, extend, likelihood
+from mmvqa.models.pretrained.reader import Reader, Reply, extend
 from mmvqa.registry import MODELS
 
 # The families in which the tests compare a shared prompt with plain transformers. Others may have
@@ -44,6 +44,7 @@ class ChatVLM(Reader):
     """
 
     loader = "AutoModelForImageTextToText"
+    length_power = 0.5  # A chat model predicts filler words so well that a mean favours them.
 
     def __init__(
         self,
@@ -69,6 +70,10 @@ class ChatVLM(Reader):
     def forget(self) -> None:
         self._features = FrameCache(100)
         self._last: tuple[list[bytes], SharedPrompt] | None = None
+
+    def as_text(self, text: str) -> str:
+        """Start with a capital, as chat data does. SmolVLM2 answers far worse without one."""
+        return super().as_text(text[:1].upper() + text[1:])
 
     def _texts(self, prompt: str, questions: Sequence[str]) -> list[str]:
         return [prompt.replace("{question}", self.as_text(question)) for question in questions]
@@ -154,14 +159,14 @@ class ChatVLM(Reader):
     def _option_ids(self, options: Sequence[str]) -> list[list[int]]:
         """Write each option as the model would start its reply."""
         space = "" if self._chat([None], "?")[-1].isspace() else " "
-        return [self._ids(space + o[:1].upper() + o[1:]) for o in map(self.as_text, options)]
+        return [self._ids(space + self.as_text(option)) for option in options]
 
     def _score_alone(self, inputs: dict[str, Any], option: list[int]) -> float:
         wanted = inputs["input_ids"].new_tensor(option)
         longer = _resized(inputs, torch.cat([inputs["input_ids"], wanted[None, :-1]], 1))
         logits = self.model(**longer, logits_to_keep=len(option)).logits[0, -len(option) :]
         loss = F.cross_entropy(logits.float(), wanted, reduction="sum").item()
-        return likelihood(-loss, len(option))
+        return self.likelihood(-loss, len(option))
 
     def score(
         self, frames: Sequence[Frame], questions: Sequence[str], options: Sequence[Sequence[str]]
@@ -197,6 +202,6 @@ class ChatVLM(Reader):
                 loss = F.cross_entropy(own.float(), wanted, reduction="sum").item()
                 totals[run.question][run.option - 1] -= loss
         return [
-            [likelihood(total, len(option)) for total, option in zip(*pair, strict=True)]
+            [self.likelihood(total, len(option)) for total, option in zip(*pair, strict=True)]
             for pair in zip(totals, ids, strict=True)
         ]

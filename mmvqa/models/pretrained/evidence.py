@@ -2,9 +2,14 @@
 
 import numpy as np
 
-STANDS_OUT = 0.025
-"""The gain in cosine similarity, over the rest of the video, that makes a moment evidence."""
+STANDS_OUT = 0.02
+"""The gain in cosine similarity, over the rest of the video, that makes another scene evidence.
 
+A moment of the same scene needs twice as much.
+"""
+
+# Clips that are more alike than this, on average, show one scene.
+_SAME_SCENE = 0.67
 # How far a clip's neighbours reach, as a share of the clips.
 _REACH = 0.06
 # What each clip of a run costs, in standard deviations of the video's scores.
@@ -26,6 +31,12 @@ def best_run(gains: np.ndarray) -> slice:
     return slice(int(sums[:end].argmin()), end)
 
 
+def _stands_out(clips: np.ndarray, matches: np.ndarray, chosen: np.ndarray) -> bool:
+    """Standardising finds a peak in any video, even of one still shot, so look at the raw gain."""
+    same_scene = clips[chosen].mean(0) @ clips[~chosen].mean(0) > _SAME_SCENE
+    return matches[chosen].mean() - matches[~chosen].mean() >= STANDS_OUT * (1 + same_scene)
+
+
 def evidence_scores(clips: np.ndarray, question: np.ndarray) -> np.ndarray:
     """Return a score ``[K]`` that is above one half for the one run of clips that is evidence.
 
@@ -40,8 +51,7 @@ def evidence_scores(clips: np.ndarray, question: np.ndarray) -> np.ndarray:
     gains = (smooth - smooth.mean()) / (smooth.std() + 1e-9) - _COST
     chosen = np.zeros(len(clips), bool)
     chosen[best_run(gains)] = True
-    # Standardising finds a peak in any video, even of one still shot, so look at the raw gain.
-    if chosen.all() or matches[chosen].mean() - matches[~chosen].mean() < STANDS_OUT:
+    if chosen.all() or not _stands_out(clips, matches, chosen):
         return np.ones(len(clips))
     scores = (1 + np.tanh(gains)) / 2
     return np.where(chosen, scores.clip(0.56, 0.99), scores.clip(max=0.44))

@@ -38,11 +38,6 @@ def extend(
     return going
 
 
-def likelihood(log_probability: float, tokens: int) -> float:
-    """Weigh an option's length. The plain sum favours short options, and the mean long ones."""
-    return log_probability / max(tokens, 1) ** 0.5
-
-
 class Reader(HubModel, ABC):
     """Answers any number of questions about the same few frames, which it reads once.
 
@@ -50,6 +45,8 @@ class Reader(HubModel, ABC):
         max_new_tokens: The most tokens that an answer may have.
         **kwargs: ``name``, ``revision``, ``dtype`` and ``processor``, as for any hub model.
     """
+
+    length_power: float
 
     def __init__(self, max_new_tokens: int = 10, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -62,6 +59,10 @@ class Reader(HubModel, ABC):
         if len(self.tokenizer.tokenize(text)) > MAX_TOKENS:
             raise UserError(f"{quoted(text)} is longer than the limit of {MAX_TOKENS} tokens.")
         return self._special.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
+
+    def likelihood(self, log_probability: float, tokens: int) -> float:
+        """Allow for an option's length, since each further token lowers its probability."""
+        return log_probability / max(tokens, 1) ** self.length_power
 
     def text_of(self, reply: Reply) -> str:
         return self.tidy(self.tokenizer.decode(reply.tokens, skip_special_tokens=True))

@@ -18,9 +18,15 @@ def test_a_gpu_answers_as_the_cpu_does(family, tiny, tmp_path, monkeypatch):
     video = write_video(tmp_path / "long.mp4", frames, stamps=range(0, 16_000, 100))
     found = {}
     for setting in (("cpu", "float32"), ("cuda", "float32"), ("cuda", None)):
-        ask = VideoQAInferencer(tiny(family), evidence=tiny("siglip"), device=setting[0], dtype=setting[1])
-        found[setting] = ask(video, ["who is there?", "which?"], [[], ["bad cab", "a"]])["predictions"]
-    assert ask.model.reader.model.dtype == torch.bfloat16 or torch.cuda.get_device_capability()[0] < 8
+        ask = VideoQAInferencer(
+            tiny(family), evidence=tiny("siglip"), device=setting[0], dtype=setting[1]
+        )
+        found[setting] = ask(video, ["who is there?", "which?"], [[], ["bad cab", "a"]])[
+            "predictions"
+        ]
+    assert (
+        ask.model.reader.model.dtype == torch.bfloat16 or torch.cuda.get_device_capability()[0] < 8
+    )
     for cpu, gpu, half in zip(*found.values(), strict=True):
         assert (gpu["prediction"], gpu["span"]) == (cpu["prediction"], cpu["span"])
         assert gpu["confidence"] == pytest.approx(cpu["confidence"], abs=5e-3)

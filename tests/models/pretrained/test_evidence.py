@@ -42,6 +42,14 @@ def test_where_nothing_stands_out_the_whole_video_is_read(clips):
     assert evidence_scores(clips, np.eye(8)[1]).tolist() == [1] * len(clips)
 
 
+@pytest.mark.parametrize(("offset", "found"), [(0, True), (3, False)])
+def test_a_small_gain_counts_only_in_another_scene(offset, found):
+    clips = unit(np.repeat(np.eye(8)[:2], (15, 5), 0) + offset * np.eye(8)[2])
+    share = 0.03 / clips[-1, 1]
+    question = share * np.eye(8)[1] + np.sqrt(1 - share**2) * np.eye(8)[7]
+    assert (evidence_scores(clips, question).min() < 0.5) == found
+
+
 class Colours:
     """Matches the text "green" with green frames, and counts the frames that it sees."""
 

@@ -14,7 +14,7 @@ from mmvqa.models.pretrained.frames import Frame
 
 READERS = ["blip", *chat._SHARING, "llava"]
 PIXELS = np.random.default_rng(0).integers(256, size=(4, 20, 36, 3), dtype=np.uint8)
-QUESTIONS = ["who?", "what is the man slicing in the kitchen?", "how many", "where is it?", "why"]
+QUESTIONS = ["Who?", "What is the man slicing in the kitchen?", "How many", "Where is it?", "Why"]
 OPTIONS = [
     ["Ab", "B", "Cab bad"],
     ["D", "E"],
@@ -85,7 +85,7 @@ def test_options_get_their_likelihood(family, tiny, monkeypatch):
     for question, options, scores in zip(QUESTIONS, OPTIONS, found, strict=True):
         pairs = [plain_likelihood(plain, question, option) for option in options]
         assert scores == pytest.approx(
-            [total / math.sqrt(count) for total, count in pairs], abs=2e-3
+            [total / count ** (1 if family == "blip" else 0.5) for total, count in pairs], abs=2e-3
         )
 
 
