@@ -31,6 +31,7 @@ def progress(
         leave=in_log or not transient,
         disable=total == 0 or os.environ.get("LOCAL_RANK", "0") != "0",
         bar_format="{desc}: {n_fmt}/{total_fmt}" + ("\n" if in_log else " |{bar}| {remaining}"),
+        position=0 if in_log else None,  # A log has no cursor to move between bars.
         miniters=1,
         mininterval=_SECONDS_BETWEEN_LINES if in_log else 0.1,
         delay=_SECONDS_BETWEEN_LINES * in_log,

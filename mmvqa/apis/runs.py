@@ -10,6 +10,7 @@ from mmengine.dist import is_main_process
 
 from mmvqa.checkpoints.format import Checkpoint, read_checkpoint
 from mmvqa.checkpoints.matching import prepare_for
+from mmvqa.config.checks import warn_of_unused
 from mmvqa.config.prepare import prepare
 from mmvqa.config.pretrained import hub_models, is_zero_shot
 from mmvqa.config.splits import choose_split, datasets_of
@@ -102,7 +103,9 @@ def test(
     read = None if checkpoint is None else read_checkpoint(checkpoint)
     make_folder(cfg.work_dir, _ADVICE)
     with building():
-        cfg.test_dataloader.dataset = choose_split(datasets_of(cfg), split, ann)
+        chosen = choose_split(datasets_of(cfg), split, ann)
+    warn_of_unused(cfg, split, chosen)
+    cfg.test_dataloader.dataset = chosen
     if dump is not None:
         evaluators = cfg.test_evaluator
         (evaluators[0] if isinstance(evaluators, list) else evaluators).dump = str(dump)

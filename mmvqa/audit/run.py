@@ -147,15 +147,17 @@ def audit(
         if model.by_name:
             model.use_dataset_of(known[0])
     with building():
+        by_default = split is None and ann is None
         tested, val = (SavedData(models[0], data_root, name) for name in (None, "val"))
-        if split is None and ann is None and not tested.exists() and val.exists():
+        if by_default and not tested.exists() and val.exists():
             split = "val"
+        saved = [SavedData(model, data_root, split) for model in models]
+        audited = _same_questions(saved, ann)
+        if by_default and (split or audited.name) == "val":
             notes.append(
                 "There is no test split, so this audits the validation split. Figures are "
                 "optimistic for a checkpoint that was chosen on it."
             )
-        saved = [SavedData(model, data_root, split) for model in models]
-        audited = _same_questions(saved, ann)
         make_folder(out, "Choose another --out.")
         answers = {n: _ask(own, ann, audited, n) for n, own in zip(names, saved, strict=True)}
         training, source = _training(saved[0], audited, notes), scene_source(models[0])

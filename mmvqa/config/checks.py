@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from math import inf
 from numbers import Integral, Real
@@ -34,7 +35,6 @@ _COUNTS = (
     r"|\w+_dataloader\.(batch_size|batch_sampler\.pool|.*\.(num_clips|num_frames|clip_len))"
     r"|train_cfg\.(max_epochs|val_interval)|optim_wrapper\.accumulative_counts"
     r"|default_hooks\.logger\.interval|auto_scale_lr\.base_batch_size|log_processor\.window_size"
-    r"|param_scheduler\.(\d+\.)?step_size"
 )
 _RATES = r"optim_wrapper\..*\.(lr|weight_decay|lr_mult|decay_mult|max_norm)"
 _WEIGHTS = (
@@ -92,6 +92,17 @@ def check_varied(cfg: Config, keys: Iterable[str]) -> None:
             has_own_modules(cfg) and key.split(".")[0] in cfg
         ):
             check_keys(cfg, [key])
+
+
+def warn_of_unused(cfg: Config, split: str | None, chosen: Mapping[str, Any]) -> None:
+    """Warn of an option for the test dataset that another split does not take."""
+    _, options = vars(cfg).get("as_written") or (None, ())
+    place = "test_dataloader.dataset"
+    before, now = (dict(flatten(own, place)) for own in (cfg.test_dataloader.dataset, chosen))
+    for key in options if split in ("train", "val") else ():
+        own = key.replace("test", str(split), 1)
+        if before.get(key) != now.get(key) and own not in options:
+            warnings.warn(f"{key} is not used for the {split} split. Set {own}.", stacklevel=2)
 
 
 def check_values(cfg: Config) -> None:

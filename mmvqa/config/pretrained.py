@@ -21,8 +21,10 @@ _PARTS = ("reader", "evidence")
 
 
 def is_zero_shot(cfg: Config) -> bool:
+    if not (name := (cfg.get("model") or {}).get("type")):
+        raise UserError(f"The config {cfg.filename or ''} has no model.type.")
     with building():
-        kind = MODELS.get(cfg.model["type"]) if isinstance(cfg.model.get("type"), str) else None
+        kind = MODELS.get(name) if isinstance(name, str) else name
     return isinstance(kind, type) and issubclass(kind, ZeroShot)
 
 
@@ -83,18 +85,20 @@ def set_options(cfg: Config, evidence: bool | str = True, dtype: str | None = No
 def complete(cfg: Config, device: torch.device) -> None:
     """Fill in the revisions, the precision, and what the pipelines search with."""
     model = cfg.model
+    if not cfg.get("test_dataloader"):
+        raise UserError(
+            "The config has no test_dataloader, whose pipeline says how to read a video."
+        )
     model.dtype = model.get("dtype") or best_dtype(device)
     if model.dtype not in DTYPES:
         raise UserError(f"The dtype must be {' or '.join(DTYPES)}, not {model.dtype!r}.")
     _pin(model, _PARTS)
-    search = {"num_frames": model.get("num_frames", 4), "matcher": None}
-    if model.get("evidence"):
-        search = {"matcher": {"dtype": model.dtype, **model.evidence}}
+    frames, matcher = model.get("num_frames", 4), model.get("evidence")
     for _, dataset in dataset_configs(cfg):
-        dataset.pipeline = [
-            {**step, **search} if full_name(step) == "mmvqa.SearchFrames" else step
-            for step in dataset.pipeline
-        ]
+        for step in dataset.pipeline:
+            if full_name(step) == "mmvqa.SearchFrames":
+                step["matcher"] = matcher and {"dtype": model.dtype, **matcher}
+                step["num_frames"] = max(step["num_frames"], frames) if matcher else frames
 
 
 def hub_models(model: Mapping[str, Any]) -> dict[str, dict[str, Any]]:

@@ -4,6 +4,7 @@
 settings. Any other name is a further split of the test dataset.
 """
 
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,10 +64,19 @@ def cut_by_sheet(datasets: Mapping[str, Settings]) -> None:
     from mmvqa.datasets.custom import FRACTIONS
 
     sheets = {name: sheet for name, dataset in datasets.items() if (sheet := _sheet(dataset))}
-    for name, sheet in sheets.items() if len(set(sheets.values())) > 1 else ():
-        if full_name(own := innermost(datasets[name])) == "mmvqa.CustomDataset":
+    for name, sheet in sheets.items():
+        own = innermost(datasets[name])
+        if full_name(own) != "mmvqa.CustomDataset" or own.get("ann_file"):
+            continue
+        if len(set(sheets.values())) > 1 or (len(sheets) == 1 and sheet.lower() == name):
             shares = (own.get("fractions") or FRACTIONS).items()
-            own["fractions"] = {k: share for k, share in shares if sheets.get(k) == sheet}
+            own["fractions"] = {k: share * (sheets.get(k) == sheet) for k, share in shares}
+        elif len(sheets) == 1:
+            warnings.warn(
+                f"Only the {name} split names a sheet, so it may be cut from {quoted(sheet)} as "
+                "from a single table. To read the sheet whole, give its workbook with --ann.",
+                stacklevel=2,
+            )
 
 
 def _for_testing(own: Settings, tested: Settings) -> dict[str, Any]:
@@ -82,7 +92,8 @@ def choose_split(
     datasets: Mapping[str, Settings], split: str | None, ann: str | Path | None = None
 ) -> dict[str, Any]:
     """Return the dataset that tests on a split, or on an annotation file read as that split's."""
-    cut_by_sheet(datasets)
+    if ann is None:
+        cut_by_sheet(datasets)
     chosen = tested = dict(datasets["test"])
     by_own_name = {innermost(dataset).get("split"): dataset for dataset in datasets.values()}
     if split == "test":

@@ -12,10 +12,13 @@ MAX_ROW_CHARACTERS = 100_000
 TOO_LONG = f"is longer than the limit of {MAX_ROW_CHARACTERS:,} characters. Shorten it."
 
 _ENCODINGS = ["utf_8", "cp1252", *(f"utf_{n}{end}" for n in (16, 32) for end in ("", "_le", "_be"))]
-# Damaged UTF-8 would pass for Windows-1252, in which these runs, such as "Ã©", mean nothing.
-_UTF_8 = re.compile(
-    rb"(?<![A-Z])[\xc2-\xc5][\x80-\xbf]|\xe2[\x80-\x9f][\x80-\xbf]|\xef\xbb\xbf|\xf0\x9f"
-    rb"|(?:[\xc2-\xef][\x80-\xbf]{1,2}){2}"
+# Damaged Unicode would pass for Windows-1252. There its bytes make sense only as a word's last
+# letter and closing punctuation, as in "groß“".
+_DAMAGED = re.compile(
+    rb"^\xff\xfe|^\xfe\xff|(?<![A-Z])[\xc2-\xc5][\x80-\xbf]|[\xc2-\xdf](?!END)[\x80-\xbf]"
+    rb"|[\xe0-\xf4](?!END{2})[\x80-\xbf]{2}".replace(
+        b"END", rb"[\x85\x92-\x94\x96\x97\xa0\xab\xbb]"
+    )
 )
 
 
@@ -38,12 +41,12 @@ def decode(data: bytes, path: Path) -> str:
         data, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     match = min(matches, key=lambda match: _misfit(str(match)), default=None)
-    text = str(match)
-    if (
-        match is None
-        or (text and text.encode("ascii", "ignore") == b"")
-        or (match.encoding == "cp1252" and _UTF_8.search(data))
-    ):
+    text, encoding = str(match), match.encoding if match else None
+    # Almost any bytes are UTF-16 of some kind, but then no line or cell would end.
+    by_accident = (
+        match and "16" in match.encoding and not match.bom and not text.encode("ascii", "ignore")
+    )
+    if encoding is None or by_accident or (encoding == "cp1252" and _DAMAGED.search(data)):
         line = data.decode(errors="replace").partition("\ufffd")[0].count("\n") + 1
         raise UserError(
             f"{path}, line {line}: this is not UTF-8, UTF-16 or Windows-1252 text. "

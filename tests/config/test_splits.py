@@ -8,7 +8,8 @@ import pytest
 
 from mmvqa import apis
 from mmvqa.cli import main
-from mmvqa.config.splits import choose_split
+from mmvqa.config.splits import choose_split, read_split
+from mmvqa.registry import building
 from tests.stored import edited
 from tests.toy import COLORS, toy_config
 
@@ -131,3 +132,27 @@ def test_a_split_keeps_its_own_settings_and_gets_the_tests_pipeline_and_wrappers
         dataset=dict(split="train", indices=3, pipeline=["test"])
     )
     assert choose_split(datasets, "ood")["dataset"]["split"] == "ood"
+
+
+def test_sheets_beside_a_file_and_a_sheet_named_alone(tmp_path):
+    def count(split, **sheets):
+        datasets = {n: dict(type="CustomDataset", data_root=str(tmp_path), split=n) for n in VIDEOS}
+        for name, sheet in sheets.items():
+            datasets[name]["ann_options"] = dict(sheet=sheet)
+        with building():
+            return len(read_split(choose_split(datasets, split)).records)
+
+    workbook(tmp_path)
+    assert count("test", test="Test") == 3
+    with pytest.warns(UserWarning, match="may be cut"):
+        assert count("test", test="Train") == 1
+    (tmp_path / "all.xlsx").rename(tmp_path / "train.xlsx")
+    table(tmp_path / "test.csv", "test")
+    assert [count(split, train="Train", val="Val") for split in VIDEOS] == [12, 5, 3]
+
+
+def test_an_option_of_the_test_dataset_is_not_dropped_in_silence(toy, tmp_path):
+    toy_config(toy, tmp_path, epochs=1).dump(tmp_path / "toy.py")
+    cfg = apis.load_config(tmp_path / "toy.py", options={"test_dataloader.dataset.video_dir": "x"})
+    with pytest.warns(UserWarning, match=r"Set val_dataloader\.dataset\.video_dir"):
+        apis.test(cfg, apis.train(cfg), split="val")

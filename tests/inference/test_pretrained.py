@@ -235,6 +235,7 @@ def test_a_models_own_code_is_never_run(tiny, tmp_path):
 
 def test_mistakes_are_named(tiny, toy, tmp_path, capsys):
     question, zero = [CLIP, "who?"], config("blip", tiny, tmp_path)
+    bases = Path(__file__).parents[2] / "configs" / "_base_"
     bare = shutil.copytree(tiny("smolvlm"), tmp_path / "bare")
     (bare / "chat_template.jinja").unlink()
     for command, message in [
@@ -243,6 +244,8 @@ def test_mistakes_are_named(tiny, toy, tmp_path, capsys):
         (["ask", tmp_path, *question], "folder without a Hugging Face model"),
         (["ask", "erm_gcn_planted", *question], "must be trained first"),
         (["ask", "zeroshot_blip_msdv", *question], "Did you mean zeroshot_blip_msvd"),
+        (["ask", bases / "default_runtime.py", *question], "has no model.type"),
+        (["ask", bases / "models" / "blip.py", *question], "has no test_dataloader"),
         (["ask", "runs/best.pth", *question], "The checkpoint runs/best.pth does not exist"),
         (["ask", "lab/model", "absent.mp4", "who?"], "absent.mp4 does not exist"),
         (["ask", zero, *question, "--options", "one"], "two or more options"),

@@ -28,7 +28,16 @@ def test_windows_1252_is_read_whatever_it_says(text, end):
     assert decode((text + end).encode("cp1252"), Path()) == text + end
 
 
-@pytest.mark.parametrize("word", ["café", "猫は何", "это", "it\u2019s", "łódź", "😀"])
+@pytest.mark.parametrize(
+    "word", ["café", "猫は何", "это", "it\u2019s", "łódź", "😀", "Việt", "CAFÉ", "猫"]
+)
 def test_damaged_utf_8_is_not_taken_for_windows_1252(word):
     with pytest.raises(UserError, match="line 3: this is not UTF-8"):
         decode(f"video,q\na,{word}\n".encode() + b"b,caf\xe9\n", Path())
+
+
+def test_text_needs_no_ascii_and_utf_16_must_be_whole():
+    for encoding in ("utf-8", "utf-16"):
+        assert decode("他在做什么".encode(encoding), Path()) == "他在做什么"
+    with pytest.raises(UserError, match="not UTF-8"):
+        decode("video,q\n".encode("utf-16")[:-1], Path())
