@@ -18,6 +18,7 @@ from mmvqa.errors import UserError
 from mmvqa.io import Record, read_frames
 from mmvqa.io.annotations import read_annotations
 from mmvqa.io.records import clean_answer
+from mmvqa.models.encoders import pretrained
 from tests.stored import CLIP, MODEL
 from tests.toy import write_color_video, write_tiny_bert, write_tiny_vit
 from tests.videos import write_video
@@ -202,11 +203,16 @@ def test_large_frames_are_shrunk_as_they_are_decoded(tmp_path):
     )
 
 
-def test_a_hub_name_is_pinned_to_its_commit(tiny, tmp_path, monkeypatch):
+def test_without_a_connection_a_name_is_pinned_to_its_cached_commit(tiny, tmp_path, monkeypatch):
+    def unreachable(*arguments, **settings):
+        raise ConnectionError
+
     home, commit = tmp_path / "models--lab--blip", "0123456789" * 4
     shutil.copytree(tiny("blip"), home / "snapshots" / commit)
     (home / "refs").mkdir(), (home / "refs" / "main").write_text(commit)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.model_info", unreachable)
+    monkeypatch.setattr(pretrained, "_hub_answers", pretrained._hub_answers.__wrapped__)
+    monkeypatch.setattr("socket.getaddrinfo", lambda *a, **k: pytest.fail("it tried again"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     for name in ("lab/blip", f"lab/blip@{commit}"):
         used = VideoQAInferencer(name, evidence=False).loaded.hub_models

@@ -6,6 +6,7 @@ import zipfile
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
@@ -19,6 +20,7 @@ from torch.serialization import get_unsafe_globals_in_checkpoint, safe_globals
 from mmvqa.errors import UserError
 from mmvqa.messages import listing
 
+_HUB_SECONDS = 20
 _URL = ("http://", "https://")
 _SUFFIXES = (".pth", ".pt", ".ckpt", ".safetensors")
 
@@ -33,11 +35,26 @@ def weights_hash(module: nn.Module) -> str:
     return hashlib.sha256(b"".join(sorted(hashes))).hexdigest()[:32]
 
 
+@cache
+def _hub_answers(name: str) -> bool:
+    """Ask once. Without a connection, the client retries every file for minutes, even if cached."""
+    from huggingface_hub import errors, model_info
+
+    try:
+        model_info(name, timeout=_HUB_SECONDS)
+    except Exception as error:  # A refusal is an answer, which loading will explain.
+        return isinstance(error, errors.HfHubHTTPError | errors.HFValidationError)
+    return True
+
+
 @contextmanager
 def hub_access(name: str) -> Iterator[Any]:
     """Yield the ``transformers`` module, and explain a failure to load ``name`` with it."""
     import transformers
+    from huggingface_hub import constants
 
+    offline = constants.HF_HUB_OFFLINE
+    constants.HF_HUB_OFFLINE = offline or not (Path(name).is_dir() or _hub_answers(name))
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # load_hub_model checks what its report would say.
     # A download keeps its bar. Reading the weights takes a moment, and would draw one per rank.
@@ -58,6 +75,7 @@ def hub_access(name: str) -> Iterator[Any]:
             advice = "The folder must hold the model and its processor, as transformers saves them."
         raise UserError(f"Cannot load the pretrained model {name!r}: {reason}\n{advice}") from error
     finally:
+        constants.HF_HUB_OFFLINE = offline
         transformers.logging.set_verbosity(verbosity)
         transformers.logging.set_tqdm_hook(bar_hook)
 
