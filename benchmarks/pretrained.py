@@ -6,16 +6,19 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from benchmarks.plain import PlainReader
-from benchmarks.timing import Figures, now
+from benchmarks.timing import Figures, now, race
 from mmvqa.apis import VideoQAInferencer
 from mmvqa.config.splits import read_split
 from mmvqa.io.records import clean_answer
 from mmvqa.io.video.reading import read_frames, scan_video
 from mmvqa.io.video.sampling import sample_clips
 from mmvqa.progress import progress
+
+_LONE_ROUNDS = 5
 
 Questions = dict[Path, list[str]]
 
@@ -54,37 +57,43 @@ def measure(name: str, data_root: str, videos: int, sample: int, dtype: str | No
     reader, settings = ask.model.reader, ask.loaded.config["model"]
     plain = PlainReader(name, getattr(torch, settings.dtype), reader.model.device)
     prompt, (first, own) = getattr(reader, "prompt", "{question}"), next(iter(questions.items()))
-    _ours(ask, first, own[:1])  # Both warm up.
-    plain.answer(list(read_frames(first, [0])), own[0])
 
+    def decode(video: Path) -> list[np.ndarray]:
+        clips = sample_clips(len(scan_video(video)) - 1, settings.num_frames)
+        return list(read_frames(video, clips.frames[:, 0].tolist()))
+
+    def plain_answer(frames: list[np.ndarray], question: str) -> str:
+        reply = plain.answer(frames, prompt.format(question=reader.as_text(question)))
+        return clean_answer(reader.tidy(reply))
+
+    contestants = {
+        "plain": lambda number: plain_answer(decode(first), own[number % len(own)]),
+        "ours": lambda number: _ours(ask, first, [own[number % len(own)]]),
+    }
+    alone = race(contestants, _LONE_ROUNDS)  # It also warms both up.
     ours = theirs = 0.0
-    alone, same = [], []
+    same = []
     with progress("Timing", len(questions)) as show:
         for done, (video, texts) in enumerate(questions.items(), 1):
             seconds, answers = _ours(ask, video, texts)
             start = now()
-            clips = sample_clips(len(scan_video(video)) - 1, settings.num_frames)
-            frames = list(read_frames(video, clips.frames[:, 0].tolist()))
+            frames = decode(video)
             decoding, each = now() - start, []
             for row in range(0, len(texts), -(-len(texts) // sample)):
                 start = now()
-                reply = plain.answer(frames, prompt.format(question=reader.as_text(texts[row])))
+                same.append(plain_answer(frames, texts[row]) == answers[row])
                 each.append(now() - start)
-                same.append(clean_answer(reader.tidy(reply)) == answers[row])
             ours, theirs = ours + seconds, theirs + decoding + statistics.fmean(each) * len(texts)
-            alone.append((decoding + each[0]) / _ours(ask, video, texts[:1])[0])
             show(done)
-    del plain, reader
     ask = VideoQAInferencer(name, dtype=dtype, show_progress=False)
     searching = sum(_ours(ask, video, texts)[0] for video, texts in questions.items())
-    del ask
     total, flags = sum(map(len, questions.values())), ["--dtype", settings.dtype]
     return {
         "questions": total,
         f"plain loop in {settings.dtype}, s/question": theirs / total,
         "ours, s/question": ours / total,
         "speed-up": theirs / ours,
-        "speed-up on a lone question": statistics.median(alone),
+        "speed-up on a lone question": alone["plain"] / alone["ours"],
         f"same answers, of {len(same)}": sum(same),
         "ours with evidence, s/question": searching / total,
         "launch to first answer, s": _launch(name, first, own[0], flags),
