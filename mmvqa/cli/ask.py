@@ -47,14 +47,10 @@ def _summary(question: str, prediction: Prediction, picture: Path | None) -> "Ta
     from rich.table import Column, Table
     from rich.text import Text
 
-    best, *others = (
-        (
-            f"{printable(entry['answer'])} ({entry['confidence']:.1%})"
-            for entry in prediction.top or ()
-        )
-        if prediction.top
-        else [""]
-    )
+    best, *others = [
+        f"{printable(entry['answer'])} ({entry['confidence']:.1%})"
+        for entry in prediction.top or ()
+    ] or [""]
     rows = {"Question": printable(question, 1000), "Answer": best, "Others": ", ".join(others)}
     if reads_whole_video(prediction):
         rows["Evidence"] = "No moment stands out, so the answer comes from the whole video"
