@@ -7,6 +7,7 @@ from typing import Any
 from mmengine.dist import get_dist_info
 from torch.utils.data import BatchSampler, Sampler
 
+from mmvqa.io.records import rows_by_video
 from mmvqa.registry import DATA_SAMPLERS
 
 
@@ -50,10 +51,8 @@ class ByVideoSampler(Sampler[int]):
     """
 
     def __init__(self, dataset: Any, seed: int | None = None) -> None:
-        by_video: dict[str, list[int]] = {}
-        for index in range(len(dataset)):
-            by_video.setdefault(dataset.get_data_info(index)["record"].video, []).append(index)
-        order = [index for indices in by_video.values() for index in indices]
+        records = (dataset.get_data_info(index)["record"] for index in range(len(dataset)))
+        order = [row for rows in rows_by_video(records).values() for row in rows]
         rank, ranks = get_dist_info()
         # mmengine takes one result from each rank in turn and cuts off the last, so only the last
         # ranks may be a question short. They repeat one.

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from mmvqa.errors import UserError
+from mmvqa.io.records import rows_by_video
 from mmvqa.registry import DATASETS
 from mmvqa.structures import VQADataSample
 
@@ -37,9 +38,7 @@ class SplicedDataset:
         self.dataset = DATASETS.build(dataset)
         self.num_others, self.seed, self.shuffle_questions = num_others, seed, shuffle_questions
         self.metainfo = self.dataset.metainfo
-        questions: dict[str, list[int]] = {}
-        for index in range(len(self)):
-            questions.setdefault(self.get_data_info(index)["record"].video, []).append(index)
+        questions = rows_by_video(self.get_data_info(row)["record"] for row in range(len(self)))
         self._rows = {video: row for row, video in enumerate(questions)}
         self._questions = list(questions.values())
         if len(questions) <= num_others + shuffle_questions:

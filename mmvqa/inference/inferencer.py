@@ -15,7 +15,7 @@ from mmvqa.checkpoints.loading import LoadedModel, Source, load_model, refuse_un
 from mmvqa.errors import UserError
 from mmvqa.inference.questions import Options, Video, as_records, check_video
 from mmvqa.io.files import file_stamp, make_folder
-from mmvqa.io.records import Record
+from mmvqa.io.records import Record, rows_by_video
 from mmvqa.messages import printable
 from mmvqa.progress import progress
 from mmvqa.structures import VQADataSample
@@ -100,15 +100,13 @@ class VideoQAInferencer(BaseInferencer):
         if batch_size < 1:
             raise UserError(f"batch_size must be at least 1, not {batch_size}.")
         records = as_records(video, question, options, self.loaded.takes_options)
-        by_video: dict[str, list[Record]] = {}
-        for record in records:
-            by_video.setdefault(record.video, []).append(record)
+        by_video = rows_by_video(records)
         for name in () if self._by_id else by_video:
             check_video(name)
         if out_dir is not None:
             make_folder(out_dir)
 
-        grouped = [record for group in by_video.values() for record in group]
+        grouped = [records[row] for rows in by_video.values() for row in rows]
         samples: list[VQADataSample] = []
         with progress("Answering", len(records) * self.show_progress, transient=True) as show:
             for batch in self.preprocess(grouped, batch_size):

@@ -14,6 +14,7 @@ from mmvqa.io.annotations.reader import read_with_table
 from mmvqa.io.cache.store import digest
 from mmvqa.io.files import atomic_write, file_stamp, make_folder
 from mmvqa.io.predictions import Prediction, reads_whole_video
+from mmvqa.io.records import rows_by_video
 from mmvqa.io.tables.writing import SUFFIXES, write_table
 from mmvqa.io.video_finder import VideoFinder, find_mapping
 from mmvqa.progress import progress
@@ -66,10 +67,7 @@ class TableJob:
         self.errors: dict[int, str] = {}
 
     def _batches(self) -> Iterator[list[int]]:
-        by_video: dict[str, list[int]] = {}
-        for row, record in enumerate(self.records):
-            by_video.setdefault(record.video, []).append(row)
-        for rows in by_video.values():
+        for rows in rows_by_video(self.records).values():
             yield from (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
 
     def _find(self, video: str) -> str:

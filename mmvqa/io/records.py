@@ -1,6 +1,7 @@
 """The one shape that every annotation format is read into."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 Span = tuple[float, float]
@@ -41,6 +42,14 @@ class Record:
 def normalize_answer(text: str) -> str:
     """Return the form in which answers are compared: case and outer spaces do not count."""
     return unicodedata.normalize("NFC", text.strip().casefold()).replace("\xa0", " ")
+
+
+def rows_by_video(records: Iterable[Record]) -> dict[str, list[int]]:
+    """Return the places of each video's questions. The videos are in the order of their first."""
+    rows: dict[str, list[int]] = {}
+    for row, record in enumerate(records):
+        rows.setdefault(record.video, []).append(row)
+    return rows
 
 
 def _bare_word(word: str) -> str:
