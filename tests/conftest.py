@@ -45,4 +45,4 @@ def tiny(tmp_path_factory):
     """Gives the folder of a tiny random model of a pretrained family."""
     from tests.pretrained import write_tiny
 
-    return cache(lambda family: write_tiny(family, tmp_path_factory.mktemp(family)))
+    return cache(lambda family, std=None: write_tiny(family, tmp_path_factory.mktemp(family), std))

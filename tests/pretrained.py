@@ -126,12 +126,12 @@ FAMILIES = {
 
 
 @torch.no_grad()
-def write_tiny(family, folder):
+def write_tiny(family, folder, std=None):
     torch.manual_seed(dict(blip=3, clip=2).get(family, 0))
     model, processor = FAMILIES[family]()
     for weights in model.parameters():  # Large enough that every input changes the answer.
         if weights.ndim > 1:
-            weights.normal_(std=1.0 if family == "blip" else 0.4)
+            weights.normal_(std=std or (1.0 if family == "blip" else 0.4))
     if family == "blip":  # Answers should end, some sooner than others.
         model.text_decoder.cls.predictions.bias[[3, 5]] = torch.tensor([2.0, -9.0])
     elif head := model.get_output_embeddings():

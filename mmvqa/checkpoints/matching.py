@@ -10,6 +10,8 @@ from mmvqa.checkpoints.differences import check_same_settings
 from mmvqa.checkpoints.format import Checkpoint, saved_config
 from mmvqa.checkpoints.vetting import vet_part
 from mmvqa.config.prepare import FITTED_PARTS, component, prepare
+from mmvqa.config.toolboxes import full_name
+from mmvqa.config.tuning import add_extractors, hub_parts
 from mmvqa.errors import UserError
 from mmvqa.models.encoders import HFTextEncoder
 from mmvqa.registry import MODELS, building
@@ -19,8 +21,8 @@ def _take_vocabularies(cfg: Config, saved: Mapping[str, Any], path: str) -> None
     if cfg.model.head.type == "auto":
         vet_part(saved["head"], MODELS, "model.head", path)
         cfg.model.head.type = saved["head"]["type"]
-    for part in FITTED_PARTS:
-        settings, trained = cfg.model[part], saved[part]
+    for part in filter(cfg.model.get, FITTED_PARTS):
+        settings, trained = cfg.model[part], saved.get(part) or saved["backbone"]
         derived = component(settings).derived
         if not set(derived) <= set(trained):
             raise UserError(
@@ -30,6 +32,22 @@ def _take_vocabularies(cfg: Config, saved: Mapping[str, Any], path: str) -> None
         settings.update({key: trained[key] for key in derived})
         if issubclass(component(settings), HFTextEncoder):
             vet_part(settings, MODELS, f"model.{part}", path)
+
+
+def _take_revisions(cfg: Config, saved: Mapping[str, Any]) -> None:
+    """Use the commits that the run used, not the latest ones."""
+    for part, settings in hub_parts(cfg.model).items():
+        trained = saved.get(part) or {}
+        if trained.get("name") == settings["name"] and not settings.get("revision"):
+            settings["revision"] = trained.get("revision")
+
+
+def _take_selector(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
+    """Let a checkpoint with a ``SparseGroundingHead`` fit a config with a ``MatchingHead``."""
+    kinds = [full_name(model.get("grounding") or {}) for model in (saved, cfg.model)]
+    if kinds == ["mmvqa.SparseGroundingHead", "mmvqa.MatchingHead"]:
+        vet_part(saved["grounding"], MODELS, "model.grounding", path)
+        cfg.model.grounding = saved["grounding"]
 
 
 def _check_same_features(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
@@ -54,6 +72,9 @@ def prepare_for(checkpoint: Checkpoint, cfg: Config, splits: Sequence[str] | Non
     cfg, saved = copy.deepcopy(cfg), saved_config(checkpoint)
     with building():
         _take_vocabularies(cfg, saved["model"], checkpoint.path)
+        _take_selector(cfg, saved["model"], checkpoint.path)
+    _take_revisions(cfg, saved["model"])
+    add_extractors(cfg)
     check_same_settings(cfg, saved, checkpoint.path)
     cfg = prepare(cfg, splits, fit=False)
     _check_same_features(cfg, saved, checkpoint.path)

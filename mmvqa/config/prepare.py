@@ -12,6 +12,7 @@ from mmvqa.config.checks import check_metrics, check_values
 from mmvqa.config.pipelines import with_feature_source
 from mmvqa.config.pretrained import complete, is_zero_shot
 from mmvqa.config.splits import Split, cut_by_sheet, dataset_configs, open_split, read_split
+from mmvqa.config.tuning import add_extractors, is_tuned
 from mmvqa.devices import local_device
 from mmvqa.errors import UserError
 from mmvqa.features.extraction import video_source
@@ -23,6 +24,7 @@ from mmvqa.models.preprocessor import option_texts
 from mmvqa.registry import MODELS, building
 
 FITTED_PARTS = ("head", "text_encoder")
+_HEADS = ("OpenEndedHead", "MultipleChoiceHead"), ("ReplyHead", "ReplyChoiceHead")
 
 
 def component(settings: Mapping[str, Any]) -> Any:
@@ -80,15 +82,15 @@ def _fit(cfg: Config, records: Sequence[Record]) -> None:
         raise UserError(f"These training questions have no answer:\n{listing(unanswered)}")
     if cfg.model.head.type == "auto":
         has_options = any(record.options for record in records)
-        cfg.model.head.type = "mmvqa.MultipleChoiceHead" if has_options else "mmvqa.OpenEndedHead"
-    for part in FITTED_PARTS:
+        cfg.model.head.type = f"mmvqa.{_HEADS[is_tuned(cfg.model)][has_options]}"
+    for part in filter(cfg.model.get, FITTED_PARTS):
         settings = cfg.model[part]
         settings.update(component(settings).derive(records, settings))
 
 
 def texts_of(model: Mapping[str, Any], records: Sequence[Record]) -> list[Text]:
     """Return what a model's text encoder will read, if it has one."""
-    if "text_encoder" not in model:
+    if not model.get("text_encoder"):
         return []
     texts: list[Text] = [record.question for record in records]
     if component(model["head"]).reads_options:
@@ -112,6 +114,8 @@ def prepare(cfg: Config, splits: Sequence[str] | None, fit: bool = True) -> Conf
     if zero_shot := is_zero_shot(cfg):
         fit = False
         complete(cfg, local_device())
+    else:
+        add_extractors(cfg)
     with building():
         configs, features = dict(dataset_configs(cfg)), cfg.get("features")
         cut_by_sheet(configs)

@@ -1,7 +1,8 @@
 """What a split is, for every command.
 
 ``train``, ``val`` and ``test`` are the datasets of the config's three dataloaders, with all their
-settings. Any other name is a further split of the test dataset.
+settings. Any other name is a further split of the test dataset. Under a ``SceneShortcutDataset``,
+``ood`` and ``val-ood`` are the test and validation splits with the shortcut at chance.
 """
 
 import warnings
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from mmvqa.datasets import VideoQADataset
 
 SPLITS = ("train", "val", "test")
+_SHIFTED = {"ood": None, "val-ood": "val"}
 Settings = Mapping[str, Any]
 
 
@@ -92,6 +94,9 @@ def choose_split(
     datasets: Mapping[str, Settings], split: str | None, ann: str | Path | None = None
 ) -> dict[str, Any]:
     """Return the dataset that tests on a split, or on an annotation file read as that split's."""
+    shortcut = full_name(datasets["test"]) == "mmvqa.SceneShortcutDataset"
+    if shortcut and split in _SHIFTED:
+        return choose_split(datasets, _SHIFTED[split], ann) | {"ood": True}
     if ann is None:
         cut_by_sheet(datasets)
     chosen = tested = dict(datasets["test"])
@@ -101,7 +106,7 @@ def choose_split(
     elif split is not None and (own := datasets.get(split) or by_own_name.get(split)):
         chosen = _for_testing(own, tested)
     elif split is not None:
-        chosen = changed(tested, split=split, ann_file=None, indices=None)
+        chosen = changed(tested, split=split, ann_file=None, indices=None, video_range=None)
         paths = (open_split(dataset).annotation_path() for dataset in (chosen, tested))
         if ann is None and (sheet := _sheet(tested)) and len(set(paths)) == 1:
             raise UserError(

@@ -5,7 +5,8 @@ from mmvqa.datasets.base import VideoQADataset
 from mmvqa.datasets.benchmarks import MSRVTTQA, MSVDQA, TGIFQA, NExTGQA, NExTQA
 from mmvqa.datasets.custom import CustomDataset
 from mmvqa.datasets.planted.dataset import PlantedDataset
-from mmvqa.datasets.samplers import ByVideoSampler, SimilarLengthBatchSampler
+from mmvqa.datasets.samplers import ByVideoSampler, FewVideosBatchSampler, SimilarLengthBatchSampler
+from mmvqa.datasets.scene_shortcut import SceneShortcutDataset
 from mmvqa.datasets.spliced import SplicedDataset
 
 __all__ = [
@@ -14,9 +15,11 @@ __all__ = [
     "TGIFQA",
     "ByVideoSampler",
     "CustomDataset",
+    "FewVideosBatchSampler",
     "NExTGQA",
     "NExTQA",
     "PlantedDataset",
+    "SceneShortcutDataset",
     "SimilarLengthBatchSampler",
     "SplicedDataset",
     "VideoQADataset",

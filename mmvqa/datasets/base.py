@@ -8,9 +8,14 @@ from mmengine.dataset import BaseDataset, Compose
 
 from mmvqa.errors import UserError, explained
 from mmvqa.io.annotations import read_annotations
+from mmvqa.io.annotations.split import videos_in_range
 from mmvqa.io.records import Record
 from mmvqa.io.video_finder import VideoFinder, find_mapping
 from mmvqa.registry import DATASETS
+
+
+def records_of(dataset: Any) -> list[Record]:
+    return [dataset.get_data_info(row)["record"] for row in range(len(dataset))]
 
 
 @DATASETS.register_module()
@@ -26,6 +31,8 @@ class VideoQADataset(BaseDataset):
             only precomputed features are read.
         exclude_videos: Leave out the questions about these videos.
         pipeline: The transforms.
+        video_range: Keep this part of the split's videos, in a fixed random order. ``(0, 0.8)``
+            and ``(0.8, 1)`` carve a validation split out of a training split.
         **kwargs: For mmengine's ``BaseDataset``, such as ``indices``.
     """
 
@@ -41,11 +48,13 @@ class VideoQADataset(BaseDataset):
         video_dir: str | None = ".",
         exclude_videos: Sequence[str] = (),
         pipeline: Sequence[dict[str, Any] | Callable[..., Any]] = (),
+        video_range: Sequence[float] | None = None,
         **kwargs: Any,
     ) -> None:
         self.root, self.split = Path(data_root).expanduser(), split
         self.ann_options, self.video_dir = dict(ann_options or {}), video_dir
         self.exclude_videos = set(exclude_videos)
+        self.video_range = video_range
         # In test mode, BaseDataset never puts a random sample in place of a failed one.
         kwargs["test_mode"] = True
         with explained(f"The {split} split's pipeline"):
@@ -72,7 +81,10 @@ class VideoQADataset(BaseDataset):
                 f"The annotations of the {self.split} split, {path}, do not exist. Check "
                 "--data-root. To test on other questions, use --split NAME or --ann FILE."
             )
-        records = [r for r in self.read_records(path) if r.video not in self.exclude_videos]
+        records = self.read_records(path)
+        if self.video_range is not None:
+            records = videos_in_range(records, self.video_range)
+        records = [record for record in records if record.video not in self.exclude_videos]
         if not records:
             raise UserError(f"{path} leaves no question for the {self.split} split.")
         files = self._find_videos({record.video for record in records}, path)

@@ -7,6 +7,7 @@ from typing import Any
 from mmengine.dist import get_dist_info
 from torch.utils.data import BatchSampler, Sampler
 
+from mmvqa.datasets.base import records_of
 from mmvqa.io.records import rows_by_video
 from mmvqa.registry import DATA_SAMPLERS
 
@@ -26,9 +27,8 @@ class SimilarLengthBatchSampler(BatchSampler):
         self, sampler: Any, batch_size: int, pool: int = 16, drop_last: bool = False
     ) -> None:
         super().__init__(sampler, batch_size, drop_last)
-        self.pool, dataset = pool, sampler.dataset
-        records = (dataset.get_data_info(index)["record"] for index in range(len(dataset)))
-        self.lengths = [len(record.question.split()) for record in records]
+        self.pool = pool
+        self.lengths = [len(record.question.split()) for record in records_of(sampler.dataset)]
 
     def __iter__(self) -> Iterator[list[int]]:
         stream, size = iter(self.sampler), self.batch_size
@@ -42,6 +42,32 @@ class SimilarLengthBatchSampler(BatchSampler):
 
 
 @DATA_SAMPLERS.register_module()
+class FewVideosBatchSampler(BatchSampler):
+    """Puts questions about one video side by side, so that a chat model reads it once for them.
+
+    Args:
+        sampler: The dataloader's sampler, which shuffles.
+        batch_size: The dataloader's batch size.
+        together: How many of a video's questions stay together.
+        drop_last: Leave out the questions that fill no batch.
+    """
+
+    def __init__(
+        self, sampler: Any, batch_size: int, together: int = 4, drop_last: bool = False
+    ) -> None:
+        super().__init__(sampler, batch_size, drop_last)
+        self.together, self.records = together, records_of(sampler.dataset)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        order, size = list(self.sampler), self.together
+        videos = rows_by_video(self.records[index] for index in order).values()
+        # The places are in a random order, so sorting shuffles the runs.
+        runs = sorted(own[at : at + size] for own in videos for at in range(0, len(own), size))
+        grouped = [order[place] for run in runs for place in run]
+        return iter(BatchSampler(grouped, self.batch_size, self.drop_last))
+
+
+@DATA_SAMPLERS.register_module()
 class ByVideoSampler(Sampler[int]):
     """Keeps a video's questions together and on one rank, so that it is read once. For testing.
 
@@ -51,8 +77,7 @@ class ByVideoSampler(Sampler[int]):
     """
 
     def __init__(self, dataset: Any, seed: int | None = None) -> None:
-        records = (dataset.get_data_info(index)["record"] for index in range(len(dataset)))
-        order = [row for rows in rows_by_video(records).values() for row in rows]
+        order = [row for rows in rows_by_video(records_of(dataset)).values() for row in rows]
         rank, ranks = get_dist_info()
         # mmengine takes one result from each rank in turn and cuts off the last, so only the last
         # ranks may be a question short. They repeat one.

@@ -19,7 +19,7 @@ from mmvqa.models.encoders import FeatureExtractor
 from mmvqa.models.encoders.pretrained import weights_hash
 from mmvqa.registry import MODELS, building
 
-STREAMS = ("appearance", "motion")
+STREAMS = ("appearance", "motion", "matcher")
 # What a decoder is called in a cache key. The name changes whenever its frames do.
 _DECODER_VERSIONS = {"pyav": "pyav", "decord": "decord 2"}
 

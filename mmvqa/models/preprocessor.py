@@ -1,28 +1,37 @@
 """From a list of samples to a batch on the device."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
 from mmengine.model import BaseDataPreprocessor
 
 from mmvqa.errors import UserError
-from mmvqa.io.records import Record
+from mmvqa.io.records import Record, normalize_answer
 from mmvqa.models.encoders.text import Text
 from mmvqa.models.heads.answer import options_of
+from mmvqa.models.matcher_inputs import MatcherInputs
 from mmvqa.structures import Masked, VQABatch
 from mmvqa.structures.batch import NO_LABEL
 
 
-def _video_key(video: str) -> int:
-    name = video.encode(errors="surrogatepass")  # A file's name need not be UTF-8.
-    return int.from_bytes(hashlib.blake2b(name, digest_size=7).digest())
+def _keys(texts: Iterable[str]) -> torch.Tensor:
+    """Return a number for each text, the same in every batch and on every rank."""
+    names = (text.encode(errors="surrogatepass") for text in texts)  # Files need not be UTF-8.
+    return torch.tensor([int.from_bytes(hashlib.blake2b(n, digest_size=7).digest()) for n in names])
 
 
 def option_texts(record: Record) -> list[Text]:
     """Return the ``question [SEP] option`` pairs of a multiple-choice question."""
     return [(record.question, option) for option in options_of(record)]
+
+
+def padded_options(rows: Sequence[Sequence[Any]]) -> tuple[list[Any], torch.Tensor]:
+    """Return the ``B * O`` options, padded with each row's first, and the mask ``[B, O]``."""
+    most = max(map(len, rows))
+    options = [option for row in rows for option in (*row, *[row[0]] * (most - len(row)))]
+    return options, torch.arange(most) < torch.tensor([[len(row)] for row in rows])
 
 
 class VQAPreprocessor(BaseDataPreprocessor):
@@ -54,6 +63,7 @@ class VQAPreprocessor(BaseDataPreprocessor):
         self.tokenize, self.label, self.reads_options = tokenize, label, reads_options
         self.root_features, self.video_noise = root_features, video_noise
         self.clip_dropout = clip_dropout
+        self.matcher: MatcherInputs | None = None
 
     def _video(self, clips: Sequence[torch.Tensor], training: bool) -> Masked:
         if len(sizes := {clip.shape[1:] for clip in clips}) > 1:
@@ -78,22 +88,29 @@ class VQAPreprocessor(BaseDataPreprocessor):
             return Masked(values, draws >= draws.amax(1, keepdim=True).clamp(max=self.clip_dropout))
         return Masked(values, video.mask)
 
-    def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
-        records = [sample.record for sample in data["data_samples"]]
-        labels = [NO_LABEL if label is None else label for label in map(self.label, records)]
+    def labels(self, records: Sequence[Record]) -> torch.Tensor:
+        return torch.tensor([NO_LABEL if own is None else own for own in map(self.label, records)])
+
+    def texts(self, records: Sequence[Record], training: bool) -> dict[str, Any]:
+        """Return the batch's ``question``, ``options``, ``answer_mask`` and ``labels``."""
         options = answer_mask = None
         if self.reads_options:
-            rows = [option_texts(record) for record in records]
-            most = max(map(len, rows))
-            texts = [text for row in rows for text in row + row[:1] * (most - len(row))]
+            texts, answer_mask = padded_options([option_texts(record) for record in records])
             options = self.tokenize(texts, self.device)
-            answer_mask = torch.arange(most) < torch.tensor([[len(row)] for row in rows])
-        batch = VQABatch(
-            video=self._video(data["inputs"], training),
-            video_keys=self.cast_data(torch.tensor([_video_key(r.video) for r in records])),
-            question=self.tokenize([record.question for record in records], self.device),
-            options=options,
-            answer_mask=self.cast_data(answer_mask),
-            labels=self.cast_data(torch.tensor(labels)),
-        )
+        question = self.tokenize([record.question for record in records], self.device)
+        choices = {"options": options, "answer_mask": answer_mask}
+        return {"question": question, "labels": self.labels(records), **choices}
+
+    def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Any]:
+        records = [sample.record for sample in data["data_samples"]]
+        answers = (normalize_answer(record.answer or "") for record in records)
+        parts = self.texts(records, training) | {
+            "video_keys": _keys(record.video for record in records),
+            "answer_keys": _keys(answers) if training else None,
+        }
+        clips, matched = data["inputs"], None
+        if self.matcher is not None:
+            clips, matched = self.matcher(clips, records, self.device)
+        video = self._video(clips, training)
+        batch = VQABatch(video=video, matched=matched, **self.cast_data(parts))
         return {"inputs": batch, "data_samples": data["data_samples"]}

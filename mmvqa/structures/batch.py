@@ -1,7 +1,7 @@
 """Padded tensors, always with their masks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -52,6 +52,14 @@ class Masked:
         mask = self.mask.reshape(self.mask.shape + (1,) * (self.values.ndim - 2))
         return self.values.masked_fill(~mask, 0)
 
+    def mean(self) -> Tensor:
+        """Return the mean ``[N, C]`` of each sequence's real items ``[N, T, C]``."""
+        return self.zeroed().sum(1) / self.mask.sum(1, keepdim=True)
+
+    def holding(self, values: Tensor) -> "Masked":
+        """Return the same sequences with other values ``[N, T, ...]``."""
+        return replace(self, values=values)
+
     def repeat_each(self, times: int) -> "Masked":
         """Repeat each sequence in place: a, a, b, b."""
         if times == 1:
@@ -78,6 +86,10 @@ class VQABatch:
             the task is multiple choice.
         answer_mask: ``[B, O]``, true where the option is real. None likewise.
         labels: ``[B]`` class indices; -100 where the answer is unknown to the model.
+        answer_keys: ``[B]``, equal for questions whose answers have the same text. None outside
+            training.
+        matched: A pretrained matcher's vectors of the clips ``[B, K, D]`` and of the questions
+            ``[B, D]``, if the model has one.
     """
 
     video: Masked
@@ -86,3 +98,5 @@ class VQABatch:
     options: Masked | None
     answer_mask: Tensor | None
     labels: Tensor
+    answer_keys: Tensor | None = None
+    matched: tuple[Masked, Tensor] | None = None

@@ -35,9 +35,8 @@ METHODS: dict[str, dict[str, Any]] = {
     "IGV": _IGV,
     "SparseIGV": _IGV
     | dict(
-        grounding=dict(type="mmvqa.SparseGroundingHead", hidden_channels=4),
+        grounding=dict(type="mmvqa.MatchingHead", channels=4, dropout=0.0),
         matching_loss=dict(type="mmvqa.MatchingLoss"),
-        size_loss=dict(type="mmvqa.SizeLoss"),
     ),
     "Confounder": dict(
         confounders=dict(type="mmvqa.ConfounderHead", num_queries=4, num_layers=1, num_heads=2),

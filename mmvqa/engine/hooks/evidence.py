@@ -9,7 +9,7 @@ import numpy as np
 from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
-from mmvqa.datasets import SplicedDataset
+from mmvqa.datasets.spliced import Splicer
 from mmvqa.io.files import atomic_write, make_folder
 from mmvqa.io.records import Record
 from mmvqa.progress import progress
@@ -20,7 +20,7 @@ from mmvqa.visualization.pictures import Illustrator, picture_path, save_picture
 
 def _is_spliced(dataset: Any) -> bool:
     inner = getattr(dataset, "dataset", None)
-    return isinstance(dataset, SplicedDataset) or (inner is not None and _is_spliced(inner))
+    return isinstance(dataset, Splicer) or (inner is not None and _is_spliced(inner))
 
 
 def _questions(dataset: Any) -> Iterator[tuple[Record, Path | None]]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from mmvqa.errors import UserError
 from mmvqa.io.records import Record
@@ -30,16 +30,30 @@ def split_by_video(
         )
     records = list(records)
     keys = {video: video_key(video) for video in {record.video for record in records}}
-    shuffled = sorted(
-        set(keys.values()),
-        key=lambda key: hashlib.sha256(f"{seed}:{key}".encode(errors="surrogatepass")).digest(),
-    )
+    shuffled = _shuffled(keys.values(), seed)
     names = [name for name, size in _sizes(fractions, len(shuffled)).items() for _ in range(size)]
     part_of = dict(zip(shuffled, names, strict=True))
     parts: dict[str, list[Record]] = {name: [] for name in fractions}
     for record in records:
         parts[part_of[keys[record.video]]].append(record)
     return parts
+
+
+def videos_in_range(records: Sequence[Record], bounds: Sequence[float]) -> list[Record]:
+    """Keep the videos between two shares of a fixed random order. Ranges that meet share none."""
+    if len(bounds) != 2 or not 0 <= bounds[0] < bounds[1] <= 1:
+        raise UserError(f"video_range must be two rising shares from 0 to 1, not {bounds}.")
+    keys = {video: video_key(video) for video in {record.video for record in records}}
+    shuffled = _shuffled(keys.values(), 0)
+    kept = set(shuffled[slice(*(round(bound * len(shuffled)) for bound in bounds))])
+    return [record for record in records if keys[record.video] in kept]
+
+
+def _shuffled(keys: Iterable[str], seed: int) -> list[str]:
+    return sorted(
+        set(keys),
+        key=lambda key: hashlib.sha256(f"{seed}:{key}".encode(errors="surrogatepass")).digest(),
+    )
 
 
 def _sizes(fractions: Mapping[str, float], total: int) -> dict[str, int]:

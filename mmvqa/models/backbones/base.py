@@ -1,8 +1,9 @@
 """The contract between backbones and methods."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -45,6 +46,10 @@ class Backbone(nn.Module, ABC):
 
     def load_pretrained(self, text_encoder: nn.Module) -> None:
         """Load the weights that training starts from, if any. They may cover the text encoder."""
+
+    def text_parts(self, head: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
+        """Return the text encoder and the data preprocessor of a backbone that has its own."""
+        raise UserError(f"A {type(self).__name__} needs a model.text_encoder.")
 
     def require_features(self, video: Tensor) -> Tensor:
         """Return ``video`` if it is features ``[B, K, C]``, and refuse frames."""

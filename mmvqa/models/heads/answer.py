@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from mmvqa.errors import UserError
 from mmvqa.io.records import Record
 from mmvqa.messages import listing
+from mmvqa.models.backbones import Fused
 from mmvqa.models.fitted import FittedModule, carry_rows, require_derived
 from mmvqa.registry import MODELS
-from mmvqa.structures import AnswerVocabulary
+from mmvqa.structures import AnswerVocabulary, VQABatch
 
 
 def _hidden_layer(in_channels: int, channels: int | None) -> nn.Module:
@@ -26,9 +27,11 @@ class AnswerHead(FittedModule, ABC):
     Attributes:
         reads_options: Whether the backbone reads one ``question [SEP] option`` text per option,
             instead of the bare question.
+        is_pretrained: Whether it answers through a pretrained backbone, with no weights of its own.
     """
 
     reads_options: ClassVar[bool] = False
+    is_pretrained: ClassVar[bool] = False
 
     @abstractmethod
     def forward(self, pooled: Tensor) -> Tensor:
@@ -41,6 +44,18 @@ class AnswerHead(FittedModule, ABC):
     @abstractmethod
     def label(self, record: Record) -> int | None:
         """Return the right class, or None if the answer is unknown or is no candidate."""
+
+    def read(self, states: Tensor, fused: Fused) -> Tensor:
+        """Do as ``forward`` does, for a head that also needs the fusion behind the states."""
+        return self(states)
+
+    def candidates_in(self, batch: VQABatch, records: Sequence[Record]) -> list[Sequence[str]]:
+        """Return each sample's ``candidates``, for a head whose classes depend on the batch."""
+        return list(map(self.candidates, records))
+
+    def second_head(self, config: dict[str, Any]) -> "AnswerHead":
+        """Return a new head over the same classes, given this one's config."""
+        return MODELS.build(config)
 
 
 @MODELS.register_module()

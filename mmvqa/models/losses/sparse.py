@@ -1,5 +1,7 @@
 """The two losses that ``igv-sparse`` adds to IGV."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -12,19 +14,31 @@ from mmvqa.structures import Masked
 class MatchingLoss(nn.Module):
     """A question must pick its own video out of the batch, by that video's best clips.
 
-    The answer plays no part, so a scene that merely goes with the answer gains nothing. Only
-    clips that go with what is *asked* do.
+    A question hints at its answer, and so at any scene that goes with the answer. Among videos
+    with the same answer that hint is worth nothing, and only clips of what is *asked* help.
+
+    Args:
+        loss_weight: The weight.
+        other_answers: How much a rival with another answer counts, where one with the same answer
+            counts 1. Keep it above 0: a rare answer has no other rivals.
     """
 
-    def __init__(self, loss_weight: float = 1.0) -> None:
+    def __init__(self, loss_weight: float = 1.0, other_answers: float = 1.0) -> None:
         super().__init__()
-        self.loss_weight = loss_weight
+        if other_answers <= 0:
+            raise ValueError(f"other_answers must be above 0, not {other_answers}.")
+        self.loss_weight, self.other_answers = loss_weight, other_answers
 
-    def forward(self, keys: Masked, queries: Tensor, video_keys: Tensor) -> Tensor:
+    def forward(
+        self, keys: Masked, queries: Tensor, video_keys: Tensor, answer_keys: Tensor | None = None
+    ) -> Tensor:
         """Match queries ``[B, D]`` with clips ``[B, K, D]``. A video is never its own rival."""
         matches = torch.einsum("qd,vkd->qvk", queries, keys.values).float()
         by_video = matches.masked_fill(~keys.mask, -torch.inf).logsumexp(-1)
         by_video = by_video - keys.mask.sum(1).log()
+        if answer_keys is not None:
+            differs = answer_keys != answer_keys.unsqueeze(1)
+            by_video = by_video + differs * math.log(self.other_answers)
         own = torch.arange(len(queries), device=queries.device)
         repeats = (video_keys == video_keys.unsqueeze(1)) & (own != own.unsqueeze(1))
         return self.loss_weight * F.cross_entropy(by_video.masked_fill(repeats, -torch.inf), own)

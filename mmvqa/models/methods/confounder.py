@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mmvqa.errors import check_choice
 from mmvqa.io.predictions import Prediction
 from mmvqa.models.backbones import Fused
-from mmvqa.models.heads import AnswerHead, ConfounderHead
-from mmvqa.models.losses.classification import log_probabilities
+from mmvqa.models.heads import ConfounderHead
+from mmvqa.models.losses.classification import log_probabilities, possible_logits
 from mmvqa.models.methods.erm import ERM, Embedded
 from mmvqa.models.methods.igv_sparse import SparseIGV
 from mmvqa.models.methods.pairing import pair_up
@@ -18,6 +18,8 @@ from mmvqa.models.methods.readout import read_out
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked, VQABatch
 from mmvqa.structures.batch import NO_LABEL
+
+_LEAST_DOUBT = 1e-3
 
 
 @MODELS.register_module()
@@ -33,6 +35,9 @@ class Confounder(ERM):
         state: What X̃ is: the backbone's ``"pooled"`` state, or the ``"mean"`` of its tokens.
         guess_from: What h_g reads of each half of the queries: their ``"mean"`` or ``"max"``.
         partners: A sample's partner has an ``"other-video"``, or is ``"any"`` other sample.
+        expert_removes: ``"all"`` that the question says about the answer, or only its
+            ``"certainty"``. The model then still learns which answers are likely, and in what
+            order, but no longer that one of them is sure.
         **kwargs: The arguments of ``ERM``.
     """
 
@@ -44,26 +49,33 @@ class Confounder(ERM):
         state: str = "pooled",
         guess_from: str = "mean",
         partners: str = "other-video",
+        expert_removes: str = "all",
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.expert_weight = expert_weight
+        self.expert_removes = check_choice("expert_removes", expert_removes, ("all", "certainty"))
         self.state = check_choice("state", state, ("pooled", "mean"))
         self.guess_from = check_choice("guess_from", guess_from, ("mean", "max"))
         self.partners = check_choice("partners", partners, ("other-video", "any"))
         width, token_width = self.backbone.out_channels, self.backbone.word_channels
         if state == "mean" and width != token_width:
             raise ValueError("state='mean' needs a backbone whose tokens are as wide as its state.")
+        if state == "mean" and self.head.is_pretrained:
+            raise ValueError("A pretrained model replies from its own states, not from their mean.")
         widths = {"channels": width, "token_channels": token_width}
         self.confounders: ConfounderHead = MODELS.build(confounders | widths)
-        self.shortcut_head: AnswerHead = MODELS.build(kwargs["head"] | {"in_channels": width})
+        self.shortcut_head = self.head.second_head(kwargs["head"] | {"in_channels": width})
+        # A pretrained model must start as it was, so there the adjustment starts at 0.
+        self.gate = nn.Parameter(torch.zeros(width)) if self.head.is_pretrained else 1.0
         self.confounder_loss = MODELS.build(confounder_loss)
 
     def pool(self, fused: Fused, shape: tuple[int, int, int]) -> Tensor:
         if self.state == "mean":
-            tokens = fused.tokens
-            fused = replace(fused, pooled=tokens.zeroed().sum(1) / tokens.mask.sum(1, keepdim=True))
-        return super().pool(fused, shape) + self.confounders(fused.tokens, shape)  # Line 4
+            fused = replace(fused, pooled=fused.tokens.mean())
+        return super().pool(fused, shape) + self.gate * self.confounders(
+            fused.tokens, shape
+        )  # Line 4
 
     def _guess(self, clips: Masked, text: Masked) -> tuple[Tensor, Tensor | None]:
         """Return the two halves' logits (lines 2, 3, 5 and 6). Options have no video half."""
@@ -74,12 +86,12 @@ class Confounder(ERM):
             device, enabled=torch.is_autocast_enabled(device), cache_enabled=False
         )
         with torch.no_grad(), uncached:
-            tokens = self.fuse(clips, clips.mask.float(), text).tokens
+            fused = self.fuse(clips, clips.mask.float(), text)
         half, text_only = len(self.confounders.queries) // 2, self.head.reads_options
-        encoded = self.confounders.encode(tokens, half if text_only else None)
+        encoded = self.confounders.encode(fused.tokens, half if text_only else None)
         halves = encoded.unflatten(1, (-1, half)).unflatten(0, (len(clips.mask), -1))
         states = halves.mean(3) if self.guess_from == "mean" else halves.amax(3)
-        logits = [self.shortcut_head(state) for state in states.unbind(2)]
+        logits = [self.shortcut_head.read(state, fused) for state in states.unbind(2)]
         return logits[0], None if text_only else logits[1]
 
     def shortcut_logits(self, batch: VQABatch) -> tuple[Tensor, Tensor | None]:
@@ -92,12 +104,24 @@ class Confounder(ERM):
 
     def shortcut_guesses(self, data: dict[str, Any]) -> dict[str, list[Prediction]]:
         """Return the same for a dataloader's batch, as predictions."""
+        if self.head.is_pretrained and not self.head.reads_options:
+            return {}  # The queries choose among a batch's answers, and a test has none.
         batch = self.data_preprocessor(data, False)["inputs"]
         return {
             half: read_out(data["data_samples"], batch, self.head, logits)
             for half, logits in zip(("text", "video"), self.shortcut_logits(batch), strict=True)
             if logits is not None
         }
+
+    def _given(self, logits: Tensor, mask: Tensor | None) -> Tensor:
+        """Return the log of the factor that the model need not learn.
+
+        Of a guess p, that is p, or else 1 / (1 - p). The second leaves the model p (1 - p), which
+        ranks the answers as p does, and differs from it only where one answer is likely.
+        """
+        if self.expert_removes == "all":
+            return log_probabilities(logits, mask)
+        return -(1 - possible_logits(logits, mask).softmax(-1)).clamp(min=_LEAST_DOUBT).log()
 
     def loss(self, batch: VQABatch, embedded: Embedded) -> dict[str, Tensor]:
         own = torch.arange(len(batch.labels), device=batch.labels.device)
@@ -112,8 +136,8 @@ class Confounder(ERM):
             terms["loss_video"] = 2 * self.confounder_loss(by_video, labels[partner])
 
         if self.expert_weight:  # Without a partner, the guess has seen the sample's own video.
-            guess = log_probabilities(by_text.detach(), mask) * (partner != own).unsqueeze(1)
-            embedded = replace(embedded, given=self.expert_weight * guess)
+            guess = self._given(by_text.detach(), mask) * (partner != own).unsqueeze(1)
+            embedded = embedded.giving(self.expert_weight * guess)
         return super().loss(batch, embedded) | terms  # Lines 7 and 9
 
 

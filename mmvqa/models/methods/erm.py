@@ -1,7 +1,7 @@
 """Empirical risk minimisation, which the other methods build on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,10 @@ class Embedded:
     text: Masked
     given: Tensor | None = None
 
+    def giving(self, more: Tensor) -> "Embedded":
+        """Return the same, with more that is given."""
+        return replace(self, given=more if self.given is None else self.given + more)
+
 
 @dataclass(frozen=True, slots=True)
 class Output:
@@ -53,7 +57,7 @@ class ERM(BaseModel):
     Args:
         backbone: The config of a ``Backbone``.
         head: The config of an ``AnswerHead``.
-        text_encoder: The config of a ``TextEncoder``.
+        text_encoder: The config of a ``TextEncoder``. A pretrained backbone has its own.
         video_channels: The width of each feature stream. ``prepare_config`` fills it in.
         data_preprocessor: The optional arguments of ``VQAPreprocessor``.
     """
@@ -62,24 +66,26 @@ class ERM(BaseModel):
         self,
         backbone: dict[str, Any],
         head: dict[str, Any],
-        text_encoder: dict[str, Any],
+        text_encoder: dict[str, Any] | None = None,
         video_channels: Sequence[int] | None = None,
         data_preprocessor: dict[str, Any] | None = None,
     ) -> None:
         super().__init__()
-        self.text_encoder: TextEncoder = MODELS.build(text_encoder)
-        widths = {
-            "video_channels": require_derived(video_channels, self, "video_channels"),
-            "text_channels": self.text_encoder.out_channels,
-        }
+        self.video_channels = require_derived(video_channels, self, "video_channels")
+        widths, settings = {"video_channels": self.video_channels}, data_preprocessor or {}
+        if text_encoder is not None:
+            self.text_encoder: TextEncoder = MODELS.build(text_encoder)
+            widths["text_channels"] = self.text_encoder.out_channels
         self.backbone: Backbone = MODELS.build(backbone | widths)
         self.head: AnswerHead = MODELS.build(head | {"in_channels": self.backbone.out_channels})
-        self.data_preprocessor = VQAPreprocessor(
-            self.text_encoder.tokenize,
-            self.head.label,
-            self.head.reads_options,
-            **(data_preprocessor or {}),
-        )
+        if text_encoder is None:
+            self.text_encoder, self.data_preprocessor = self.backbone.text_parts(
+                self.head, settings
+            )
+        else:
+            self.data_preprocessor = VQAPreprocessor(
+                self.text_encoder.tokenize, self.head.label, self.head.reads_options, **settings
+            )
 
     def init_weights(self) -> None:
         super().init_weights()
@@ -130,7 +136,7 @@ class ERM(BaseModel):
         versions, size = len(videos), len(weights[0])
         fused = self.backbone.fuse_versions(videos, weights, text)
         states = self.pool(fused, (versions, size, len(text.mask) // size))
-        return self.head(states.flatten(0, 1)).chunk(versions)
+        return self.head.read(states.flatten(0, 1), fused).chunk(versions)
 
     def forward(
         self,

@@ -39,14 +39,14 @@ def read_out(
     )
     tops = (part[:, :TOP_ANSWERS].tolist() for part in ranked)
     predictions = []
-    for sample, confidences, classes in zip(samples, *tops, strict=True):
-        candidates = head.candidates(sample.record)
+    texts = head.candidates_in(batch, [sample.record for sample in samples])
+    for sample, candidates, confidences, classes in zip(samples, texts, *tops, strict=True):
         top = [
             RankedAnswer(answer=candidates[index], confidence=confidence)
             for index, confidence in zip(classes, confidences, strict=True)
             if index < len(candidates)
         ]
-        best = top[0]["answer"], classes[0] if head.reads_options else None, confidences[0]
+        best = top[0]["answer"], classes[0] if head.reads_options else None, top[0]["confidence"]
         asked = {"video": sample.record.video, "question": sample.record.question}
         predictions.append(
             Prediction(sample.record.id, *best, top, None, sample.clip_times, None, **asked)

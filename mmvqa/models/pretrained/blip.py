@@ -6,7 +6,7 @@ a question's padding, so that its answers depend on the batch.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -23,18 +23,18 @@ _OPTIONS_AT_ONCE = 64
 _SPACED_MARK = re.compile(r" ([-'/]) |(?<=\d) ?([.,:]) (?=\d)")
 
 
-def _heads(block: Any, states: Tensor) -> Tensor:
+def split_heads(block: Any, states: Tensor) -> Tensor:
     return states.unflatten(-1, (block.self.num_attention_heads, -1)).transpose(-2, -3)
 
 
-def _memory(block: Any, states: Tensor) -> Tensor:
+def memory(block: Any, states: Tensor) -> Tensor:
     """Return the keys and the values ``[2, ..., heads, T, D]`` of states ``[..., T, C]``."""
-    return _heads(block, torch.stack([block.self.key(states), block.self.value(states)]))
+    return split_heads(block, torch.stack([block.self.key(states), block.self.value(states)]))
 
 
-def _attend(block: Any, states: Tensor, memory: Tensor, mask: Tensor | None = None) -> Tensor:
-    queries = _heads(block, block.self.query(states))
-    read = F.scaled_dot_product_attention(queries, memory[0], memory[1], mask)
+def attend(block: Any, states: Tensor, keys_values: Tensor, mask: Tensor | None = None) -> Tensor:
+    queries = split_heads(block, block.self.query(states))
+    read = F.scaled_dot_product_attention(queries, keys_values[0], keys_values[1], mask)
     return block.output(read.transpose(-2, -3).flatten(-2), states)
 
 
@@ -51,7 +51,7 @@ class BLIPVQA(Reader):
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         text = self.model.config.text_config
-        self._start, self._end = text.bos_token_id, text.sep_token_id
+        self.start, self.ends = text.bos_token_id, [text.sep_token_id]
 
     def forget(self) -> None:
         self._patches, self._memories = FrameCache(350), FrameCache(350)
@@ -64,7 +64,7 @@ class BLIPVQA(Reader):
         """Return each frame's keys and values, ``[layers, 2, 1, heads, patches, D]``."""
         layers = self.model.text_encoder.encoder.layer
         return [
-            torch.stack([_memory(layer.crossattention, patches[None]) for layer in layers])
+            torch.stack([memory(layer.crossattention, patches[None]) for layer in layers])
             for patches in self._patches.get(frames, self._embed, 1)
         ]
 
@@ -73,39 +73,49 @@ class BLIPVQA(Reader):
 
     def _encode(self, frames: Sequence[Frame], questions: Sequence[str]) -> tuple[Tensor, Tensor]:
         """Return what the decoder reads: ``[layers, 2, B, heads, L, D]``, and its mask."""
-        tokens = self._padded(self.tokenizer(list(map(self.as_text, questions)))["input_ids"])
+        tokens = self._padded([self.prompt_tokens(question, False) for question in questions])
         memories, encoder = (
             self._memories.get(frames, self._frame_memory, 1),
             self.model.text_encoder,
         )
         states, mask = encoder.embeddings(tokens.values), tokens.mask[:, None, None]
         for number, layer in enumerate(encoder.encoder.layer):
-            states = _attend(layer.attention, states, _memory(layer.attention, states), mask)
+            states = attend(layer.attention, states, memory(layer.attention, states), mask)
             # All questions' words read the video together, as one sequence without padding.
-            video = torch.cat([memory[number] for memory in memories], -2)
-            words = _attend(layer.crossattention, states[tokens.mask][None], video)
+            video = torch.cat([frame[number] for frame in memories], -2)
+            words = attend(layer.crossattention, states[tokens.mask][None], video)
             states[tokens.mask] = layer.feed_forward_chunk(words[0])
-        layers = self.model.text_decoder.bert.encoder.layer
-        return torch.stack([_memory(layer.crossattention, states) for layer in layers]), mask
+        return torch.stack(self.question_memories(states)), mask
 
-    def _decode(self, tokens: Tensor, memories: Tensor, mask: Tensor) -> Tensor:
+    def question_memories(self, states: Tensor) -> list[Tensor]:
+        """Return each decoder layer's keys and values of the encoder's states."""
+        layers = self.model.text_decoder.bert.encoder.layer
+        return [memory(layer.crossattention, states) for layer in layers]
+
+    def decode(self, tokens: Tensor, memories: Iterable[Tensor], mask: Tensor) -> Tensor:
         """Return the states ``[N, T, C]`` after each of the answers' tokens ``[N, T]``."""
         decoder = self.model.text_decoder.bert
         states = decoder.embeddings(tokens)
         earlier = mask.new_ones(tokens.shape[1], tokens.shape[1]).tril()
-        for layer, memory in zip(decoder.encoder.layer, memories, strict=True):
-            states = _attend(layer.attention, states, _memory(layer.attention, states), earlier)
-            states = layer.feed_forward_chunk(_attend(layer.crossattention, states, memory, mask))
+        for layer, question in zip(decoder.encoder.layer, memories, strict=True):
+            states = attend(layer.attention, states, memory(layer.attention, states), earlier)
+            states = layer.feed_forward_chunk(attend(layer.crossattention, states, question, mask))
         return states
 
     def generate(self, frames: Sequence[Frame], questions: Sequence[str]) -> list[Reply]:
         memories, mask = self._encode(frames, questions)
         replies, rows = [Reply() for _ in questions], list(range(len(questions)))
         while rows and len(replies[rows[0]].tokens) < self.max_new_tokens:
-            tokens = self._padded([[self._start, *replies[row].tokens] for row in rows]).values
-            last = self._decode(tokens, memories[:, :, rows], mask[rows])[:, -1]
-            rows = extend(replies, rows, self.model.text_decoder.cls(last), [self._end])
+            tokens = self._padded([[self.start, *replies[row].tokens] for row in rows]).values
+            last = self.decode(tokens, memories[:, :, rows], mask[rows])[:, -1]
+            rows = extend(replies, rows, self.model.text_decoder.cls(last), self.ends)
         return replies
+
+    def prompt_tokens(self, question: str, choice: bool) -> list[int]:
+        return self.tokenizer(self.as_text(question)).input_ids
+
+    def reply_tokens(self, text: str, choice: bool) -> list[int]:
+        return self.tokenizer(self.as_text(text), add_special_tokens=False).input_ids + self.ends
 
     def tidy(self, text: str) -> str:
         return _SPACED_MARK.sub(r"\1\2", text)
@@ -116,15 +126,15 @@ class BLIPVQA(Reader):
         memories, mask = self._encode(frames, questions)
         scores: list[list[float]] = [[] for _ in questions]
         for row, texts in enumerate(options):
-            ids = self.tokenizer(list(map(self.as_text, texts)), add_special_tokens=False).input_ids
+            ids = [self.reply_tokens(text, True) for text in texts]
             for start in range(0, len(ids), _OPTIONS_AT_ONCE):
                 part = ids[start : start + _OPTIONS_AT_ONCE]
-                given = self._padded([[self._start, *own] for own in part])
-                memory = memories[:, :, [row]].expand(-1, -1, len(part), -1, -1, -1)
-                states = self._decode(given.values, memory, mask[[row]])
+                given = self._padded([[self.start, *own[:-1]] for own in part])
+                question = memories[:, :, [row]].expand(-1, -1, len(part), -1, -1, -1)
+                states = self.decode(given.values, question, mask[[row]])
                 for own, option in zip(part, states, strict=True):
-                    logits = self.model.text_decoder.cls(option[: len(own) + 1]).float()
-                    wanted = given.values.new_tensor([*own, self._end])
+                    logits = self.model.text_decoder.cls(option[: len(own)]).float()
+                    wanted = given.values.new_tensor(own)
                     loss = F.cross_entropy(logits, wanted, reduction="sum").item()
                     scores[row].append(self.likelihood(-loss, len(wanted)))
         return scores

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -65,7 +66,8 @@ class ChatVLM(Reader):
         layers = getattr(config.get_text_config(), "layer_types", None) or ()
         self.share = share and config.model_type in _SHARING and set(layers) <= {"full_attention"}
         ends = self.model.generation_config.eos_token_id
-        self._ends = ends if isinstance(ends, list) else [ends]
+        self.ends = ends if isinstance(ends, list) else [ends]
+        self._openings: dict[int, list[int]] = {}
 
     def forget(self) -> None:
         self._features = FrameCache(100)
@@ -94,9 +96,9 @@ class ChatVLM(Reader):
     def _ids(self, text: str) -> list[int]:
         return self.tokenizer(text, add_special_tokens=False).input_ids
 
-    def _tail(self, frames: Sequence[Frame], text: str) -> list[int]:
+    def _tail(self, frames: int, text: str) -> list[int]:
         """Return the prompt's tokens after its last image."""
-        ids = self._ids(self._chat([None] * len(frames), text))
+        ids = self._ids(self._chat([None] * frames, text))
         return ids[len(ids) - ids[::-1].index(self._ids(self.processor.image_token)[0]) :]
 
     def _with_cached_frames(
@@ -119,9 +121,15 @@ class ChatVLM(Reader):
         """Return the prompt up to its last image, or None if the question does not follow that."""
         keys = [frame.key for frame in frames]
         if self.share and (self._last is None or self._last[0] != keys):
-            self._last, inputs, tail = None, self._inputs(frames, text), self._tail(frames, text)
+            self._last, inputs, tail = (
+                None,
+                self._inputs(frames, text),
+                self._tail(len(frames), text),
+            )
             ids = inputs["input_ids"]
-            self.share = tail != self._tail(frames, "") and ids[0, -len(tail) :].tolist() == tail
+            self.share = (
+                tail != self._tail(len(frames), "") and ids[0, -len(tail) :].tolist() == tail
+            )
             if self.share:
                 inputs = _resized(inputs, ids[:, : -len(tail)])
                 if self.model.config.model_type == "smolvlm":
@@ -140,17 +148,17 @@ class ChatVLM(Reader):
             **inputs, max_new_tokens=self.max_new_tokens, **greedy, **wanted
         )
         for logits in found.logits:
-            extend([reply], [0], logits, self._ends)
+            extend([reply], [0], logits, self.ends)
         return reply
 
     def generate(self, frames: Sequence[Frame], questions: Sequence[str]) -> list[Reply]:
         texts = self._texts(self.prompt, questions)
         if (prompt := self._shared(frames, texts[0])) is None:
             return [self._generate_alone(frames, text) for text in texts]
-        tails, replies = [self._tail(frames, text) for text in texts], [Reply() for _ in texts]
+        tails, replies = [self._tail(len(frames), text) for text in texts], [Reply() for _ in texts]
         runs = [Run(tail, 0, row) for row, tail in enumerate(tails)]
         for step in count():
-            rows = extend(replies, [run.question for run in runs], prompt.read(runs), self._ends)
+            rows = extend(replies, [run.question for run in runs], prompt.read(runs), self.ends)
             if not rows or step + 1 >= self.max_new_tokens:
                 break
             runs = [Run(replies[row].tokens[-1:], len(tails[row]) + step, row) for row in rows]
@@ -160,6 +168,31 @@ class ChatVLM(Reader):
         """Write each option as the model would start its reply."""
         space = "" if self._chat([None], "?")[-1].isspace() else " "
         return [self._ids(space + self.as_text(option)) for option in options]
+
+    def opening(self, frames: int) -> list[int]:
+        """Return a prompt's tokens up to its last image, if all images take the same number."""
+        if frames not in self._openings:
+            blank = [Frame.of(np.zeros((16, 16, 3), np.uint8))] * frames
+            ids = self._inputs(blank, "?")["input_ids"][0].tolist()
+            self._openings[frames] = ids[: -len(self._tail(1, "?"))]
+        return self._openings[frames]
+
+    def prompt_tokens(self, question: str, choice: bool) -> list[int]:
+        return self._tail(
+            1, *self._texts(self.choice_prompt if choice else self.prompt, [question])
+        )
+
+    def reply_tokens(self, text: str, choice: bool) -> list[int]:
+        """An answer ends with a full stop, as the model's own do."""
+        return (
+            self._option_ids([text])[0]
+            if choice
+            else self._option_ids([f"{text}."])[0] + self.ends[:1]
+        )
+
+    def answer_of(self, reply: Reply) -> str:
+        text = super().answer_of(reply).removesuffix(".")
+        return text if text[1:2].isupper() else text[:1].lower() + text[1:]
 
     def _score_alone(self, inputs: dict[str, Any], option: list[int]) -> float:
         wanted = inputs["input_ids"].new_tensor(option)
@@ -180,7 +213,7 @@ class ChatVLM(Reader):
             return [
                 [self._score_alone(x, o) for o in own] for x, own in zip(inputs, ids, strict=True)
             ]
-        tails = [self._tail(frames, text) for text in texts]
+        tails = [self._tail(len(frames), text) for text in texts]
         first = (
             prompt.read([Run(tail, 0, row) for row, tail in enumerate(tails)])
             .float()

@@ -46,14 +46,17 @@ class ImageTextMatcher(HubModel):
         found = self.model.get_image_features(**self.on_device(images)).pooler_output
         return F.normalize(found.float(), dim=-1).cpu()
 
-    @torch.no_grad()
-    def embed_frames(self, frames: Sequence[Frame]) -> np.ndarray:
-        """Return ``[K, C]``, of unit length."""
+    def require_images(self) -> None:
         if not self.reads_images:
             raise UserError(
                 f"{self.name} reads no images. Use a model like SigLIP or CLIP for the evidence, "
                 "or give --features that are in its space."
             )
+
+    @torch.no_grad()
+    def embed_frames(self, frames: Sequence[Frame]) -> np.ndarray:
+        """Return ``[K, C]``, of unit length."""
+        self.require_images()
         return torch.stack(self._embeddings.get(frames, self._embed_images, 8)).numpy()
 
     def _embed_texts(self, texts: list[str]) -> Tensor:

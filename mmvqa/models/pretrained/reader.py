@@ -47,6 +47,8 @@ class Reader(HubModel, ABC):
     """
 
     length_power: float
+    ends: list[int]
+    """The tokens that end a reply."""
 
     def __init__(self, max_new_tokens: int = 10, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -67,9 +69,21 @@ class Reader(HubModel, ABC):
     def text_of(self, reply: Reply) -> str:
         return self.tidy(self.tokenizer.decode(reply.tokens, skip_special_tokens=True))
 
+    def answer_of(self, reply: Reply) -> str:
+        """Return the answer whose ``reply_tokens`` these are."""
+        return self.text_of(reply).strip()
+
     def tidy(self, text: str) -> str:
         """Undo what the tokenizer does to a text's spelling."""
         return text
+
+    @abstractmethod
+    def prompt_tokens(self, question: str, choice: bool) -> list[int]:
+        """Return all that the model reads after the frames, for an open question or a choice."""
+
+    @abstractmethod
+    def reply_tokens(self, text: str, choice: bool) -> list[int]:
+        """Return the tokens of an answer to learn, or of an option to score."""
 
     @abstractmethod
     def generate(self, frames: Sequence[Frame], questions: Sequence[str]) -> list[Reply]:

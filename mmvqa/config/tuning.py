@@ -1,0 +1,51 @@
+"""The pretrained parts of a model that is trained, and the features that they need."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mmengine import Config
+
+from mmvqa.errors import UserError
+from mmvqa.models.pretrained.hub import pinned_revision
+from mmvqa.models.tuning.backbone import TunedBackbone
+from mmvqa.registry import MODELS, building
+
+# Each part's stream of features, and its extractor.
+_STREAMS = {
+    "backbone": ("appearance", "mmvqa.VisionTower"),
+    "matcher": ("matcher", "mmvqa.MatcherExtractor"),
+}
+
+
+def is_tuned(model: Mapping[str, Any]) -> bool:
+    """Tell whether a model's backbone is a pretrained vision-language model."""
+    kind = (model.get("backbone") or {}).get("type")
+    with building():
+        kind = MODELS.get(kind) if isinstance(kind, str) else kind
+    return isinstance(kind, type) and issubclass(kind, TunedBackbone)
+
+
+def hub_parts(model: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the settings of the parts that are Hugging Face models with an image side."""
+    present = {"backbone": is_tuned(model), "matcher": bool(model.get("matcher"))}
+    return {part: model[part] for part in _STREAMS if present[part]}
+
+
+def add_extractors(cfg: Config) -> None:
+    """Pin those parts' revisions, and have the cache hold their image sides' outputs."""
+    features = cfg.get("features")
+    if features and not cfg.model.get("matcher"):
+        features.pop("matcher", None)
+    for part, settings in hub_parts(cfg.model).items():
+        if features is None or features.get("files"):
+            raise UserError(
+                f"model.{part} reads the videos with its own vision tower, so it needs a config "
+                "with `features`, and cannot take --features."
+            )
+        settings["revision"] = pinned_revision(settings["name"], settings.get("revision"))
+        stream, extractor = _STREAMS[part]
+        features[stream] = {
+            "type": extractor,
+            "name": settings["name"],
+            "revision": settings["revision"],
+        }
