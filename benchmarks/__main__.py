@@ -9,7 +9,7 @@ import torch
 from rich.console import Console
 from rich.table import Column, Table
 
-from benchmarks import confounder, epoch, evidence, extraction, igv, pretrained
+from benchmarks import confounder, epoch, evidence, extraction, igv, pretrained, tuning
 from mmvqa.cli import report
 from mmvqa.cli.options import add_config_arguments, config_from
 from mmvqa.devices import keep_freed_memory
@@ -57,6 +57,11 @@ def _parser() -> argparse.ArgumentParser:
     command.set_defaults(
         run=lambda a: pretrained.measure(a.model, a.data_root, a.videos, a.sample, a.dtype)
     )
+
+    command = commands.add_parser("tuning", help=tuning.__doc__)
+    add_config_arguments(command)
+    command.add_argument("--rounds", type=int, default=2)
+    command.set_defaults(run=lambda a: tuning.measure(config_from(a), a.rounds))
 
     command = commands.add_parser("evidence", help=evidence.__doc__)
     command.add_argument("model", help="a Hugging Face name or folder")

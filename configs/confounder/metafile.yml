@@ -13,12 +13,18 @@ Models:
   - Name: confounder-sparse_gcn_planted
     In Collection: Confounder
     Config: configs/confounder/confounder-sparse_gcn_planted.py
+  - Name: confounder_blip_msvd
+    In Collection: Confounder
+    Config: configs/confounder/confounder_blip_msvd.py
   - Name: confounder_gcn-small_msrvtt
     In Collection: Confounder
     Config: configs/confounder/confounder_gcn-small_msrvtt.py
   - Name: confounder_gcn_planted-wording
     In Collection: Confounder
     Config: configs/confounder/confounder_gcn_planted-wording.py
+  - Name: confounder_smolvlm_msvd
+    In Collection: Confounder
+    Config: configs/confounder/confounder_smolvlm_msvd.py
   - Name: confounder_vit-tiny_msvd
     In Collection: Confounder
     Config: configs/confounder/confounder_vit-tiny_msvd.py

@@ -4,6 +4,15 @@ Collections:
 
 # No trained weights are published.
 Models:
+  - Name: erm_blip_custom
+    In Collection: ERM
+    Config: configs/erm/erm_blip_custom.py
+  - Name: erm_blip_msvd-shortcut
+    In Collection: ERM
+    Config: configs/erm/erm_blip_msvd-shortcut.py
+  - Name: erm_blip_msvd
+    In Collection: ERM
+    Config: configs/erm/erm_blip_msvd.py
   - Name: erm_comem_msrvtt
     In Collection: ERM
     Config: configs/erm/erm_comem_msrvtt.py
@@ -13,6 +22,12 @@ Models:
   - Name: erm_comem_planted
     In Collection: ERM
     Config: configs/erm/erm_comem_planted.py
+  - Name: erm_gcn-small_custom
+    In Collection: ERM
+    Config: configs/erm/erm_gcn-small_custom.py
+  - Name: erm_gcn-small_msrvtt-shortcut
+    In Collection: ERM
+    Config: configs/erm/erm_gcn-small_msrvtt-shortcut.py
   - Name: erm_gcn-small_msrvtt-spliced
     In Collection: ERM
     Config: configs/erm/erm_gcn-small_msrvtt-spliced.py
@@ -55,6 +70,9 @@ Models:
   - Name: erm_hga_planted
     In Collection: ERM
     Config: configs/erm/erm_hga_planted.py
+  - Name: erm_smolvlm_msvd
+    In Collection: ERM
+    Config: configs/erm/erm_smolvlm_msvd.py
   - Name: erm_vit_msrvtt
     In Collection: ERM
     Config: configs/erm/erm_vit_msrvtt.py

@@ -2,10 +2,9 @@ _base_ = "igv_gcn_nextqa.py"
 
 model = dict(
     type="mmvqa.SparseIGV",
-    grounding=dict(type="mmvqa.SparseGroundingHead"),
-    matching_loss=dict(type="mmvqa.MatchingLoss", loss_weight=0.1),
-    size_loss=dict(type="mmvqa.SizeLoss", budget=0.3),
+    grounding=dict(_delete_=True, type="mmvqa.MatchingHead"),
+    matching_loss=dict(type="mmvqa.MatchingLoss", other_answers=0.02),
     complement_loss=dict(loss_weight=0.0),
-    intervention_loss=dict(loss_weight=0.6),
+    intervention_loss=dict(loss_weight=0.0),
 )
 custom_hooks = [dict(type="mmvqa.GroundingScheduleHook")]

@@ -42,9 +42,24 @@ Models:
   - Name: igv-no-intervention_gcn_msvd
     In Collection: IGV
     Config: configs/igv/igv-no-intervention_gcn_msvd.py
+  - Name: igv-sparse_blip_custom
+    In Collection: IGV
+    Config: configs/igv/igv-sparse_blip_custom.py
+  - Name: igv-sparse_blip_msvd-shortcut
+    In Collection: IGV
+    Config: configs/igv/igv-sparse_blip_msvd-shortcut.py
+  - Name: igv-sparse_blip_msvd
+    In Collection: IGV
+    Config: configs/igv/igv-sparse_blip_msvd.py
   - Name: igv-sparse_comem_planted
     In Collection: IGV
     Config: configs/igv/igv-sparse_comem_planted.py
+  - Name: igv-sparse_gcn-small_custom
+    In Collection: IGV
+    Config: configs/igv/igv-sparse_gcn-small_custom.py
+  - Name: igv-sparse_gcn-small_msrvtt-shortcut
+    In Collection: IGV
+    Config: configs/igv/igv-sparse_gcn-small_msrvtt-shortcut.py
   - Name: igv-sparse_gcn-small_msrvtt-spliced
     In Collection: IGV
     Config: configs/igv/igv-sparse_gcn-small_msrvtt-spliced.py
@@ -63,12 +78,21 @@ Models:
   - Name: igv-sparse_gcn_nextqa
     In Collection: IGV
     Config: configs/igv/igv-sparse_gcn_nextqa.py
+  - Name: igv-sparse_gcn_planted-inside
+    In Collection: IGV
+    Config: configs/igv/igv-sparse_gcn_planted-inside.py
   - Name: igv-sparse_gcn_planted
     In Collection: IGV
     Config: configs/igv/igv-sparse_gcn_planted.py
   - Name: igv-sparse_hga_planted
     In Collection: IGV
     Config: configs/igv/igv-sparse_hga_planted.py
+  - Name: igv-sparse_smolvlm_msvd
+    In Collection: IGV
+    Config: configs/igv/igv-sparse_smolvlm_msvd.py
+  - Name: igv_blip_msvd
+    In Collection: IGV
+    Config: configs/igv/igv_blip_msvd.py
   - Name: igv_comem_msrvtt
     In Collection: IGV
     Config: configs/igv/igv_comem_msrvtt.py
@@ -117,6 +141,9 @@ Models:
   - Name: igv_hga_planted
     In Collection: IGV
     Config: configs/igv/igv_hga_planted.py
+  - Name: igv_smolvlm_msvd
+    In Collection: IGV
+    Config: configs/igv/igv_smolvlm_msvd.py
   - Name: igv_vit_msvd
     In Collection: IGV
     Config: configs/igv/igv_vit_msvd.py

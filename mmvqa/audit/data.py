@@ -13,6 +13,7 @@ from mmvqa.audit.scenes import SceneFeatures, scene_features
 from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.checkpoints.vetting import vet_part
 from mmvqa.config.splits import Split, changed, choose_split, innermost, open_split, read_split
+from mmvqa.config.toolboxes import full_name
 from mmvqa.errors import UserError
 from mmvqa.features.extraction import video_source
 from mmvqa.features.sources import FeatureSource, Videos
@@ -62,7 +63,9 @@ class SavedData:
 
 def scene_source(model: LoadedModel) -> Any:
     """Return a source of the model's first stream of features alone."""
-    features = model.config["features"] or _COLOURS
+    features: dict[str, Any] = model.config["features"] or _COLOURS
+    if full_name(features.get("appearance") or {}) == "mmvqa.VisionTower":  # Far too wide.
+        features = _COLOURS
     first = {"motion": None} if features.get("appearance") else {}
     return video_source({**features, **first, "streams": [0]})
 

@@ -16,6 +16,15 @@ from mmvqa.errors import UserError
 from mmvqa.models.encoders import HFTextEncoder
 from mmvqa.registry import MODELS, building
 
+_SELECTOR_PARTS = (
+    "grounding",
+    "matching_loss",
+    "size_loss",
+    "complement_loss",
+    "intervention_loss",
+    "data_preprocessor",
+)
+
 
 def _take_vocabularies(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
     if cfg.model.head.type == "auto":
@@ -42,12 +51,20 @@ def _take_revisions(cfg: Config, saved: Mapping[str, Any]) -> None:
             settings["revision"] = trained.get("revision")
 
 
-def _take_selector(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
-    """Let a checkpoint with a ``SparseGroundingHead`` fit a config with a ``MatchingHead``."""
+def take_selector(cfg: Config, checkpoint: Mapping[str, Any]) -> bool:
+    """Go on as a ``SparseGroundingHead``'s run was set, if the config has a ``MatchingHead``.
+
+    The shipped configs once had the first. Return whether the config was changed.
+    """
+    saved = saved_config(checkpoint)["model"]
     kinds = [full_name(model.get("grounding") or {}) for model in (saved, cfg.model)]
-    if kinds == ["mmvqa.SparseGroundingHead", "mmvqa.MatchingHead"]:
-        vet_part(saved["grounding"], MODELS, "model.grounding", path)
-        cfg.model.grounding = saved["grounding"]
+    if kinds != ["mmvqa.SparseGroundingHead", "mmvqa.MatchingHead"]:
+        return False
+    parts = {part: saved.get(part) for part in _SELECTOR_PARTS}
+    vet_part(parts, MODELS, "model", checkpoint)
+    for part, settings in parts.items():
+        cfg.model[part] = settings
+    return True
 
 
 def _check_same_features(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
@@ -72,7 +89,7 @@ def prepare_for(checkpoint: Checkpoint, cfg: Config, splits: Sequence[str] | Non
     cfg, saved = copy.deepcopy(cfg), saved_config(checkpoint)
     with building():
         _take_vocabularies(cfg, saved["model"], checkpoint.path)
-        _take_selector(cfg, saved["model"], checkpoint.path)
+        take_selector(cfg, checkpoint)
     _take_revisions(cfg, saved["model"])
     add_extractors(cfg)
     check_same_settings(cfg, saved, checkpoint.path)

@@ -59,6 +59,8 @@ class SceneShortcutDataset(Splicer):
                 "A scene shortcut needs 2 <= num_scenes <= num_answers, and an agreement from 0 "
                 f"to 1, not {num_scenes}, {num_answers} and {agreement}."
             )
+        if max_questions is not None and max_questions < 1:
+            raise UserError(f"max_questions must be at least 1, not {max_questions}.")
         super().__init__(dataset, num_others, seed)
         self.agreement, self.ood = agreement, ood
         train = DATASETS.build({**dataset, **_WHOLE_TRAINING_SPLIT, **(training or {})})
@@ -66,7 +68,7 @@ class SceneShortcutDataset(Splicer):
         self.answers = AnswerVocabulary.from_answers(
             (record.answer for record in known if record.answer), max_size=num_answers
         )
-        self.scene_of_answer = rng.permutation(len(self.answers)) % num_scenes
+        self.scene_of_answer = (rng.permutation(len(self.answers)) % num_scenes).tolist()
         features = _mean_clips(train[rows[0]] for rows in rows_by_video(known).values())
         self._scenes = self._sort_videos(_centres(features, num_scenes, rng))
 

@@ -20,6 +20,7 @@ from mmvqa.checkpoints.format import (
     read_checkpoint,
     saved_config,
 )
+from mmvqa.checkpoints.matching import take_selector
 from mmvqa.compat.cpu import (
     bfloat16_kernels,
     cpu_optim_wrapper_config,
@@ -170,6 +171,7 @@ class VQARunner(Runner):
                 # Machines need not share a disk, and must agree on where the run stands.
                 self._resumed = ranks.from_first_rank(self._find_resumed())
                 self._resume = self._resumed is not None
+            self._fit_selector()
             if self._resumed is not None:
                 # Runner.resume restores the seed too late: the sampler has taken its own by then.
                 seed = self._resumed["meta"]["seed"]
@@ -180,6 +182,15 @@ class VQARunner(Runner):
                 return super().train()
             finally:
                 torch.set_flush_denormal(False)
+
+    def _fit_selector(self) -> None:
+        """Build the model anew, if the run starts from a checkpoint with another kind of head."""
+        if self._resumed is None and self._load_from is not None:
+            self._load_from = read_checkpoint(self._load_from)
+        start = self._resumed or self._load_from
+        if start is not None and take_selector(self.cfg, start):
+            model = self.build_model(self.cfg.model)
+            self.model = self.wrap_model(self.cfg.get("model_wrapper_cfg"), model)
 
     def test(self, checkpoint: Checkpoint | None = None) -> dict[str, Any]:
         """Test. A checkpoint that is already read takes the place of ``load_from``."""

@@ -14,6 +14,7 @@ from mmvqa.io.annotations import read_annotations
 from mmvqa.registry import DATASETS, HOOKS, MODELS
 from tests.models.tiny import RECORDS
 from tests.toy import pixel_config, toy_config, write_color_video, write_tiny_bert
+from tests.tuning import FAMILIES
 
 CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("[!_]*/*.py"))
 ZERO_SHOT = [path for path in CONFIGS if path.parent.name == "zeroshot"]
@@ -35,21 +36,31 @@ def test_a_zero_shot_config_names_its_model_and_its_dataset(path):
 
 
 @pytest.mark.parametrize("path", TRAINED, ids=lambda path: path.stem)
-def test_a_shipped_config_builds_what_its_name_says(path, bert):
+def test_a_shipped_config_builds_what_its_name_says(path, bert, tiny):
     cfg = apis.load_config(path.stem)
     method, backbone, dataset = path.stem.split("_")
-    if "name" in cfg.model.text_encoder:
-        cfg.model.text_encoder.name = bert
-    if cfg.model.head.type == "auto":
-        cfg.model.head.type = "OpenEndedHead"
-    for part in (cfg.model.head, cfg.model.text_encoder):
-        part.update(MODELS.get(part.type).derive(RECORDS, part))
-    with torch.device("meta"):
-        model = MODELS.build(cfg.model | dict(video_channels=[8, 8]))
+    if backbone in FAMILIES:
+        cfg.model.backbone.name, cfg.model.head.type = tiny(backbone), "ReplyHead"
+        widths = [FAMILIES[backbone][1]]
+        if "matcher" in cfg.model:
+            cfg.model.matcher.name, widths = tiny("siglip"), [*widths, 16]
+        model, backbone = (
+            MODELS.build(cfg.model | dict(video_channels=widths)),
+            FAMILIES[backbone][0],
+        )
+    else:
+        if "name" in cfg.model.text_encoder:
+            cfg.model.text_encoder.name = bert
+        if cfg.model.head.type == "auto":
+            cfg.model.head.type = "OpenEndedHead"
+        for part in (cfg.model.head, cfg.model.text_encoder):
+            part.update(MODELS.get(part.type).derive(RECORDS, part))
+        with torch.device("meta"):
+            model = MODELS.build(cfg.model | dict(video_channels=[8, 8]))
     assert type(model).__name__ == METHODS.get(method, METHODS[method.split("-")[0]])
-    assert type(model.backbone).__name__.lower().startswith(backbone.split("-")[0])
+    assert type(model.backbone).__name__.lower().startswith(backbone.split("-")[0].lower())
     for split, settings in dataset_configs(cfg):
-        assert settings.split == split
+        assert settings.split == ("train" if "video_range" in settings else split)
         assert DATASETS.get(settings.type).__name__.lower().startswith(dataset.split("-")[0])
     hooks = [type(HOOKS.build(hook)).__name__ for hook in cfg.get("custom_hooks", ())]
     assert ("GroundingScheduleHook" in hooks) == ("sparse" in method)
@@ -95,7 +106,7 @@ def test_next_configs_train_on_real_rows(real_data, tmp_path, bert, path):
         shutil.copy(spans, tmp_path)
     text = dict(_delete_=True, **apis.load_config(path).model.text_encoder) | dict(name=bert)
     options = {"model.text_encoder": text, "model.backbone.fusion": dict(rank=1)}
-    if "igv" in path.stem:
+    if path.stem.startswith("igv_"):
         options["model.grounding.hidden_channels"] = 4
     cfg = toy_config(tmp_path, tmp_path / "work", path, epochs=1, options=options)
     metrics = apis.test(cfg, apis.train(cfg))
@@ -119,14 +130,15 @@ def test_tgif_configs_train_on_real_rows_and_gifs(real_data, tmp_path, path):
     assert is_open == (task in ("count", "frameqa"))
 
 
+@pytest.mark.parametrize("method", ["igv", "igv-sparse"])
 @pytest.mark.parametrize("options", ["", "red | green | blue"])
-def test_a_table_of_ones_own_picks_its_task(tmp_path, options):
+def test_a_table_of_ones_own_picks_its_task(tmp_path, options, method):
     rows = ["Video;Question;Answer" + ";Options" * bool(options)]
     for n in range(10):
         write_color_video(tmp_path / "clips" / f"my clip {n}.mp4", n)
         answer = ["red", "green", "blue"][n % 3]
         rows.append(f"my clip {n};Which colour?;{answer}" + f";{options}" * bool(options))
     (tmp_path / "questions.csv").write_text("\r\n".join(rows), encoding="utf-16")
-    cfg = toy_config(tmp_path, tmp_path / "work", "igv_gcn-small_custom")
+    cfg = toy_config(tmp_path, tmp_path / "work", f"{method}_gcn-small_custom")
     assert apis.test(cfg, apis.train(cfg), dump=tmp_path / "work" / "out")["total"] == 1
     assert ('"prediction_index": null' in (tmp_path / "work" / "out").read_text()) != bool(options)

@@ -10,6 +10,7 @@ from mmvqa.datasets import (
     MSVDQA,
     TGIFQA,
     CustomDataset,
+    FewVideosBatchSampler,
     NExTGQA,
     SimilarLengthBatchSampler,
     SplicedDataset,
@@ -118,6 +119,15 @@ def test_batches_cover_every_question_once_with_less_padding(tmp_path):
     assert np.mean(spreads) < 1
     firsts = [batch[0] % 8 for batch in batches[:16]]
     assert firsts != sorted(firsts)
+
+
+def test_a_videos_questions_are_batched_in_runs(toy):
+    dataset = MSVDQA(toy)
+    batches = list(FewVideosBatchSampler(DefaultSampler(dataset, seed=0), 4, together=2))
+    order = [index for batch in batches for index in batch]
+    assert list(map(len, batches)) == [4, 4, 4, 4, 2]
+    assert sorted(order) == list(range(18)) != order
+    assert [index // 2 for index in order[::2]] == [index // 2 for index in order[1::2]]
 
 
 @pytest.mark.parametrize("shuffle", [False, True])

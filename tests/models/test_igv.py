@@ -9,7 +9,7 @@ from mmvqa.models.methods import Embedded
 from mmvqa.models.methods.memory_bank import MemoryBank
 from mmvqa.models.methods.readout import evidence_span
 from mmvqa.structures import Masked
-from tests.models.tiny import RECORDS, batch, build
+from tests.models.tiny import BUDGETED, RECORDS, batch, build
 
 
 def test_loss_equals_the_papers_three_passes_sample_by_sample(monkeypatch):
@@ -67,8 +67,8 @@ def test_the_options_do_not_steer_the_grounding(method):
     assert [len(sample.prediction.top) for sample in first] == [2, 3, 4, 2]
 
 
-def test_the_sparse_warm_up_is_erm_on_whole_videos_and_leaves_no_parameter_out():
-    sparse, erm = build("SparseIGV"), build("ERM")
+def test_the_budgeted_warm_up_is_erm_on_whole_videos_and_leaves_no_parameter_out():
+    sparse, erm = build("SparseIGV", **BUDGETED), build("ERM")
     sparse.strength = 0
     inputs = sparse.data_preprocessor(batch())
     losses = sparse(**inputs, mode="loss")
@@ -79,7 +79,7 @@ def test_the_sparse_warm_up_is_erm_on_whole_videos_and_leaves_no_parameter_out()
 
 
 def test_at_full_strength_the_sparse_loss_uses_the_selection_it_infers_with():
-    model = build("SparseIGV").eval()
+    model = build("SparseIGV", **BUDGETED).eval()
     inputs = model.data_preprocessor(batch())["inputs"]
     model.grounding.bias.data.zero_()
     embedded = Embedded(model.embed_video(inputs.video), model.embed_text(inputs.question))

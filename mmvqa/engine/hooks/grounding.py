@@ -15,11 +15,11 @@ _NEARLY_ALL, _NEARLY_NONE = 0.95, 0.02
 
 @HOOKS.register_module()
 class GroundingScheduleHook(Hook):
-    """Warms ``SparseIGV`` up on whole videos, then ramps its grounding losses in.
+    """Gives ``SparseIGV``'s head time to learn to match, then ramps the grounding losses in.
 
-    A model that sees whole videos can use the shortcut, and would win on validation. So the best
-    checkpoint, and any plateau schedule, wait for the end of the ramp. After that the hook warns
-    if an epoch selects nearly all clips, or nearly none.
+    A model that selects badly still sees the shortcut, and would win on validation. So the best
+    checkpoint, and any plateau schedule, wait for the end of the ramp. After that, under a size
+    loss, the hook warns if an epoch selects nearly all clips, or nearly none.
 
     It has no state: all follows from the step number, so it survives a resume.
 
@@ -54,7 +54,9 @@ class GroundingScheduleHook(Hook):
         runner.message_hub.update_info("warming_up", done <= self.warmup + self.ramp)
 
     def after_train_epoch(self, runner: Runner) -> None:
-        if runner.message_hub.get_info("warming_up"):
+        has_budget = getattr(bare_model(runner), "size_loss", True)
+        # Without a budget, all clips are a fair choice: many videos have one shot.
+        if runner.message_hub.get_info("warming_up") or not has_budget:
             return
         share = runner.message_hub.get_scalar("train/selected").mean(len(runner.train_dataloader))
         if share > _NEARLY_ALL:

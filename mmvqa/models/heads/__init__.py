@@ -2,7 +2,7 @@
 
 from mmvqa.models.heads.answer import AnswerHead, CountHead, MultipleChoiceHead, OpenEndedHead
 from mmvqa.models.heads.confounder import ConfounderHead
-from mmvqa.models.heads.experts import ComplementExpert
+from mmvqa.models.heads.expert import ComplementExpert
 from mmvqa.models.heads.grounding import GroundingHead, SparseGroundingHead
 from mmvqa.models.heads.matching import MatchingHead
 from mmvqa.models.heads.selection import Selection

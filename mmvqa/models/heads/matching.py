@@ -1,5 +1,7 @@
 """The selector of ``igv-sparse``, which learns from matching alone."""
 
+import warnings
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -12,6 +14,7 @@ from mmvqa.structures import Masked
 _REACH, _LIKENESS = 2.0, 0.2
 _COSINE_SCALE = 50.0  # So a margin of 1 is a cosine of 0.02, as it is without training.
 _SHARPNESS = 2.0  # Of the reported scores. It changes no choice.
+_OF_OTHER_HEADS = {"hidden_channels", "cell", "tau", "question_rnn"}
 
 
 def _smoothed(keys: Masked, matches: Tensor) -> Tensor:
@@ -39,7 +42,7 @@ class MatchingHead(nn.Module):
         clip_dropout: In training, leave out each selected clip at this rate, but never all.
         pretrained: Whether the vectors are a pretrained matcher's. The head then starts from their
             product, and learns what to add to it. The method fills it in.
-        **unused: The RNN's and Gumbel noise's settings, which a config inherits from ``igv``.
+        **unused: Settings of the other grounding heads, which a config may inherit.
     """
 
     def __init__(
@@ -51,14 +54,17 @@ class MatchingHead(nn.Module):
         dropout: float = 0.5,
         clip_dropout: float = 0.0,
         pretrained: bool = False,
-        train_margin: float | None = None,
-        smooth: bool = True,
         **unused: object,
     ) -> None:
         super().__init__()
+        if unknown := unused.keys() - _OF_OTHER_HEADS:
+            raise TypeError(f"MatchingHead has no setting {', '.join(sorted(unknown))}")
+        if unused:
+            warnings.warn(f"A MatchingHead does not use {', '.join(unused)}.", stacklevel=2)
+        if not (margin > 0 and 0 <= dropout < 1 and 0 <= clip_dropout < 1):
+            raise ValueError("A MatchingHead needs a margin above 0, and dropout rates below 1.")
         self.margin, self.dropout, self.clip_dropout = margin, dropout, clip_dropout
         self.pretrained = pretrained
-        self.train_margin, self.smooth = margin if train_margin is None else train_margin, smooth
         self.keys = nn.Linear(clip_channels, channels)
         self.queries = nn.Linear(word_channels, channels)
         if pretrained:
@@ -67,28 +73,23 @@ class MatchingHead(nn.Module):
 
     def encode(self, clips: Masked, question: Tensor, noisy: bool = False) -> tuple[Masked, Tensor]:
         """Return keys ``[B, K, D]`` and queries ``[B, D]``, whose products are the matches."""
-        values, width = clips.zeroed(), [self.keys.out_features]
-        kept = F.dropout(torch.ones_like(values[:, :1]), self.dropout, noisy)
-        keys = F.layer_norm(self.keys(values * kept if noisy else values), width)
+        values, width = clips.zeroed(), self.keys.out_features
+        # One mask for a whole video, so that it favours none of its clips.
+        seen = values * F.dropout(torch.ones_like(values[:, :1]), self.dropout) if noisy else values
+        keys = F.layer_norm(self.keys(seen), [width])
         words = F.dropout(F.layer_norm(question, question.shape[-1:]), self.dropout / 2, noisy)
-        queries = self.queries(words) * width[0] ** -0.5
-        if self.pretrained:
-            keys = torch.cat([keys * width[0] ** -0.5, values], -1)
-            queries = torch.cat([queries * width[0] ** 0.5, _COSINE_SCALE * question], -1)
+        queries = self.queries(words) * width**-0.5
+        if self.pretrained:  # Both halves of a key have unit length, for the likeness of clips.
+            keys = torch.cat([keys * width**-0.5, values], -1)
+            queries = torch.cat([queries * width**0.5, _COSINE_SCALE * question], -1)
         return Masked(keys, clips.mask), queries
 
     def forward(self, clips: Masked, question: Tensor) -> Selection:
         """Select among clips ``[B, K, C]``, for questions ``[B, D]``."""
         keys, queries = self.encode(clips, question)
         matches = (keys.values * queries.unsqueeze(1)).sum(-1).float()
-        if self.smooth:
-            matches = _smoothed(keys, matches)
-        matches = matches.masked_fill(~clips.mask, -torch.inf)
-        lead = (
-            matches
-            - matches.amax(1, keepdim=True)
-            + (self.train_margin if self.training else self.margin)
-        )
+        matches = _smoothed(keys, matches).masked_fill(~clips.mask, -torch.inf)
+        lead = matches - matches.amax(1, keepdim=True) + self.margin
         chosen = lead > 0
         if self.training and self.clip_dropout:
             draws = torch.rand_like(lead).masked_fill(~chosen, -1)

@@ -31,7 +31,8 @@ class SparseIGV(IGV):
 
     Attributes:
         strength: Set by ``GroundingScheduleHook``. It scales the size loss and IGV's two invariance
-            losses. At 0, in the warm-up, the backbone learns from whole videos.
+            losses. At 0, in the warm-up, the backbone sees no clips, since a shortcut that it
+            learnt then would stay. Under a ``SparseGroundingHead`` it sees them all.
     """
 
     grounding: MatchingHead | SparseGroundingHead  # type: ignore[assignment]
@@ -42,7 +43,6 @@ class SparseIGV(IGV):
         size_loss: dict[str, Any] | None = None,
         complement_expert: dict[str, Any] | None = None,
         matcher: dict[str, Any] | None = None,
-        warm: str = "blind",
         **kwargs: Any,
     ) -> None:
         inputs = None
@@ -56,7 +56,7 @@ class SparseIGV(IGV):
         self.data_preprocessor.matcher = inputs
         self.matching_loss = MODELS.build(matching_loss)
         self.size_loss = size_loss and MODELS.build({"type": "mmvqa.SizeLoss"} | size_loss)
-        self.expert, self.strength, self.warm = None, 1.0, warm
+        self.expert, self.strength = None, 1.0
         if complement_expert:
             if not isinstance(self.head, OpenEndedHead):
                 raise UserError("The complement expert needs an OpenEndedHead's list of answers.")
@@ -99,33 +99,31 @@ class SparseIGV(IGV):
     def select(self, batch: VQABatch, embedded: Embedded) -> Selection:
         return self.grounding(*self._matched(batch, embedded))
 
-    def loss(self, batch: VQABatch, embedded: Embedded) -> dict[str, Tensor]:
-        clips, matched = embedded.clips, self._matched(batch, embedded)
+    def _match(self, batch: VQABatch, embedded: Embedded) -> tuple[Selection, Tensor]:
+        """Return the selection, and the matching loss."""
+        matched = self._matched(batch, embedded)
         if isinstance(self.grounding, SparseGroundingHead):
-            keys, queries = self.grounding.encode(*matched)
-            selection = self.grounding.choose(keys, queries)
-        else:
-            keys, queries = self.grounding.encode(*matched, noisy=self.training)
+            encoded = self.grounding.encode(*matched)
+            selection = self.grounding.choose(*encoded)
+        else:  # A clip that noise lets in would teach the backbone its shortcut.
+            encoded = self.grounding.encode(*matched, noisy=self.training)
             selection = self.grounding(*matched)
-        terms = {
-            "loss_matching": self.matching_loss(keys, queries, batch.video_keys, batch.answer_keys),
-            "selected": selection.share(clips.mask),
-        }
+        return selection, self.matching_loss(*encoded, batch.video_keys, batch.answer_keys)
+
+    def loss(self, batch: VQABatch, embedded: Embedded) -> dict[str, Tensor]:
+        clips, (selection, matching) = embedded.clips, self._match(batch, embedded)
+        terms = {"loss_matching": matching, "selected": selection.share(clips.mask)}
         if self.size_loss:
             terms["loss_size"] = self.strength * self.size_loss(selection.scores, clips.mask)
         if self.expert is not None:
-            unselected = clips.mask.float() - selection.weights.detach()
-            guess, terms["loss_expert"] = self.expert(
-                self._clip_vectors(batch, embedded), unselected, batch.labels
+            rest = Masked(
+                self._clip_vectors(batch, embedded).values, clips.mask & (selection.scores <= 0.5)
             )
+            guess, terms["loss_expert"] = self.expert(rest, batch.labels)
             embedded = embedded.giving(guess)
         if self.strength == 0:
-            w = {
-                "whole": clips.mask.float(),
-                "blind": 0 * clips.mask.float(),
-                "sel": selection.weights,
-            }[self.warm]
-            (logits,) = self.answer([clips], [w], embedded.text)
+            shown = clips.mask & isinstance(self.grounding, SparseGroundingHead)
+            (logits,) = self.answer([clips], [shown.float()], embedded.text)
             return {"loss_answer": self.answer_loss(logits, batch, embedded)} | terms
         losses = self.invariance_losses(batch, embedded, selection)
         for name in ("loss_complement", "loss_intervention"):

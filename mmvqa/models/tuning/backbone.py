@@ -83,7 +83,7 @@ class TunedBackbone(Backbone, ABC):
         name: str,
         revision: str | None = None,
         rank: int = 8,
-        alpha: float = 16,
+        alpha: int = 16,
         max_new_tokens: int = 32,
         **kwargs: Any,
     ) -> None:

@@ -3,6 +3,7 @@ import pytest
 from mmvqa import apis
 from mmvqa.engine import GroundingScheduleHook
 from mmvqa.errors import UserError
+from tests.models.tiny import BUDGETED
 from tests.toy import toy_config
 
 
@@ -19,6 +20,8 @@ def test_a_collapse_is_reported(toy, tmp_path, monkeypatch, bias, warning):
         runner.model.grounding.bias.data.fill_(bias)
 
     monkeypatch.setattr(GroundingScheduleHook, "before_train_epoch", start, raising=False)
-    apis.train(toy_config(toy, tmp_path, "igv-sparse_gcn-small_msrvtt", epochs=1))
+    cfg = toy_config(toy, tmp_path, "igv-sparse_gcn-small_msrvtt", epochs=1)
+    cfg.model.grounding, cfg.model.size_loss = BUDGETED["grounding"], dict(budget=0.3)
+    apis.train(cfg)
     log = next(tmp_path.glob("*/*.log")).read_text()
     assert f"collapsed to {warning}" in log if warning else "collapsed" not in log

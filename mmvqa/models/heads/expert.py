@@ -1,4 +1,4 @@
-"""Experts in a shortcut. The answer's loss takes their guess as given, so the model need not."""
+"""An expert in a shortcut. The answer's loss takes its guess as given."""
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -26,13 +26,13 @@ class ComplementExpert(nn.Module):
         self.classifier = nn.Linear(clip_channels, num_answers)
         nn.init.zeros_(self.classifier.weight)
 
-    def forward(self, clips: Masked, unselected: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the guess ``[B, C]`` and its own loss, for clips ``[B, K, D]`` and their weights.
+    def forward(self, complement: Masked, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the guess ``[B, C]`` from clips ``[B, K, D]``, and the expert's own loss.
 
         The guess leaves out the bias: how common an answer is, the model should still learn.
         """
-        counts = unselected.sum(1, keepdim=True)
-        means = (unselected.unsqueeze(2) * clips.zeroed().detach()).sum(1) / counts.clamp(min=1)
+        counts = complement.mask.sum(1, keepdim=True)
+        means = complement.zeroed().detach().sum(1) / counts.clamp(min=1)
         # Standardised over the samples that have a complement. The others get no guess.
         present = (counts > 0) / (counts > 0).sum().clamp(min=1)
         centred = (means - (present * means).sum(0)) * (counts > 0)
