@@ -1,4 +1,5 @@
-# A product of experts, with queries trained by cross-entropy, so that their guess is calibrated.
+# A product of experts that removes only certainty. The queries are trained by cross-entropy,
+# so that their guess is calibrated.
 _base_ = "confounder_gcn_planted-wording.py"
 
 model = dict(expert_weight=1.0, expert_removes="certainty", confounder_loss=dict(q=0.0))

@@ -10,3 +10,5 @@ model = dict(
     # Multiple choice if the table has options, and otherwise open-ended.
     head=dict(_delete_=True, type="auto"),
 )
+train_cfg = dict(max_epochs=8)
+param_scheduler = [dict(type="CosineAnnealingLR", T_max=8, convert_to_iter_based=True)]

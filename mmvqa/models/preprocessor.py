@@ -48,6 +48,7 @@ class VQAPreprocessor(BaseDataPreprocessor):
         video_noise: In training, shift each video's features along the difference between another
             video of the batch and the batch's mean, by a normal factor of this deviation.
         clip_dropout: In training, leave out each clip at this rate, but never all of a video's.
+        blind: Put zeros in place of every video, for a baseline that has the question alone.
     """
 
     def __init__(
@@ -58,11 +59,12 @@ class VQAPreprocessor(BaseDataPreprocessor):
         root_features: bool = False,
         video_noise: float = 0.0,
         clip_dropout: float = 0.0,
+        blind: bool = False,
     ) -> None:
         super().__init__(non_blocking=True)
         self.tokenize, self.label, self.reads_options = tokenize, label, reads_options
         self.root_features, self.video_noise = root_features, video_noise
-        self.clip_dropout = clip_dropout
+        self.clip_dropout, self.blind = clip_dropout, blind
         self.matcher: MatcherInputs | None = None
 
     def _video(self, clips: Sequence[torch.Tensor], training: bool) -> Masked:
@@ -72,7 +74,7 @@ class VQAPreprocessor(BaseDataPreprocessor):
                 "End the pipeline with a crop, such as mmvqa.CropFrames."
             )
         video = Masked.pad(clips).to(self.device)
-        values = video.values
+        values = video.values.zero_() if self.blind else video.values
         if values.ndim != 3 and (self.root_features or self.video_noise):
             raise UserError("root_features and video_noise are for clip features, not for frames.")
         if self.root_features:

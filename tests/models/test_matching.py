@@ -88,7 +88,7 @@ def test_the_complement_expert_changes_training_alone():
     plain = build("SparseIGV")
     model = build("SparseIGV", complement_expert=dict(type="ComplementExpert"))
     model.expert.classifier.weight.data.normal_()
-    plain.grounding.margin = model.grounding.margin = 0.01
+    plain.grounding.training_margin = model.grounding.training_margin = 0.01
     inputs = plain.data_preprocessor(batch())["inputs"]
     assert plain(inputs, mode="loss")["loss_answer"] != model(inputs, mode="loss")["loss_answer"]
     assert plain.eval()(inputs).equal(model.eval()(inputs))

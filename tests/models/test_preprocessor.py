@@ -40,3 +40,9 @@ def test_clip_dropout_keeps_some_real_clip_of_every_video():
     kept = torch.stack([preprocessor(batch(), True)["inputs"].video.mask for _ in range(300)])
     assert kept.any(2).all() and not (kept & ~real).any()
     assert kept[:, 3].sum(1).float().mean() == pytest.approx(6 * 0.25 + 0.75**6, abs=0.2)
+
+
+def test_a_blind_model_gets_zeros_and_leaves_the_samples_alone():
+    data = batch()
+    inputs = build(data_preprocessor=dict(blind=True)).data_preprocessor(data)["inputs"]
+    assert not inputs.video.values.any() and all(clips.any() for clips in data["inputs"])

@@ -12,7 +12,7 @@ from mmvqa.structures import Masked
 
 # A clip's match is averaged with its neighbours', by their distance and their likeness.
 _REACH, _LIKENESS = 2.0, 0.2
-_COSINE_SCALE = 50.0  # So a margin of 1 is a cosine of 0.02, as it is without training.
+_COSINE_SCALE = 50.0  # So a margin of 1 is a cosine of 0.02.
 _SHARPNESS = 2.0  # Of the reported scores. It changes no choice.
 _OF_OTHER_HEADS = {"hidden_channels", "cell", "tau", "question_rnn"}
 
@@ -38,6 +38,8 @@ class MatchingHead(nn.Module):
         word_channels: The width of a question's vector, likewise.
         channels: The width in which they are matched.
         margin: How far below the best match a clip is still evidence.
+        training_margin: The same in training, if it differs. A wrong clip teaches the backbone a
+            shortcut, so there a narrower one pays.
         dropout: The rate on the clips' vectors, for the matching loss. The questions' is half.
         clip_dropout: In training, leave out each selected clip at this rate, but never all.
         pretrained: Whether the vectors are a pretrained matcher's. The head then starts from their
@@ -50,7 +52,8 @@ class MatchingHead(nn.Module):
         clip_channels: int,
         word_channels: int,
         channels: int = 64,
-        margin: float = 1.0,
+        margin: float = 1.5,
+        training_margin: float | None = None,
         dropout: float = 0.5,
         clip_dropout: float = 0.0,
         pretrained: bool = False,
@@ -61,10 +64,13 @@ class MatchingHead(nn.Module):
             raise TypeError(f"MatchingHead has no setting {', '.join(sorted(unknown))}")
         if unused:
             warnings.warn(f"A MatchingHead does not use {', '.join(unused)}.", stacklevel=2)
-        if not (margin > 0 and 0 <= dropout < 1 and 0 <= clip_dropout < 1):
+        self.margin = margin
+        self.training_margin = margin if training_margin is None else training_margin
+        if not (
+            min(margin, self.training_margin) > 0 and 0 <= dropout < 1 and 0 <= clip_dropout < 1
+        ):
             raise ValueError("A MatchingHead needs a margin above 0, and dropout rates below 1.")
-        self.margin, self.dropout, self.clip_dropout = margin, dropout, clip_dropout
-        self.pretrained = pretrained
+        self.dropout, self.clip_dropout, self.pretrained = dropout, clip_dropout, pretrained
         self.keys = nn.Linear(clip_channels, channels)
         self.queries = nn.Linear(word_channels, channels)
         if pretrained:
@@ -89,7 +95,8 @@ class MatchingHead(nn.Module):
         keys, queries = self.encode(clips, question)
         matches = (keys.values * queries.unsqueeze(1)).sum(-1).float()
         matches = _smoothed(keys, matches).masked_fill(~clips.mask, -torch.inf)
-        lead = matches - matches.amax(1, keepdim=True) + self.margin
+        margin = self.training_margin if self.training else self.margin
+        lead = matches - matches.amax(1, keepdim=True) + margin
         chosen = lead > 0
         if self.training and self.clip_dropout:
             draws = torch.rand_like(lead).masked_fill(~chosen, -1)
