@@ -54,7 +54,7 @@ def _take_revisions(cfg: Config, saved: Mapping[str, Any]) -> None:
 def take_selector(cfg: Config, checkpoint: Mapping[str, Any]) -> bool:
     """Go on as a ``SparseGroundingHead``'s run was set, if the config has a ``MatchingHead``.
 
-    The shipped configs once had the first. Return whether the config was changed.
+    So a released checkpoint fits the shipped config of its name. Return whether it was changed.
     """
     saved = saved_config(checkpoint)["model"]
     kinds = [full_name(model.get("grounding") or {}) for model in (saved, cfg.model)]

@@ -27,6 +27,7 @@ from mmvqa.models.encoders import (
     MMPretrainExtractor,
 )
 from mmvqa.models.methods import ERM
+from mmvqa.models.pretrained.hub import HubModel
 from mmvqa.registry import DATASETS, MODELS, TRANSFORMS
 
 _TOOLBOXES = ("mmaction", "mmpretrain")
@@ -143,6 +144,8 @@ def _check(value: Any, registry: Registry, place: str, outer_scope: str = "mmvqa
         if isinstance(component, type):
             if issubclass(component, HFTextEncoder):
                 _check_text_encoder(settings, component, inner)
+            elif issubclass(component, HubModel) and "processor" in settings:
+                raise UserError(f"{inner}.processor could tell transformers what to fetch.")
             elif issubclass(component, MMActionExtractor | MMPretrainExtractor):
                 _check_toolbox_extractor(settings, component.scope, inner)
                 done.add("backbone")

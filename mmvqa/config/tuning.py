@@ -42,6 +42,8 @@ def add_extractors(cfg: Config) -> None:
                 f"model.{part} reads the videos with its own vision tower, so it needs a config "
                 "with `features`, and cannot take --features."
             )
+        if "processor" in settings:
+            raise UserError(f"model.{part} takes no processor settings in training. Remove them.")
         settings["revision"] = pinned_revision(settings["name"], settings.get("revision"))
         stream, extractor = _STREAMS[part]
         features[stream] = {

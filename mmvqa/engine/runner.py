@@ -189,6 +189,10 @@ class VQARunner(Runner):
             self._load_from = read_checkpoint(self._load_from)
         start = self._resumed or self._load_from
         if start is not None and take_selector(self.cfg, start):
+            self.logger.warning(
+                "The checkpoint has a SparseGroundingHead, so this run keeps that head and its "
+                "losses. Only a new run gets the config's MatchingHead."
+            )
             model = self.build_model(self.cfg.model)
             self.model = self.wrap_model(self.cfg.get("model_wrapper_cfg"), model)
 

@@ -6,9 +6,11 @@ import pytest
 
 from mmvqa import apis
 from mmvqa.checkpoints.format import read_checkpoint, saved_config
+from mmvqa.checkpoints.vetting import vet_part
 from mmvqa.cli import main
 from mmvqa.errors import UserError
 from mmvqa.models.tuning import VisionTower
+from mmvqa.registry import MODELS
 from tests import jobs
 from tests.toy import write_color_video
 from tests.tuning import tuning_config
@@ -76,3 +78,9 @@ def test_precomputed_features_are_refused(tiny, toy, tmp_path):
     cfg = tuning_config(tiny, "erm_blip_msvd", toy, tmp_path, options={"features.files": ["a.h5"]})
     with pytest.raises(UserError, match="its own vision tower"):
         apis.train(cfg)
+
+
+def test_a_checkpoint_cannot_configure_a_processor(tiny):
+    matcher = dict(type="mmvqa.ImageTextMatcher", name=tiny("siglip"), processor=dict(token="x"))
+    with pytest.raises(UserError, match=r"matcher\.processor"):
+        vet_part(dict(matcher=matcher), MODELS, "model", "a.pth")

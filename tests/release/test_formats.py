@@ -116,6 +116,14 @@ def test_a_stopped_run_resumes_to_the_end_that_it_would_have_had(path, tmp_path)
     assert_holds(rows(tmp_path / "now.jsonl"), rows(end), tolerance=2e-3)
 
 
+@stored("methods/igv-sparse.pth")
+def test_a_stored_checkpoint_starts_a_new_run(path, tmp_path):
+    cfg = config("igv-sparse", FIRST / "data", tmp_path)
+    cfg.load_from, cfg.train_cfg.max_epochs = str(path), 1
+    weights = (read_checkpoint(own)["state_dict"] for own in (path, apis.train(cfg)))
+    assert next(weights).keys() == next(weights).keys()
+
+
 @stored("methods/*.jsonl")
 def test_stored_predictions_are_scored(path, capsys):
     ann = FIRST / "data" / "test.csv"

@@ -42,6 +42,7 @@ class MatchingHead(nn.Module):
             shortcut, so there a narrower one pays.
         dropout: The rate on the clips' vectors, for the matching loss. The questions' is half.
         clip_dropout: In training, leave out each selected clip at this rate, but never all.
+            It then counts as complement.
         pretrained: Whether the vectors are a pretrained matcher's. The head then starts from their
             product, and learns what to add to it. The method fills it in.
         **unused: Settings of the other grounding heads, which a config may inherit.
@@ -66,9 +67,8 @@ class MatchingHead(nn.Module):
             warnings.warn(f"A MatchingHead does not use {', '.join(unused)}.", stacklevel=2)
         self.margin = margin
         self.training_margin = margin if training_margin is None else training_margin
-        if not (
-            min(margin, self.training_margin) > 0 and 0 <= dropout < 1 and 0 <= clip_dropout < 1
-        ):
+        rates_fit = all(0 <= rate < 1 for rate in (dropout, clip_dropout))
+        if min(margin, self.training_margin) <= 0 or not rates_fit:
             raise ValueError("A MatchingHead needs a margin above 0, and dropout rates below 1.")
         self.dropout, self.clip_dropout, self.pretrained = dropout, clip_dropout, pretrained
         self.keys = nn.Linear(clip_channels, channels)

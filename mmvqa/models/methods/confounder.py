@@ -73,9 +73,8 @@ class Confounder(ERM):
     def pool(self, fused: Fused, shape: tuple[int, int, int]) -> Tensor:
         if self.state == "mean":
             fused = replace(fused, pooled=fused.tokens.mean())
-        return super().pool(fused, shape) + self.gate * self.confounders(
-            fused.tokens, shape
-        )  # Line 4
+        adjustment = self.gate * self.confounders(fused.tokens, shape)
+        return super().pool(fused, shape) + adjustment  # Line 4
 
     def _guess(self, clips: Masked, text: Masked) -> tuple[Tensor, Tensor | None]:
         """Return the two halves' logits (lines 2, 3, 5 and 6). Options have no video half."""

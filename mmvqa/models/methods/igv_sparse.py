@@ -116,9 +116,8 @@ class SparseIGV(IGV):
         if self.size_loss:
             terms["loss_size"] = self.strength * self.size_loss(selection.scores, clips.mask)
         if self.expert is not None:
-            rest = Masked(
-                self._clip_vectors(batch, embedded).values, clips.mask & (selection.scores <= 0.5)
-            )
+            unselected = clips.mask & (selection.scores <= 0.5)
+            rest = Masked(self._clip_vectors(batch, embedded).values, unselected)
             guess, terms["loss_expert"] = self.expert(rest, batch.labels)
             embedded = embedded.giving(guess)
         if self.strength == 0:

@@ -70,7 +70,7 @@ class TunedBackbone(Backbone, ABC):
         rank: The adapters' rank.
         alpha: They are scaled by this over the rank.
         max_new_tokens: The most tokens that a reply may have.
-        **kwargs: The other arguments of the reader, such as a chat model's ``prompt``.
+        **kwargs: A chat model's ``prompt`` and ``choice_prompt``.
     """
 
     reader_class: ClassVar[type[Reader]]
@@ -90,6 +90,8 @@ class TunedBackbone(Backbone, ABC):
         from peft import LoraConfig, inject_adapter_in_model
 
         super().__init__()
+        if unknown := kwargs.keys() - {"prompt", "choice_prompt"}:  # The tower would not get them.
+            raise TypeError(f"{type(self).__name__} has no setting {', '.join(sorted(unknown))}")
         kwargs |= {"name": name, "revision": revision, "max_new_tokens": max_new_tokens}
         reader = self.reader_class(**kwargs)
         self.reader: Any = reader
@@ -129,7 +131,7 @@ class TunedBackbone(Backbone, ABC):
         if not state.cpu().equal(self.get_extra_state()):
             raise UserError(
                 f"{self.reader.name!r} does not have the weights that these adapters were trained "
-                "on. Put those back in its place, or set model.backbone.name to a copy of them."
+                "on. Set model.backbone.revision to that run's, or its name to a copy of them."
             )
 
     def text_parts(self, head: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
