@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mmvqa.errors import UserError
 from mmvqa.io.annotations.reader import AnnotationFile
-from mmvqa.io.records import normalize_answer
+from mmvqa.io.records import Span, Windows, canonical_answer, normalize_answer
 from mmvqa.io.video_finder import VideoFinder, find_mapping, video_key
 from mmvqa.messages import printable
 from mmvqa.progress import progress
@@ -25,6 +25,9 @@ class FileSummary:
         answers: The number of open questions with each answer, in the form that is compared.
         places: The number of multiple-choice questions whose right option is at each index.
         with_spans: The number of questions that have evidence spans.
+        with_window: The number that are about a part of their video.
+        odd_options: The ids of the questions that have only one option, or an empty one.
+        spellings: Each group of answers that differ only in spelling, the commonest first.
     """
 
     videos: list[str]
@@ -33,6 +36,9 @@ class FileSummary:
     answers: Counter[str]
     places: Counter[int]
     with_spans: int
+    with_window: int
+    odd_options: list[str]
+    spellings: list[list[str]]
 
     def covered_by(self, training: "FileSummary") -> int:
         """Return the number of open questions whose answer is among those of ``training``."""
@@ -46,13 +52,20 @@ def summarize(file: AnnotationFile) -> FileSummary:
     for answer, count in Counter(r.answer for r in records if not r.options).items():
         if answer is not None:
             answers[normalize_answer(answer)] += count
+    spellings: dict[str, list[str]] = {}
+    for answer, _ in answers.most_common():
+        spellings.setdefault(canonical_answer(answer), []).append(answer)
+    choices = [record for record in records if record.options]
     return FileSummary(
         videos=list(dict.fromkeys(r.video for r in records)),
         types=Counter(r.type for r in records if r.type),
-        options=Counter(len(r.options) for r in records if r.options),
+        options=Counter(len(r.options or ()) for r in choices),
         answers=answers,
-        places=Counter(r.answer_index for r in records if r.answer_index is not None),
+        places=Counter(r.answer_index for r in choices if r.answer_index is not None),
         with_spans=sum(1 for r in records if r.spans),
+        with_window=sum(1 for r in records if r.window),
+        odd_options=[r.id for r in choices if r.options and (not r.options[1:] or "" in r.options)],
+        spellings=[group for group in spellings.values() if len(group) > 1],
     )
 
 
@@ -78,8 +91,11 @@ class VideoReport:
     unreadable: list[str] = field(default_factory=list)
 
 
-def check_videos(videos: Iterable[str], root: Path, annotations: Iterable[Path]) -> VideoReport:
-    """Find each video below ``root`` and decode the whole of it."""
+def check_videos(
+    videos: Iterable[str], root: Path, annotations: Iterable[Path], windows: Windows
+) -> VideoReport:
+    """Find each video below ``root``, decode the whole of it, and see that it has its windows."""
+    from mmvqa.io.video.frame_times import window_fault
     from mmvqa.io.video.reading import scan_video  # PyAV is slow to import
 
     folders = [path.parent for path in annotations]
@@ -95,11 +111,15 @@ def check_videos(videos: Iterable[str], root: Path, annotations: Iterable[Path])
             report.missing.append(video)
         else:
             report.paths[video] = path.resolve()
-    paths = dict.fromkeys(report.paths.values())
+    paths: dict[Path, list[Span | None]] = {}
+    for video, path in report.paths.items():
+        paths.setdefault(path, []).extend(windows.get(video, ()))
     with progress("Decoding videos", len(paths)) as show:
         for done, path in enumerate(paths, 1):
             try:
-                scan_video(path)
+                times = scan_video(path)
+                if paths[path] and (fault := window_fault(path, paths[path], times)):
+                    raise UserError(f"{path}: {fault}")
             except UserError as error:
                 report.unreadable.append(printable(error, 1000))
             show(done)

@@ -2,22 +2,29 @@
 
 import copy
 import itertools
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from mmengine import Config
 from mmengine.dist import is_main_process
 
 from mmvqa.checkpoints.format import Checkpoint, read_checkpoint
 from mmvqa.checkpoints.matching import prepare_for
+from mmvqa.checkpoints.training_videos import overlap_note, recorded_videos, videos_in
 from mmvqa.config.checks import warn_of_unused
+from mmvqa.config.inputs import protect_inputs
 from mmvqa.config.prepare import prepare
 from mmvqa.config.pretrained import hub_models, is_zero_shot
-from mmvqa.config.splits import choose_split, datasets_of
+from mmvqa.config.splits import choose_split, datasets_of, innermost
+from mmvqa.config.toolboxes import full_name
 from mmvqa.engine import VQARunner
 from mmvqa.errors import UserError, explained
+from mmvqa.evaluation.scoring import COUNTS
 from mmvqa.io.files import make_folder, write_json
 from mmvqa.registry import building
+from mmvqa.visualization.pictures import pictures_in
 
 _RUNS = itertools.count()
 _ADVICE = "Choose another --work-dir."
@@ -73,6 +80,24 @@ def train(cfg: Config) -> Path:
     return next(Path(runner.work_dir).glob("best_*_epoch_*.pth"), last)
 
 
+def _protect_inputs(
+    cfg: Config,
+    tested: Mapping[str, Any],
+    checkpoint: Checkpoint | None,
+    dumps: Sequence[str | None],
+    show_dir: str | Path | None,
+) -> None:
+    outputs = {
+        "--dump": [Path(dump) for dump in dumps if dump],
+        "--work-dir": [Path(cfg.work_dir, name) for name in ("metrics.json", "pretrained.json")],
+        "--show-dir": [Path(show_dir, "index.jsonl"), *pictures_in(show_dir)] if show_dir else [],
+    }
+    if {*map(Path.resolve, outputs["--dump"])} & {*map(Path.resolve, outputs["--work-dir"])}:
+        raise UserError("The work dir keeps a file of that name. Choose another --dump.")
+    for flag, files in outputs.items():
+        protect_inputs(cfg, files, flag, [checkpoint and checkpoint.path], [tested])
+
+
 def test(
     cfg: Config,
     checkpoint: str | Path | Checkpoint | None = None,
@@ -81,6 +106,7 @@ def test(
     ann: str | Path | None = None,
     dump: str | Path | None = None,
     show_dir: str | Path | None = None,
+    ann_options: Mapping[str, Any] | None = None,
 ) -> dict[str, float]:
     """Score a checkpoint, and write ``metrics.json`` to the work dir.
 
@@ -90,8 +116,9 @@ def test(
             ``zeroshot_*`` config takes none.
         split: The split to score: ``"train"``, ``"val"``, or any other that the dataset has.
         ann: An annotation file to score, instead of the split's.
-        dump: Write every prediction to this JSON Lines file.
+        dump: Write every prediction to this file: a table by its suffix, or else JSON Lines.
         show_dir: Write every question's evidence picture to this folder.
+        ann_options: Settings for the annotation reader, on top of the dataset's.
     """
     cfg = copy.deepcopy(cfg)
     if is_zero_shot(cfg) != (checkpoint is None):
@@ -103,12 +130,17 @@ def test(
     read = None if checkpoint is None else read_checkpoint(checkpoint)
     make_folder(cfg.work_dir, _ADVICE)
     with building():
-        chosen = choose_split(datasets_of(cfg), split, ann)
+        chosen = choose_split(datasets_of(cfg), split, ann, ann_options)
     warn_of_unused(cfg, split, chosen)
-    cfg.test_dataloader.dataset = chosen
+    evaluators = cfg.test_evaluator
+    evaluators = evaluators if isinstance(evaluators, list) else [evaluators]
     if dump is not None:
-        evaluators = cfg.test_evaluator
-        (evaluators[0] if isinstance(evaluators, list) else evaluators).dump = str(dump)
+        evaluators[0].dump = str(dump)
+    for evaluator in evaluators:
+        if full_name(evaluator) == "mmvqa.VQAMetric":
+            evaluator.setdefault("interval", True)
+    _protect_inputs(cfg, chosen, read, [own.get("dump") for own in evaluators], show_dir)
+    cfg.test_dataloader.dataset = chosen
     if show_dir is not None:
         hook = {"type": "mmvqa.EvidenceHook", "show_dir": str(show_dir)}
         cfg.merge_from_dict({"default_hooks.evidence": hook})
@@ -119,7 +151,14 @@ def test(
     metrics = runner.test(read)
     runner.visualizer.close()
     if is_main_process():
-        write_json(Path(runner.work_dir, "metrics.json"), metrics)
+        if read and (ann or innermost(chosen).get("split") != "train"):
+            tested = videos_in(runner.test_dataloader.dataset)
+            if seen := overlap_note(recorded_videos(read), tested, read.path):
+                warnings.warn(seen, stacklevel=2)
+        scores = Path(runner.work_dir, "metrics.json")
+        # Questions without answers give only counts, which must not replace a test's scores.
+        if not scores.exists() or {name.rpartition("/")[2] for name in metrics} - {*COUNTS}:
+            write_json(scores, metrics)
         if read is None:
             used = hub_models(runner.cfg.model) | {"dtype": runner.cfg.model.dtype}
             write_json(Path(runner.work_dir, "pretrained.json"), used)

@@ -16,6 +16,7 @@ from mmengine import Config
 from mmvqa.apis.runs import test, train
 from mmvqa.checkpoints.format import Checkpoint, read_checkpoint
 from mmvqa.config.checks import check_values, check_varied
+from mmvqa.config.inputs import protect_inputs
 from mmvqa.config.loading import apply_options, load_config
 from mmvqa.config.splits import dataset_configs
 from mmvqa.io.cache.store import digest
@@ -105,6 +106,7 @@ def sweep(
         check_varied(cfg, point)
         set_everywhere(cfg, point)
         check_values(cfg)
+        protect_inputs(cfg, out.glob("results.*"), "--out")
     summaries = [SweepRow(name, point, {}) for name, _, point in plan]
     # Seed by seed, so that the first runs already compare all settings.
     runs = list(itertools.product(seeds, zip(plan, summaries, strict=True)))

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import optimize
 
 from mmvqa.audit.cues import answer_of, indicators, words
-from mmvqa.audit.statistics import numbered
+from mmvqa.evaluation.intervals import numbered
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, normalize_answer
 

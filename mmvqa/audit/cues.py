@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from mmvqa.audit.statistics import ALPHA, MARGIN, VideoSampling, excess_p_value, numbered
+from mmvqa.audit.statistics import ALPHA, MARGIN, VideoSampling, excess_p_value
+from mmvqa.evaluation.intervals import numbered
 from mmvqa.io.records import Record, normalize_answer
 
 MIN_VIDEOS = 5

@@ -1,6 +1,6 @@
 """The data of an audit, from what a checkpoint says it was trained on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +37,7 @@ class SavedData:
     model: LoadedModel
     root: Path
     audited: str | None
+    ann_options: Mapping[str, Any] | None = None
 
     def dataset(self, split: str | None, ann: Path | None = None) -> dict[str, Any]:
         datasets = {**self.model.config.get("splits", {}), "test": self.model.config["dataset"]}
@@ -44,7 +45,8 @@ class SavedData:
         for name, dataset in datasets.items():
             if innermost(dataset).get("data_root") == root:
                 datasets[name] = changed(dataset, data_root=str(self.root))
-        chosen = changed(choose_split(datasets, split, ann), pipeline=[])
+        options = self.ann_options if split == self.audited else None
+        chosen = changed(choose_split(datasets, split, ann, options), pipeline=[])
         vet_part(chosen, DATASETS, f"splits.{split}", self.model.name)
         folder = None if self.model.feature_files else innermost(chosen).get("video_dir") or "."
         return changed(chosen, video_dir=folder)

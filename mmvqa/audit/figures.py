@@ -11,8 +11,8 @@ from mmvqa.audit import baselines
 from mmvqa.audit.probes import Answers
 from mmvqa.audit.questions import Questions, given
 from mmvqa.audit.shortcuts import CueAnswers, CueResponse, Reliance
-from mmvqa.audit.statistics import LEVEL, Estimate, Flags
 from mmvqa.evaluation.grounding import BASELINES, FIGURES, grounding_scores
+from mmvqa.evaluation.intervals import LEVEL, Estimate, Flags
 from mmvqa.io.predictions import chosen_clips
 
 _FAVOURITES = 5

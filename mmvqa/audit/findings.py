@@ -8,8 +8,9 @@ from mmvqa.audit.figures import Comparison
 from mmvqa.audit.phrases import Level, Statement, cue_label, interval, many, quote, worst_first
 from mmvqa.audit.result import Measurements
 from mmvqa.audit.shortcuts import Shortcut
-from mmvqa.audit.statistics import MARGIN, Estimate
+from mmvqa.audit.statistics import MARGIN
 from mmvqa.audit.verdicts import judge
+from mmvqa.evaluation.intervals import Estimate
 
 _NOUNS = {"scene": "scene", "wording": "word"}
 

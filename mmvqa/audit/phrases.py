@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from mmvqa.audit.statistics import Estimate
+from mmvqa.evaluation.intervals import Estimate
 from mmvqa.messages import printable
 
 Level = Literal["shortcut", "warning", "ok", "note"]

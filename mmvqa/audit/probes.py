@@ -11,8 +11,8 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from mmvqa.audit.statistics import numbered
 from mmvqa.errors import UserError
+from mmvqa.evaluation.intervals import numbered
 from mmvqa.inference.answerer import Answerer, ModelInput
 from mmvqa.io.predictions import Prediction, chosen_clips
 from mmvqa.io.records import Record

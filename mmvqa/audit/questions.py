@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mmvqa.audit.cues import answer_of
-from mmvqa.audit.statistics import Bootstrap, Flags
+from mmvqa.evaluation.intervals import Bootstrap, Flags
 from mmvqa.evaluation.scoring import are_counts, is_right, score
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, normalize_answer

@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from mmvqa.audit import statistics
 from mmvqa.audit.phrases import cue_label
 from mmvqa.audit.report_frames import CUES_SHOWN, Frames, shown_clips
+from mmvqa.evaluation.intervals import RESAMPLES
 from mmvqa.io.files import atomic_write
 from mmvqa.io.predictions import Prediction, chosen_clips
 from mmvqa.io.records import Span
@@ -74,6 +75,7 @@ def write_report(path: Path, audit: Mapping[str, Any], frames: Frames) -> None:
         cues_shown=CUES_SHOWN,
         reach_of=_reach,
         statistics=statistics,
+        resamples=RESAMPLES,
     )
     page = environment.get_template("report.html").render()
     with atomic_write(path) as file:

@@ -10,7 +10,8 @@ from mmvqa.audit.probes import Answers
 from mmvqa.audit.questions import Questions
 from mmvqa.audit.scenes import SceneFeatures, Scenes
 from mmvqa.audit.shortcuts import CueAnswers, Shortcut
-from mmvqa.audit.statistics import ALPHA, Estimate
+from mmvqa.audit.statistics import ALPHA
+from mmvqa.evaluation.intervals import Estimate
 from mmvqa.io.records import Record
 
 _VIDEOS_PER_SCENE = 4

@@ -1,8 +1,10 @@
 """Auditing checkpoints for shortcuts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from mmvqa import __version__
 from mmvqa.audit.data import SavedData, read_scenes, scene_corpus, scene_source
@@ -12,12 +14,14 @@ from mmvqa.audit.report import write_report
 from mmvqa.audit.report_frames import collect_frames
 from mmvqa.audit.result import Corpus, measure_all
 from mmvqa.checkpoints.loading import Source, load_model, refuse_unused_options
+from mmvqa.checkpoints.training_videos import overlap_note
+from mmvqa.config.inputs import dataset_files
 from mmvqa.config.prepare import cache_texts, load_videos, texts_of
 from mmvqa.config.splits import Split, build_dataset, changed, innermost
 from mmvqa.devices import best_dtype, local_device
 from mmvqa.errors import UserError
 from mmvqa.inference.answerer import ModelAnswerer
-from mmvqa.io.files import make_folder, write_json
+from mmvqa.io.files import make_folder, refuse_overwriting, write_json
 from mmvqa.messages import listing, printable
 from mmvqa.registry import building
 
@@ -62,6 +66,14 @@ def _same_questions(saved: Sequence[SavedData], ann: Path | None) -> Split:
                 "so they would not answer the same questions. Audit them one at a time."
             )
     return first[0]
+
+
+def _inputs(saved: Sequence[SavedData], ann: Path | None) -> Iterator[str | Path | None]:
+    for own in saved:
+        yield from own.model.files
+        yield from dataset_files(own.dataset(own.audited, ann))
+        with suppress(UserError):
+            yield from dataset_files(own.dataset("train"))
 
 
 def _ask(saved: SavedData, ann: Path | None, split: Split, name: str) -> Answers:
@@ -113,6 +125,7 @@ def audit(
     names: Sequence[str] | None = None,
     evidence: bool | str = True,
     dtype: str | None = None,
+    ann_options: Mapping[str, Any] | None = None,
 ) -> Outcome:
     """Audit checkpoints on one split, and write ``report.html`` and ``audit.json`` to ``out``.
 
@@ -126,6 +139,7 @@ def audit(
         names: What to call the checkpoints. By default, their methods or their folders.
         evidence: For pretrained models, as in ``load_model``.
         dtype: Likewise.
+        ann_options: Settings for reading the audited questions, on top of the dataset's.
     """
     unique = {Path(str(source)).resolve(): source for source in checkpoints}
     dtype_here = dtype or best_dtype(local_device())
@@ -151,8 +165,13 @@ def audit(
         tested, val = (SavedData(models[0], data_root, name) for name in (None, "val"))
         if by_default and not tested.exists() and val.exists():
             split = "val"
-        saved = [SavedData(model, data_root, split) for model in models]
+        saved = [SavedData(model, data_root, split, ann_options) for model in models]
         audited = _same_questions(saved, ann)
+        outputs = [out / "audit.json", out / "report.html"]
+        refuse_overwriting(outputs, _inputs(saved, ann), "--out")
+        for name, model in zip(names, models, strict=True):
+            if seen := overlap_note(model.training_videos, audited.videos, name):
+                notes.append(seen)
         if by_default and (split or audited.name) == "val":
             notes.append(
                 "There is no test split, so this audits the validation split. Figures are "

@@ -9,7 +9,8 @@ import numpy as np
 
 from mmvqa.audit.cues import Cue, find_cues, suggest
 from mmvqa.audit.questions import Questions
-from mmvqa.audit.statistics import ALPHA, MARGIN, Estimate, excess_p_value
+from mmvqa.audit.statistics import ALPHA, MARGIN, excess_p_value
+from mmvqa.evaluation.intervals import Estimate
 from mmvqa.io.records import Record, normalize_answer
 
 _CUES_LISTED = 8

@@ -18,8 +18,9 @@ from mmvqa.messages import listing, printable
 _PIPELINE = "test_dataloader.dataset.pipeline"
 # These matter in training only, or come from the data, or name weights whose hash is compared.
 _HARMLESS = re.compile(
-    r"loss|drop|noise|training_margin|pretrained|init_cfg|with_cp|bank_size|expert|partners|min_count"
-    r"|\.(max_answers|video_channels|weights_hashes|files|decoder|name|revision|checkpoint|_scope_)$"
+    r"loss|drop|noise|training_margin|pretrained|init_cfg|with_cp|bank_size|expert|partners"
+    r"|min_count|\.(max_answers|merge_answers|video_channels|weights_hashes|files|decoder|name|revision"
+    r"|checkpoint|_scope_)$"
 )
 # A method's own settings may be meant for testing, so they only get a warning.
 _REFUSED = re.compile(rf"features|{_PIPELINE}|model\.(backbone|data_preprocessor|text_encoder)")

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,11 @@ from mmengine import ConfigDict
 from mmengine.dataset import Compose
 
 from mmvqa.checkpoints.format import Checkpoint, load_weights, read_checkpoint, saved_config
+from mmvqa.checkpoints.training_videos import Known, recorded_videos
 from mmvqa.checkpoints.vetting import vet
 from mmvqa.config import pretrained
 from mmvqa.config.checks import check_values
+from mmvqa.config.inputs import model_files
 from mmvqa.config.loading import load_config, shipped_configs
 from mmvqa.config.pipelines import deterministic, with_feature_source
 from mmvqa.config.splits import datasets_of, innermost
@@ -56,17 +58,25 @@ class LoadedModel:
         config: Its ``model``, ``features`` and ``dataset``, which are safe to build, and the
             ``splits`` that it was trained with, which are not vetted.
         by_name: Whether it came as a Hugging Face name or folder, which names no dataset.
+        training_videos: The videos that a checkpoint says it was trained on.
     """
 
     name: str
     model: Any
     config: dict[str, Any]
     by_name: bool = False
+    training_videos: Known = field(default_factory=set)
 
     @property
     def feature_files(self) -> Sequence[str]:
         """The precomputed features that it reads, if any."""
         return (self.config["features"] or {}).get("files") or ()
+
+    @property
+    def files(self) -> list[str]:
+        """What may be a file or a folder that it reads."""
+        parts = {part: self.config[part] for part in ("model", "features")}
+        return [self.name, *model_files(parts)]
 
     @property
     def hub_models(self) -> dict[str, dict[str, Any]]:
@@ -172,7 +182,8 @@ def load_model(
     with _building("model", checkpoint.path):
         model = MODELS.build(ConfigDict(config["model"]))
         load_weights(model, checkpoint["state_dict"], checkpoint.path)
-    return LoadedModel(checkpoint.path, model.to(place).eval(), config)
+    videos = recorded_videos(checkpoint)
+    return LoadedModel(checkpoint.path, model.to(place).eval(), config, training_videos=videos)
 
 
 def refuse_unused_options(

@@ -13,6 +13,7 @@ from mmvqa.config.prepare import FITTED_PARTS, component, prepare
 from mmvqa.config.toolboxes import full_name
 from mmvqa.config.tuning import add_extractors, hub_parts
 from mmvqa.errors import UserError
+from mmvqa.io.records import canonical_answer
 from mmvqa.models.encoders import HFTextEncoder
 from mmvqa.registry import MODELS, building
 
@@ -64,6 +65,17 @@ def take_selector(cfg: Config, checkpoint: Mapping[str, Any]) -> bool:
     vet_part(parts, MODELS, "model", checkpoint)
     for part, settings in parts.items():
         cfg.model[part] = settings
+    return True
+
+
+def take_unmerged_answers(cfg: Config, checkpoint: Mapping[str, Any]) -> bool:
+    """Resume with a class for each spelling, if the run began so. Return whether it did."""
+    head, saved = cfg.model.get("head") or {}, saved_config(checkpoint)["model"].get("head") or {}
+    if not head.get("merge_answers") or saved.get("merge_answers") or "answers" not in saved:
+        return False
+    if {*map(canonical_answer, saved["answers"])} != {*map(canonical_answer, head["answers"])}:
+        return False
+    head.update(answers=saved["answers"], merge_answers=False)
     return True
 
 

@@ -14,30 +14,33 @@ def add_annotation_flags(parser: argparse.ArgumentParser) -> None:
         help="how a multiple-choice answer names its option: text, letter, from0 or from1",
     )
     group.add_argument(
+        "--answer-file", metavar="FILE", help="the answers, where a benchmark keeps them apart"
+    )
+    group.add_argument(
         "--column",
         action="append",
         type=_field_and_name,
         metavar="FIELD=NAME",
-        help="the column that holds a field, such as video=clip; repeat it for more",
+        help="the column that holds a field, such as video=clip, or FIELD= for none; repeatable",
     )
     group.add_argument(
         "--decimal", metavar="MARK", help="the decimal mark in times: point or comma"
+    )
+    group.add_argument(
+        "--layout", metavar="NAME", help="read it as this benchmark's file, or as a plain `table`"
     )
     group.add_argument("--sheet", metavar="NAME", help="the sheet to read from a workbook")
 
 
 def annotation_settings(args: argparse.Namespace) -> dict[str, Any]:
-    """Return the flags as keyword arguments for ``read_annotations``."""
-    return {
-        "answer_as": args.answer_as,
-        "columns": dict(args.column or ()),
-        "decimal": args.decimal,
-        "sheet": args.sheet,
-    }
+    """Return the flags that are given, as keyword arguments for ``read_annotations``."""
+    names = ("answer_as", "answer_file", "decimal", "layout", "sheet")
+    given = {name: getattr(args, name) for name in names} | {"columns": dict(args.column or ())}
+    return {name: value for name, value in given.items() if value}
 
 
 def _field_and_name(text: str) -> tuple[str, str]:
-    field, _, name = text.partition("=")
-    if not name:
+    field, equals, name = text.partition("=")
+    if not equals:
         raise argparse.ArgumentTypeError("write FIELD=NAME, such as video=clip")
     return field, name

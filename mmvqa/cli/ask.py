@@ -32,6 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--options", nargs="+", metavar="OPTION", help="the choices, for multiple choice"
     )
+    parser.add_argument(
+        "--window", nargs=2, type=float, metavar=("START", "END"), help="read only these seconds"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object per question")
     parser.add_argument("--show-dir", metavar="DIR", help="write each evidence picture here")
     add = parser.add_argument_group("a table, in place of the video and the questions").add_argument
@@ -78,12 +81,15 @@ def _summary(question: str, prediction: Prediction, picture: Path | None) -> "Ta
 def _answer_table(args: argparse.Namespace) -> int:
     from mmvqa.inference.table import TableJob
 
-    if args.video is not None or args.options or args.json or args.show_dir or not args.out:
+    single = args.options, args.window, args.json, args.show_dir
+    if args.video is not None or any(single) or not args.out:
         raise UserError(
-            "--table needs --out FILE, and takes no video, --options, --json or --show-dir."
+            "--table needs --out FILE, and takes no video, --options, --window, --json or "
+            "--show-dir."
         )
     videos = None if args.features else args.videos or args.table.parent
-    job, status = TableJob(args.table, videos, args.out, annotation_settings(args)), 0
+    with plain_warnings():
+        job, status = TableJob(args.table, videos, args.out, annotation_settings(args)), 0
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with plain_warnings():
@@ -121,7 +127,9 @@ def run(args: argparse.Namespace) -> int | None:
     # Libraries log to the standard output, which is for the answers alone.
     with plain_warnings(), redirect_stdout(sys.stderr):
         ask = inferencer_from(args)
-        results = ask(args.video, args.questions, args.options, out_dir=args.show_dir)
+        results = ask(
+            args.video, args.questions, args.options, window=args.window, out_dir=args.show_dir
+        )
     console = Console()
     for number, fields in enumerate(results["predictions"]):
         if args.json:

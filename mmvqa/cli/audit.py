@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.asking import MODEL, add_pretrained_arguments, plain_warnings
 from mmvqa.cli.imports import add_imports_argument, import_modules
 from mmvqa.messages import printable
@@ -37,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--ann", type=Path, metavar="FILE", help="audit this annotation file instead")
     add_imports_argument(parser)
     add_pretrained_arguments(parser)
+    add_annotation_flags(parser)
 
 
 def print_outcome(outcome: "Outcome", brief: bool = False) -> None:
@@ -67,6 +69,7 @@ def run(args: argparse.Namespace) -> None:
     flags = {
         name: getattr(args, name) for name in ("features", "split", "ann", "evidence", "dtype")
     }
+    flags["ann_options"] = annotation_settings(args)
     with plain_warnings():
         outcome = audit(args.checkpoints, args.data_root, args.out, **flags)
     print_outcome(outcome)

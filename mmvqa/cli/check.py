@@ -7,14 +7,17 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
+from mmvqa.cli.asking import plain_warnings
 from mmvqa.errors import UserError
-from mmvqa.io.records import Record
-from mmvqa.messages import listing, printable
+from mmvqa.io.records import Record, windows_of
+from mmvqa.io.tables import collector_paused
+from mmvqa.messages import listing, printable, quoted
 
 if TYPE_CHECKING:
     from mmvqa.apis.check import FileSummary, VideoReport
@@ -42,7 +45,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_annotation_flags(parser)
 
 
+@plain_warnings()
 def run(args: argparse.Namespace) -> None:
+    with nullcontext() if args.videos else collector_paused():  # Decoders leave cycles behind.
+        _check(args)
+
+
+def _check(args: argparse.Namespace) -> None:
     from mmvqa.apis import check
     from mmvqa.io.annotations.reader import read_annotation_file, read_annotations
 
@@ -67,7 +76,8 @@ def run(args: argparse.Namespace) -> None:
     report = check.VideoReport()
     if args.videos is not None:
         videos = (video for summary in summaries for video in summary.videos)
-        report = check.check_videos(videos, args.videos, args.annotations)
+        windows = windows_of(record for file in files for record in file.records)
+        report = check.check_videos(videos, args.videos, args.annotations, windows)
         print(
             f"Videos in {args.videos}: {len(report.paths):,} found, {len(report.missing):,} "
             f"missing, {len(report.unreadable):,} unreadable."
@@ -102,19 +112,29 @@ def _describe(
     if summary.options:
         sizes = sorted(summary.options.items())
         yield "options", ", ".join(f"{size} in {count:,} questions" for size, count in sizes)
+    if odd := summary.odd_options:
+        yield "odd options", f"{len(odd):,} with only one, or an empty one: {_few(odd)}"
     if summary.places:
         places = sorted(summary.places.items())
         yield "right option", ", ".join(f"{place} ({count:,})" for place, count in places)
     if summary.answers:
         yield "answers", f"{len(summary.answers):,} distinct: {_commonest(summary.answers, 5)}"
         yield "coverage", _coverage(summary, training_path, training)
+        if groups := [" = ".join(map(quoted, group[:4])) for group in summary.spellings]:
+            yield "spellings", f"{len(groups):,} with several: {_few(groups, 3)}"
     elif not summary.places:
         yield "answers", "none, so this file can be predicted but not scored or trained on"
     if summary.with_spans:
         yield "spans", f"{summary.with_spans:,} of {total:,} questions"
+    if summary.with_window:
+        yield "windows", f"{summary.with_window:,} of {total:,} questions"
     yield "duplicate ids", f"{len(file.duplicate_ids):,}"
     if file.unused_columns:
         yield "unused columns", printable(", ".join(file.unused_columns))
+
+
+def _few(texts: list[str], shown: int = 5) -> str:
+    return ", ".join(map(printable, texts[:shown])) + ", ..." * (len(texts) > shown)
 
 
 def _commonest(counts: Counter[str], shown: int = _SHOWN) -> str:

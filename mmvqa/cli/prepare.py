@@ -14,9 +14,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from mmvqa.apis import prepare_config
+    from mmvqa.config.inputs import protect_inputs
     from mmvqa.io.files import atomic_write
 
-    cfg = prepare_config(config_from(args))
+    cfg = config_from(args)
+    protect_inputs(cfg, [args.out] if args.out else [], "--out")
+    cfg = prepare_config(cfg)
     if args.out:
         with atomic_write(args.out) as file:
             file.write(cfg.pretty_text.encode())

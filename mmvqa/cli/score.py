@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
-from mmvqa.cli.asking import warn
+from mmvqa.cli.asking import plain_warnings, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="PREDICTIONS",
-        help="a dump, or a NExT-QA or NExT-GQA result file; answers and spans may be in two files",
+        help="a dump, or another tool's file; answers and spans may be in two files",
     )
     parser.add_argument("--ann", required=True, type=Path, metavar="FILE", help="the annotations")
     parser.add_argument(
@@ -26,20 +26,41 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the answers are counts: add their mean squared error (automatic for TGIF-QA)",
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    add = parser.add_argument_group(
+        "reading predictions", "Only an ambiguous file needs these, and its error says which."
+    ).add_argument
+    add("--id-column", metavar="NAME", help="the column that holds the question's id")
+    add("--prediction-column", metavar="NAME", help="the column that holds the prediction")
+    add(
+        "--prediction-as",
+        choices=["text", "letter", "from0", "from1"],
+        help="how a prediction names its option",
+    )
     add_annotation_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from rich.console import Console
 
+    from mmvqa.evaluation.intervals import accuracy_context
     from mmvqa.evaluation.scoring import are_counts, score
     from mmvqa.evaluation.table import metrics_table
-    from mmvqa.io.annotations import read_annotations
+    from mmvqa.io.annotations.reader import read_annotation_file
     from mmvqa.io.prediction_files import read_predictions
+    from mmvqa.io.prediction_files.opening import PredictionSettings
 
-    records = read_annotations(args.ann, spans=args.spans, **annotation_settings(args))
-    predictions = read_predictions(args.predictions, records, warn)
-    metrics = score(records, predictions, count=args.count or are_counts(records))
+    settings = PredictionSettings(args.id_column, args.prediction_column, args.prediction_as)
+    with plain_warnings():
+        file = read_annotation_file(args.ann, spans=args.spans, **annotation_settings(args))
+        records = file.checked().records
+        predictions = read_predictions(args.predictions, records, file.has_ids, settings)
+    count = args.count or are_counts(records)
+    metrics = score(records, predictions, count=count)
+    if "accuracy" in metrics:
+        metrics |= accuracy_context(records, predictions, count)
+        for name, what in (("missing", "no prediction"), ("unparsed", "a reply that is no option")):
+            if 2 * metrics.get(name, 0) >= len(records):
+                warn(f"{metrics[name]:,} of {len(records):,} questions have {what}, and are wrong.")
     if records[0].answer is None:
         warn(f"{args.ann} has no answers, so there is no accuracy.")
     if "miou" not in metrics and args.spans:

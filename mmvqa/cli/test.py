@@ -2,6 +2,7 @@
 
 import argparse
 
+from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.asking import add_pretrained_arguments, plain_warnings
 from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
 
@@ -14,9 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser)
     parser.add_argument("--split", help="the split to score (default: test)")
     parser.add_argument("--ann", metavar="FILE", help="score this annotation file instead")
-    parser.add_argument("--dump", metavar="FILE.jsonl", help="write every prediction here")
+    parser.add_argument(
+        "--dump", metavar="FILE", help="write every prediction here: .jsonl, .csv or .xlsx"
+    )
     parser.add_argument("--show-dir", metavar="DIR", help="write every evidence picture here")
     add_pretrained_arguments(parser)
+    add_annotation_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -32,6 +36,6 @@ def run(args: argparse.Namespace) -> None:
     set_options(cfg, args.evidence, args.dtype)
     flags = {name: getattr(args, name) for name in ("split", "ann", "dump", "show_dir")}
     with plain_warnings():
-        metrics = test(cfg, args.checkpoint, **flags)
+        metrics = test(cfg, args.checkpoint, ann_options=annotation_settings(args), **flags)
     if is_main_process():
         Console().print(metrics_table(metrics))

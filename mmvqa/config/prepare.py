@@ -3,12 +3,14 @@
 import copy
 import os
 import sys
+import warnings
 from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from mmengine import Config
 
 from mmvqa.config.checks import check_metrics, check_values
+from mmvqa.config.feature_ids import name_videos_as_in
 from mmvqa.config.pipelines import with_feature_source
 from mmvqa.config.pretrained import complete, is_zero_shot
 from mmvqa.config.splits import Split, cut_by_sheet, dataset_configs, open_split, read_split
@@ -17,7 +19,7 @@ from mmvqa.devices import local_device
 from mmvqa.errors import UserError
 from mmvqa.features.extraction import video_source
 from mmvqa.features.sources import Faults, FeatureSource, Videos, VideoSource
-from mmvqa.io.records import Record
+from mmvqa.io.records import Record, windows_of
 from mmvqa.messages import listing, printable
 from mmvqa.models.encoders.text import Text
 from mmvqa.models.preprocessor import option_texts
@@ -60,7 +62,8 @@ def load_videos(source: VideoSource, splits: Mapping[str, Split], skip: bool = F
     """Read every video once. Stop for a bad one, or with ``skip`` return the bad training ones."""
     bad = source.find_missing(_videos(splits))
     _refuse_bad_videos(splits, bad, source.advice, skip)
-    bad |= source.load(_videos(splits, without=bad))
+    windows = windows_of(record for split in splits.values() for record in split.records)
+    bad |= source.load(_videos(splits, without=bad), windows)
     _refuse_bad_videos(splits, bad, source.advice, skip)
     return bad
 
@@ -83,9 +86,21 @@ def _fit(cfg: Config, records: Sequence[Record]) -> None:
     if cfg.model.head.type == "auto":
         has_options = any(record.options for record in records)
         cfg.model.head.type = f"mmvqa.{_HEADS[is_tuned(cfg.model)][has_options]}"
+        if cfg.model.head.type == "mmvqa.OpenEndedHead":
+            cfg.model.head.setdefault("merge_answers", True)
     for part in filter(cfg.model.get, FITTED_PARTS):
         settings = cfg.model[part]
         settings.update(component(settings).derive(records, settings))
+
+
+def _warn_of_unread_options(cfg: Config, records: Sequence[Record]) -> None:
+    head, count = cfg.model.get("head"), sum(bool(record.options) for record in records)
+    if head and count and not getattr(component(head), "reads_options", True):
+        warnings.warn(
+            f"{count:,} questions are multiple-choice, and this open-ended model does not read "
+            "options. It is right only where it happens to give the option's very text.",
+            stacklevel=2,
+        )
 
 
 def texts_of(model: Mapping[str, Any], records: Sequence[Record]) -> list[Text]:
@@ -125,6 +140,12 @@ def prepare(cfg: Config, splits: Sequence[str] | None, fit: bool = True) -> Conf
             has_test = "test" in configs and open_split(configs["test"]).annotation_path().exists()
             splits = [name for name in configs if name != "test" or has_test]
         read = {name: read_split(configs[name]) for name in splits if name in configs}
+        if (
+            features
+            and features.get("files")
+            and name_videos_as_in(features["files"], configs, read)
+        ):
+            read = {name: read_split(configs[name]) for name in read}
         records = [record for split in read.values() for record in split.records]
 
         # The quick checks come first, so that a mistake does not wait for the extraction.
@@ -132,6 +153,7 @@ def prepare(cfg: Config, splits: Sequence[str] | None, fit: bool = True) -> Conf
             _fit(cfg, (read.get("train") or read_split(configs["train"])).records)
         if "train" in read:
             check_metrics(cfg, read["val"].records if "val" in read else None)
+        _warn_of_unread_options(cfg, records)
         texts, source = texts_of(cfg.model, records), video_source(features)
         if bad := load_videos(source, read, bool(cfg.get("skip_bad_videos"))):
             train, kept = configs["train"], _without_videos(read["train"], bad)

@@ -91,12 +91,15 @@ def _for_testing(own: Settings, tested: Settings) -> dict[str, Any]:
 
 
 def choose_split(
-    datasets: Mapping[str, Settings], split: str | None, ann: str | Path | None = None
+    datasets: Mapping[str, Settings],
+    split: str | None,
+    ann: str | Path | None = None,
+    ann_options: Settings | None = None,
 ) -> dict[str, Any]:
     """Return the dataset that tests on a split, or on an annotation file read as that split's."""
     shortcut = full_name(datasets["test"]) == "mmvqa.SceneShortcutDataset"
     if shortcut and split in _SHIFTED:
-        return choose_split(datasets, _SHIFTED[split], ann) | {"ood": True}
+        return choose_split(datasets, _SHIFTED[split], ann, ann_options) | {"ood": True}
     if ann is None:
         cut_by_sheet(datasets)
     chosen = tested = dict(datasets["test"])
@@ -115,6 +118,10 @@ def choose_split(
             )
     if ann is not None:
         chosen = changed(chosen, ann_file=str(Path(ann).absolute()), indices=None)
+    if ann_options:
+        own = innermost(chosen).get("ann_options") or {}
+        columns = {**own.get("columns", {}), **ann_options.get("columns", {})}
+        chosen = changed(chosen, ann_options={**own, **ann_options, "columns": columns})
     return chosen
 
 

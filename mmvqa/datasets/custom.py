@@ -12,7 +12,7 @@ from mmvqa.messages import listing
 from mmvqa.registry import DATASETS
 
 FRACTIONS = {"train": 0.8, "val": 0.1, "test": 0.1}
-_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet")
 _OTHER_NAMES = {"valid": "val", "validation": "val", "dev": "val"}
 
 
@@ -51,7 +51,11 @@ class CustomDataset(VideoQADataset):
                 tables.setdefault(name if name in {*self.fractions, self.split} else "", []).append(
                     path
                 )
-        return tables
+        # A Parquet file beside another table is taken for a copy of it.
+        return {
+            name: [path for path in paths if path.suffix.lower() != ".parquet"] or paths
+            for name, paths in tables.items()
+        }
 
     def annotation_path(self) -> Path:
         if self.ann_file or not self.root.is_dir():

@@ -25,7 +25,8 @@ def splice(own: Item, others: Sequence[Item], place: int) -> Item:
     for number, run in enumerate(runs):
         start = times[-1][1] if times else 0.0
         local = run["data_samples"].clip_times or [(k, k + 1) for k in range(len(run["inputs"]))]
-        times += [(start + begin, start + end) for begin, end in local]
+        shift = start - local[0][0]  # A window's clips are on its whole video's clock.
+        times += [(shift + begin, shift + end) for begin, end in local]
         if number == place:
             record = dataclasses.replace(record, spans=((start, times[-1][1]),))
     sample = VQADataSample(record=record, clip_times=times)

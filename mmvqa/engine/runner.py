@@ -20,13 +20,14 @@ from mmvqa.checkpoints.format import (
     read_checkpoint,
     saved_config,
 )
-from mmvqa.checkpoints.matching import take_selector
+from mmvqa.checkpoints.matching import take_selector, take_unmerged_answers
 from mmvqa.compat.cpu import (
     bfloat16_kernels,
     cpu_optim_wrapper_config,
     cpu_wrapper_config,
     start_gloo,
 )
+from mmvqa.config.inputs import is_config_source
 from mmvqa.devices import keep_freed_memory
 from mmvqa.engine import ranks, work_dir
 from mmvqa.engine.faults import clear_errors, raise_on_full_disk
@@ -161,7 +162,10 @@ class VQARunner(Runner):
         name = Path(self.cfg.filename or f"{self.timestamp}.py").name
         suffix = Path(name).suffix[1:]
         text = self.cfg.pretty_text if suffix == "py" else dump(self.cfg.to_dict(), None, suffix)
-        with atomic_write(Path(self.work_dir, name)) as file:
+        path = Path(self.work_dir, name)
+        while is_config_source(path, self.cfg):
+            path = path.with_stem(f"{path.stem}_as_run")
+        with atomic_write(path) as file:
             file.write(text.encode())
 
     def train(self) -> nn.Module:
@@ -171,8 +175,9 @@ class VQARunner(Runner):
                 # Machines need not share a disk, and must agree on where the run stands.
                 self._resumed = ranks.from_first_rank(self._find_resumed())
                 self._resume = self._resumed is not None
-            self._fit_selector()
+            self._fit_model()
             if self._resumed is not None:
+                self._check_same_vocabularies(self._resumed)
                 # Runner.resume restores the seed too late: the sampler has taken its own by then.
                 seed = self._resumed["meta"]["seed"]
                 self.set_randomness(**{**self._randomness_cfg, "seed": seed})
@@ -183,16 +188,19 @@ class VQARunner(Runner):
             finally:
                 torch.set_flush_denormal(False)
 
-    def _fit_selector(self) -> None:
-        """Build the model anew, if the run starts from a checkpoint with another kind of head."""
+    def _fit_model(self) -> None:
+        """Build the model anew, if the run starts from a checkpoint with other kinds of head."""
         if self._resumed is None and self._load_from is not None:
             self._load_from = read_checkpoint(self._load_from)
         start = self._resumed or self._load_from
+        changed = self._resumed is not None and take_unmerged_answers(self.cfg, self._resumed)
         if start is not None and take_selector(self.cfg, start):
+            changed = True
             self.logger.warning(
                 "The checkpoint has a SparseGroundingHead, so this run keeps that head and its "
                 "losses. Only a new run gets the config's MatchingHead."
             )
+        if changed:
             model = self.build_model(self.cfg.model)
             self.model = self.wrap_model(self.cfg.get("model_wrapper_cfg"), model)
 
@@ -220,7 +228,10 @@ class VQARunner(Runner):
             checkpoint = read_checkpoint(self._load_from)
         except UserError as error:
             raise UserError(" ".join([str(error), *others[:1]])) from error
-        self._check_resumable(self._load_from, checkpoint)
+        if "optimizer" not in checkpoint:
+            raise UserError(
+                f"{checkpoint} holds weights only, so it cannot be resumed. {_START_ANEW}"
+            )
         return checkpoint
 
     def load_or_resume(self) -> None:
@@ -259,11 +270,8 @@ class VQARunner(Runner):
             checkpoint["meta"]["dataset_meta"] = self.train_dataloader.dataset.metainfo
         return checkpoint
 
-    def _check_resumable(self, filename: str, checkpoint: dict[str, Any]) -> None:
-        if "optimizer" not in checkpoint:
-            raise UserError(
-                f"{filename} holds weights only, so it cannot be resumed. {_START_ANEW}"
-            )
+    def _check_same_vocabularies(self, checkpoint: dict[str, Any]) -> None:
+        filename = self._load_from or "rank 0's checkpoint"
         saved = saved_config(checkpoint)["model"]
         for name, part in bare_model(self).named_children():
             for key in part.derived if isinstance(part, FittedModule) else ():

@@ -34,14 +34,15 @@ def grounding_scores(
         prediction = predictions.get(record.id) or Prediction(record.id)
         clips = prediction.clip_times or []
         length = record.duration or max((end for _, end in clips), default=None)
-        if length:
-            sums["/whole_video"] += _figures(record.spans, [(0, length)], is_right)
+        whole = record.window or ((0, length) if length else None)
+        if whole:
+            sums["/whole_video"] += _figures(record.spans, [whole], is_right)
         if prediction.span is None:
             missing += 1
             continue
         sums[""] += _figures(record.spans, [prediction.span], is_right)
-        if length:
-            places = _random_places(prediction.span, clips, length)
+        if whole:
+            places = _random_places(prediction.span, clips, whole)
             sums["/random_span"] += _figures(record.spans, places, is_right)
         else:
             lengths_known = False
@@ -81,12 +82,13 @@ def _figures(truth: Sequence[Span], spans: ArrayLike, is_right: bool) -> NDArray
     return np.array(values, dtype=np.float64).mean(axis=1)
 
 
-def _random_places(span: Span, clips: Sequence[Span], length: float) -> ArrayLike:
+def _random_places(span: Span, clips: Sequence[Span], whole: Span) -> ArrayLike:
     """Return the places ``[N,2]`` where a span as long as ``span`` could have been put."""
     start, end = span
     run = sum(start - _SAME_TIME <= a and b <= end + _SAME_TIME for a, b in clips)
     if run:
         return [(first[0], last[1]) for first, last in zip(clips, clips[run - 1 :], strict=False)]
+    length = whole[1] - whole[0]
     width = min(end - start, length)
-    starts = (np.arange(_RANDOM_PLACES) + 0.5) / _RANDOM_PLACES * (length - width)
+    starts = whole[0] + (np.arange(_RANDOM_PLACES) + 0.5) / _RANDOM_PLACES * (length - width)
     return np.stack([starts, starts + width], axis=1)

@@ -6,9 +6,11 @@ from typing import Any
 from mmengine.dist import collect_results
 from mmengine.evaluator import BaseMetric
 
+from mmvqa.evaluation.intervals import accuracy_context
 from mmvqa.evaluation.scoring import score
-from mmvqa.io.predictions import Prediction, write_predictions
+from mmvqa.io.predictions import Prediction, dump_row, write_dump
 from mmvqa.io.records import Record
+from mmvqa.messages import printable
 from mmvqa.registry import METRICS
 
 __all__ = ["VQAMetric"]
@@ -20,18 +22,23 @@ class VQAMetric(BaseMetric):
 
     Args:
         count: The answers are counts; also report their mean squared error.
-        dump: Write every prediction to this JSON Lines file.
+        dump: Write every prediction to this file: a table by its suffix, or else JSON Lines.
         prefix: Put before each metric's name.
+        interval: Also give the accuracy's 95% interval, and the commonest answer's accuracy.
     """
 
     default_prefix = ""
 
     def __init__(
-        self, count: bool = False, dump: str | None = None, prefix: str | None = None
+        self,
+        count: bool = False,
+        dump: str | None = None,
+        prefix: str | None = None,
+        interval: bool = False,
     ) -> None:
         # "gpu" means through the process group, on any device. "cpu" needs a shared disk.
         super().__init__(collect_device="gpu", prefix=prefix)
-        self.count, self.dump = count, dump
+        self.count, self.dump, self.interval = count, dump, interval
         self._places: list[int] = []
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
@@ -53,5 +60,11 @@ class VQAMetric(BaseMetric):
             ]
         predictions = {prediction.id: prediction for _, prediction in results}
         if self.dump is not None:
-            write_predictions(self.dump, predictions.values())
-        return score([record for record, _ in results], predictions, count=self.count)
+            rows = {own.id: dump_row(own, record) for record, own in results}
+            write_dump(self.dump, list(rows.values()))
+        records = [record for record, _ in results]
+        scores = score(records, predictions, count=self.count)
+        if self.interval and "accuracy" in scores:
+            scores |= accuracy_context(records, predictions, self.count)
+        # A name holds a question type, which is the user's text, and the logger prints it.
+        return {printable(name, 1000): value for name, value in scores.items()}

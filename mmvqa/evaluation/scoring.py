@@ -7,8 +7,11 @@ from collections.abc import Mapping, Sequence
 from mmvqa.errors import UserError
 from mmvqa.evaluation.grounding import grounding_scores
 from mmvqa.io.predictions import Prediction
-from mmvqa.io.records import Record, normalize_answer
+from mmvqa.io.records import Record, canonical_answer, normalize_answer
 from mmvqa.messages import quoted
+
+COUNTS = ("total", "missing", "unparsed", "missing_spans", "unknown")
+"""The figures that are numbers of questions, and no scores."""
 
 # What each NExT-QA type counts towards. The official script reports TP (before) as part of TN.
 _NEXT_GROUPS = {
@@ -37,7 +40,7 @@ def score(
     Returns:
         Percentages (``accuracy``, ``accuracy/<type>``, ``miop``, ``miou``, ``iop@0.5``,
         ``acc_gqa``, ``miou/whole_video``, ...), ``mse``, and numbers of questions (``total``,
-        ``total/<type>``, ``missing``, ``unknown``, ...). A figure is left out if the records or
+        ``total/<type>``, ``missing``, ``unparsed``, ...). A figure is left out if the records or
         the predictions lack what it needs.
     """
     found = [predictions.get(record.id) for record in records]
@@ -48,9 +51,14 @@ def score(
     if not spans_only and any(record.answer is not None for record in records):
         right = [is_right(r, p, count=count) for r, p in zip(records, found, strict=True)]
         scores |= _accuracies(records, right)
+        if not all(record.options for record in records):
+            loosely = sum(map(max, right, map(_is_spelled_otherwise, records, found)))
+            scores["accuracy_normalized"] = 100 * loosely / len(records)
         if count:
             scores["mse"] = _mean_squared_error(records, found)
     scores |= grounding_scores(records, predictions, right)
+    if not spans_only and any(record.options for record in records):
+        scores["unparsed"] = sum(map(_is_unparsed, records, found))
     return scores | {
         "total": len(records),
         "missing": sum(p is None for p in found) if spans_only else len(records) - answered,
@@ -69,6 +77,29 @@ def is_right(record: Record, prediction: Prediction | None, *, count: bool = Fal
     if count and (number := as_number(record.answer)) is not None:
         return as_number(prediction.prediction) == number
     return normalize_answer(prediction.prediction) == normalize_answer(record.answer)
+
+
+def _is_spelled_otherwise(record: Record, prediction: Prediction | None) -> bool:
+    if record.options or not (record.answer and prediction and prediction.prediction):
+        return False
+    return canonical_answer(prediction.prediction) == canonical_answer(record.answer)
+
+
+def _is_unparsed(record: Record, prediction: Prediction | None) -> bool:
+    """Say whether a multiple-choice question has a reply that is none of its options."""
+    if not (record.options and prediction and prediction.has_answer):
+        return False
+    if prediction.prediction_index is not None:
+        return prediction.prediction_index < 0
+    reply = normalize_answer(prediction.prediction or "")
+    return reply not in map(normalize_answer, record.options)
+
+
+def _answer_text(record: Record, prediction: Prediction) -> str | None:
+    index = prediction.prediction_index
+    if record.options and index is not None and 0 <= index < len(record.options):
+        return record.options[index]
+    return prediction.prediction
 
 
 def as_number(text: str | None) -> float | None:
@@ -113,6 +144,6 @@ def _mean_squared_error(records: Sequence[Record], found: Sequence[Prediction | 
                 f"The answer {quoted(record.answer)} of question {quoted(record.id)} is not a "
                 "number. Write it in digits, or do not score these questions as counts."
             )
-        guess = as_number(prediction.prediction) if prediction else None
+        guess = as_number(_answer_text(record, prediction)) if prediction else None
         errors.append(((guess or 0) - truth) ** 2)
     return math.fsum(errors) / len(errors)

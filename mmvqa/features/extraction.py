@@ -15,11 +15,14 @@ from mmvqa.features import sources
 from mmvqa.features.sources import CachedFeatures, Faults, Features, Videos, VideoSource
 from mmvqa.features.streams import DecodedClips, Stream, StreamExtractor
 from mmvqa.io.cache.store import cache_root, read_entry, share_work, tidy, write_entry
-from mmvqa.io.cache.videos import entry_path, fingerprint
+from mmvqa.io.cache.videos import entry_path, footage_key
+from mmvqa.io.records import Span, Windows
 from mmvqa.progress import progress
 
 # A GPU outruns one decoder. On a CPU the network is far slower, and needs the cores.
 _GPU_DECODERS = 4
+
+Footage = tuple[Path, Span | None]
 
 
 class ExtractedFeatures(CachedFeatures):
@@ -30,35 +33,39 @@ class ExtractedFeatures(CachedFeatures):
         self.extractor = extractor
         self.weights_hashes = [stream.weights_hash for stream in extractor.streams]
 
-    def extract(self, path: Path) -> Features:
-        return self.extractor.extract(path)
+    def extract(self, path: Path, window: Span | None) -> Features:
+        return self.extractor.extract(path, window)
 
     def _lacking(self, content: str) -> list[Stream]:
         return [s for s in self.extractor.streams if not read_entry(entry_path(s.key, content))]
 
-    def load(self, videos: Videos) -> Faults:
-        faults: Faults = {}
-        waiting: dict[str, dict[str, Path]] = {}  # Videos with one content share their entries.
+    def load(self, videos: Videos, windows: Windows | None = None) -> Faults:
+        windows = windows or {}
+        # A window's frames are found by their times, which are read once for the whole video.
+        trimmed = {video: path for video, path in videos.items() if video in windows}
+        faults = VideoSource.load(self, trimmed, windows) if trimmed else {}
+        keys: dict[str, list[str]] = {}
+        waiting: dict[str, Footage] = {}  # Videos with one content share their entries.
         with progress("Checking the feature cache", len(videos), transient=True) as show:
             for done, (video, path) in enumerate(videos.items(), 1):
                 assert path is not None
+                parts = () if video in faults else windows.get(video, [None])
                 try:
-                    content = fingerprint(path)
+                    own = {footage_key(path, window): (path, window) for window in parts}
                 except UserError as error:
                     faults[video] = str(error)
                     continue
-                if self._lacking(content):
-                    waiting.setdefault(content, {})[video] = path
+                keys[video] = list(own)
+                waiting |= {key: footage for key, footage in own.items() if self._lacking(key)}
                 show(done)
-        paths = {content: next(iter(copies.values())) for content, copies in waiting.items()}
-        for content, fault in self._fill(paths).items():
-            faults |= dict.fromkeys(waiting[content], fault)
-        if good := next((path for v, path in videos.items() if v not in faults), None):
-            entries = (read_entry(entry_path(key, fingerprint(good))) for key in self.keys)
+        failed = self._fill(waiting)
+        faults |= {v: failed[key] for v, own in keys.items() for key in own if key in failed}
+        if good := next((own[0] for video, own in keys.items() if video not in faults), None):
+            entries = (read_entry(entry_path(key, good)) for key in self.keys)
             self.widths = [entry["features"].shape[1] for entry in entries if entry]
         return faults
 
-    def _fill(self, paths: Mapping[str, Path]) -> dict[str, str]:
+    def _fill(self, paths: Mapping[str, Footage]) -> dict[str, str]:
         """Cache each content's features, decoding the next videos while the networks run."""
         if not paths:
             return {}
@@ -74,9 +81,8 @@ class ExtractedFeatures(CachedFeatures):
 
         def start(content: str) -> None:
             if streams := self._lacking(content):
-                decoding[content] = pool.submit(
-                    extractor.decode, paths[content], streams, cancelled
-                )
+                path, window = paths[content]
+                decoding[content] = pool.submit(extractor.decode, path, streams, cancelled, window)
 
         def finish(content: str) -> None:
             if content not in decoding:

@@ -75,11 +75,10 @@ class VideoSearch:
         return np.concatenate(parts)
 
     def clips(
-        self, path: Path, stamp: object, times: np.ndarray, question: str, count: int
+        self, path: Path, stamp: object, times: np.ndarray, question: str, count: int, part: range
     ) -> Clips:
-        """Return ``count`` clips that cover the video, given its frames' ``times``."""
-        total = len(times) - 1
-        first, after, most = 0, total, _COARSE
+        """Return ``count`` clips that cover a ``part`` of a video, given its frames' ``times``."""
+        first, after, most = part.start, part.stop, _COARSE
         while (wanted := math.ceil((times[after] - times[first]) / SECONDS_PER_CLIP)) > count:
             if (length := after - first) <= count:
                 break
@@ -92,4 +91,4 @@ class VideoSearch:
             first, after, most = int(inside[0, 0]), int(inside[-1, 1]), _FINE
             if after - first > length / 2:
                 break
-        return around(first, after, total, count)
+        return around(first - part.start, after - part.start, len(part), count).after(part.start)

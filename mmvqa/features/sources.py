@@ -10,9 +10,10 @@ import numpy as np
 
 from mmvqa.errors import UserError
 from mmvqa.io.cache.store import read_entry
-from mmvqa.io.cache.videos import entry_path, fingerprint
+from mmvqa.io.cache.videos import entry_path, footage_key
 from mmvqa.io.feature_files import FeatureFiles
-from mmvqa.io.video.frame_times import cache_frame_times
+from mmvqa.io.records import Span, Windows
+from mmvqa.io.video.frame_times import cache_frame_times, frame_times, window_fault
 from mmvqa.messages import quoted
 from mmvqa.progress import progress
 
@@ -41,10 +42,17 @@ class VideoSource:
         """Return the faults that take no time to find."""
         return {video: "no file found" for video, path in videos.items() if path is None}
 
-    def load(self, videos: Videos) -> Faults:
+    def load(self, videos: Videos, windows: Windows | None = None) -> Faults:
         """Read every video once, ahead of a run, and return the other faults."""
-        faults = cache_frame_times({path for path in videos.values() if path is not None})
-        return {video: faults[path] for video, path in videos.items() if path in faults}
+        paths = {video: path for video, path in videos.items() if path is not None}
+        unreadable, faults = cache_frame_times(set(paths.values())), {}
+        for video, path in paths.items():
+            fault = unreadable.get(path)
+            if not fault and windows and video in windows:
+                fault = window_fault(path, windows[video], frame_times(path))
+            if fault:
+                faults[video] = fault
+        return faults
 
 
 class FeatureSource(VideoSource, ABC):
@@ -59,8 +67,8 @@ class FeatureSource(VideoSource, ABC):
     weights_hashes: list[str] | None = None
 
     @abstractmethod
-    def read(self, video: str, path: Path | None) -> Features:
-        """Return a video's features, or raise a UserError."""
+    def read(self, video: str, path: Path | None, window: Span | None = None) -> Features:
+        """Return a video's features, or raise a UserError. With times, they are the window's."""
 
 
 class PrecomputedFeatures(FeatureSource):
@@ -76,7 +84,7 @@ class PrecomputedFeatures(FeatureSource):
     def find_missing(self, videos: Videos) -> Faults:
         return {}
 
-    def load(self, videos: Videos) -> Faults:
+    def load(self, videos: Videos, windows: Windows | None = None) -> Faults:
         faults, widths = {}, {}
         with progress("Checking features", len(videos), transient=True) as show:
             for done, video in enumerate(videos, 1):
@@ -105,7 +113,7 @@ class PrecomputedFeatures(FeatureSource):
         numbers = range(len(streams)) if self.streams is None else self.streams
         return [streams[number] for number in numbers if 0 <= number < len(streams)]
 
-    def read(self, video: str, path: Path | None) -> Features:
+    def read(self, video: str, path: Path | None, window: Span | None = None) -> Features:
         try:
             streams = self._kept(self.files.read(video))
         except UserError as error:
@@ -127,16 +135,16 @@ class CachedFeatures(FeatureSource):
     def __init__(self, keys: Sequence[str]) -> None:
         self.keys, self.arguments = keys, {"cache_keys": keys}
 
-    def read(self, video: str, path: Path | None) -> Features:
+    def read(self, video: str, path: Path | None, window: Span | None = None) -> Features:
         if path is None:
             raise UserError(f"The video {video!r} is missing from the data root.")
-        content = fingerprint(path)
+        content = footage_key(path, window)
         entries = [entry for key in self.keys if (entry := read_entry(entry_path(key, content)))]
         if len(entries) < len(self.keys):
-            return self.extract(path)
+            return self.extract(path, window)
         return np.concatenate([entry["features"] for entry in entries], 1), entries[0]["times"]
 
-    def extract(self, path: Path) -> Features:
+    def extract(self, path: Path, window: Span | None) -> Features:
         """Return the features of a video that the cache lacks."""
         raise UserError(
             f"The cache has no valid features for {path}: the video or the cache has changed "

@@ -12,8 +12,10 @@ import torch
 from mmvqa.devices import local_device
 from mmvqa.errors import UserError
 from mmvqa.io.cache.store import digest
-from mmvqa.io.video.reading import DECODERS, sample_video
-from mmvqa.io.video.sampling import Clips, sample_clips
+from mmvqa.io.records import Span
+from mmvqa.io.video.frame_times import frame_times
+from mmvqa.io.video.reading import DECODERS, pass_frames, sample_video
+from mmvqa.io.video.sampling import Clips, frames_in, sample_clips
 from mmvqa.messages import quoted
 from mmvqa.models.encoders import FeatureExtractor
 from mmvqa.models.encoders.pretrained import weights_hash
@@ -83,26 +85,32 @@ class StreamExtractor:
         name = quoted(config.get("name") or config.get("checkpoint") or config["type"])
         return Stream(extractor.to(self.device), name, weights, digest(parts))
 
-    def extract(self, path: str | Path) -> tuple[np.ndarray, np.ndarray]:
+    def extract(
+        self, path: str | Path, window: Span | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the streams side by side, float32 ``[K, C]``, and the clips' seconds ``[K, 2]``.
 
         Raises:
             UserError: If the video is unreadable, or its features are not finite.
         """
-        decoded = self.decode(Path(path), self.streams)
+        decoded = self.decode(Path(path), self.streams, window=window)
         return np.concatenate(self.encode(decoded), 1), decoded.times
 
     def decode(
-        self, path: Path, streams: Sequence[Stream], cancelled: Event | None = None
+        self,
+        path: Path,
+        streams: Sequence[Stream],
+        cancelled: Event | None = None,
+        window: Span | None = None,
     ) -> DecodedClips:
         """Read these streams' clips in one pass. Any thread may call this."""
         extractors = [stream.extractor for stream in streams]
         sampled: list[Clips] = []
         frames: list[dict[int, np.ndarray]] = []
 
-        def choose(total: int) -> set[int]:
+        def choose(total: int, first: int = 0) -> set[int]:
             shapes = ((e.clip_len, e.frame_interval) for e in extractors)
-            sampled[:] = [sample_clips(total, self.num_clips, *shape) for shape in shapes]
+            sampled[:] = [sample_clips(total, self.num_clips, *own).after(first) for own in shapes]
             frames[:] = [{} for _ in extractors]
             return {index for clips in sampled for index in clips.frames.ravel().tolist()}
 
@@ -111,7 +119,11 @@ class StreamExtractor:
                 if index in clips.frames:
                     kept[index] = extractor.shrink(pixels)
 
-        times = sample_video(path, choose, keep, self.decoder, cancelled)
+        if window is None:
+            times = sample_video(path, choose, keep, self.decoder, cancelled)
+        else:
+            part = frames_in(window, times := frame_times(path))
+            pass_frames(path, choose(len(part), part.start), keep, self.decoder, cancelled)
         stacked = [
             np.array([[kept[index] for index in clip] for clip in clips.frames.tolist()])
             for clips, kept in zip(sampled, frames, strict=True)

@@ -14,12 +14,12 @@ from mmengine.infer import BaseInferencer
 from mmvqa.checkpoints.loading import LoadedModel, Source, load_model, refuse_unused_options
 from mmvqa.errors import UserError
 from mmvqa.inference.questions import Options, Video, as_records, check_video
-from mmvqa.io.files import file_stamp, make_folder
-from mmvqa.io.records import Record, rows_by_video
+from mmvqa.io.files import file_stamp, make_folder, refuse_overwriting
+from mmvqa.io.records import Record, Span, rows_by_video
 from mmvqa.messages import printable
 from mmvqa.progress import progress
 from mmvqa.structures import VQADataSample
-from mmvqa.visualization.pictures import Illustrator, picture_path, save_picture
+from mmvqa.visualization.pictures import Illustrator, picture_path, pictures_in, save_picture
 
 
 class VideoQAInferencer(BaseInferencer):
@@ -71,6 +71,7 @@ class VideoQAInferencer(BaseInferencer):
         question: str | Sequence[str],
         options: Options | None = None,
         *,
+        window: Span | None = None,
         batch_size: int = 16,
         return_vis: bool = False,
         out_dir: str | Path | None = None,
@@ -84,6 +85,7 @@ class VideoQAInferencer(BaseInferencer):
             video: A video file or a folder of frames; with ``features``, an id. Or a list.
             question: The question, or a list.
             options: For multiple choice, the options, or a list of them per question.
+            window: Read only this part of each video: its start and its end, in seconds.
             batch_size: How many questions go through the model at once.
             return_vis: Return each question's evidence picture.
             out_dir: Write the pictures to this folder, as ``00000.png`` and so on.
@@ -99,11 +101,12 @@ class VideoQAInferencer(BaseInferencer):
         """
         if batch_size < 1:
             raise UserError(f"batch_size must be at least 1, not {batch_size}.")
-        records = as_records(video, question, options, self.loaded.takes_options)
+        records = as_records(video, question, options, self.loaded.takes_options, window)
         by_video = rows_by_video(records)
         for name in () if self._by_id else by_video:
             check_video(name)
         if out_dir is not None:
+            refuse_overwriting(pictures_in(out_dir), by_video, "folder for the pictures")
             make_folder(out_dir)
 
         grouped = [records[row] for rows in by_video.values() for row in rows]

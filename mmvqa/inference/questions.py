@@ -1,12 +1,14 @@
 """What a user asks, checked and turned into records."""
 
+import math
 import os
 from collections.abc import Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
-from mmvqa.io.records import Record
+from mmvqa.io.records import MAX_OPTIONS, Record, Span
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
 from mmvqa.io.video.packets import video_codec
 from mmvqa.messages import printable, quoted
@@ -45,7 +47,19 @@ def _options(given: Any, of: str, multiple_choice: bool | None) -> tuple[str, ..
     if len(given or ()) < 2:
         why = "This model is multiple-choice. " * bool(multiple_choice)
         raise UserError(f"{why}Give two or more options{of}.")
+    if len(given) > MAX_OPTIONS:
+        raise UserError(f"{len(given):,} options{of} are more than the limit of {MAX_OPTIONS}.")
     return tuple(_text(option, f"Option {n}{of}") for n, option in enumerate(given, 1))
+
+
+def _window(given: Any) -> Span | None:
+    if given is None:
+        return None
+    if not (_is_list(given) and len(given) == 2 and all(isinstance(t, Real) for t in given)):
+        raise UserError("A window must be two numbers: its start and its end, in seconds.")
+    if not -math.inf < given[0] <= given[1] < math.inf:
+        raise UserError(f"A window cannot run from {given[0]:g} to {given[1]:g} s.")
+    return float(given[0]), float(given[1])
 
 
 def check_video(name: str) -> None:
@@ -65,6 +79,7 @@ def as_records(
     question: str | Sequence[str],
     options: Options | None,
     multiple_choice: bool | None,
+    window: Span | None = None,
 ) -> list[Record]:
     """Pair the videos, questions and options. One of a kind goes with each of the others.
 
@@ -92,6 +107,7 @@ def as_records(
                 video=os.fspath(name) if isinstance(name, os.PathLike) else str(name),
                 question=_text(text, what),
                 options=_options(choices, of, multiple_choice),
+                window=_window(window),
             )
         )
     return records

@@ -4,17 +4,15 @@ import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmvqa.errors import UserError
-from mmvqa.io.annotations.reader import read_with_table
+from mmvqa.io.annotations.reader import files_read, read_with_table
 from mmvqa.io.cache.store import digest
-from mmvqa.io.files import atomic_write, file_stamp, make_folder
-from mmvqa.io.predictions import Prediction, reads_whole_video
-from mmvqa.io.records import rows_by_video
+from mmvqa.io.files import file_stamp, make_folder, refuse_overwriting
+from mmvqa.io.predictions import Prediction, dump_row, reads_whole_video, write_dump
 from mmvqa.io.tables.writing import SUFFIXES, write_table
 from mmvqa.io.video_finder import VideoFinder, find_mapping
 from mmvqa.progress import progress
@@ -34,7 +32,7 @@ class TableJob:
     Args:
         table: Any annotation file.
         videos: The folder to find its videos in, or None if they are ids of features.
-        out: An xlsx, CSV, TSV or JSON Lines file.
+        out: An xlsx, CSV, TSV, Parquet or JSON Lines file.
         settings: For the annotation reader.
 
     Attributes:
@@ -49,17 +47,14 @@ class TableJob:
             raise UserError(
                 f"--out must end in {', '.join(SUFFIXES)} or .jsonl, and {out} does not."
             )
-        file, self.table = read_with_table(table, **settings)
-        if file.duplicate_ids:
-            raise UserError(file.duplicates_message())
-        if out.is_dir() or (out.exists() and out.samefile(table)):
-            raise UserError(f"{out} is the table itself, or a folder. Choose another --out.")
+        columns = {"answer": "", **settings.get("columns", {})}  # Known answers play no part.
+        file, self.table = read_with_table(table, **{**settings, "columns": columns})
+        self.records, self.out = file.checked().records, out
+        self.journal = out.with_name(f"{out.name}.partial")
+        if out.is_dir():
+            raise UserError(f"{out} is a folder. Choose another --out.")
+        refuse_overwriting([out, self.journal], files_read(table, settings), "--out")
         make_folder(out.parent, "Choose another --out.")
-        self.records, self.out, self.journal = (
-            file.records,
-            out,
-            out.with_name(f"{out.name}.partial"),
-        )
         self.finder = None
         if videos is not None:
             self.finder = VideoFinder(videos, find_mapping(table.parent, videos, videos.parent))
@@ -67,7 +62,10 @@ class TableJob:
         self.errors: dict[int, str] = {}
 
     def _batches(self) -> Iterator[list[int]]:
-        for rows in rows_by_video(self.records).values():
+        footage: dict[object, list[int]] = {}
+        for row, record in enumerate(self.records):
+            footage.setdefault((record.video, record.window), []).append(row)
+        for rows in footage.values():
             yield from (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
 
     def _find(self, video: str) -> str:
@@ -81,7 +79,8 @@ class TableJob:
         records = [self.records[row] for row in rows]
         options: Any = [record.options or [] for record in records]
         try:
-            found = ask(video, [r.question for r in records], options, batch_size=len(rows))
+            questions, window = [record.question for record in records], records[0].window
+            found = ask(video, questions, options, window=window, batch_size=len(rows))
             self.answers.update(zip(rows, found["predictions"], strict=True))
         except UserError as error:
             if len(rows) == 1 or (self.finder and video in str(error)):
@@ -107,7 +106,7 @@ class TableJob:
         except UserError as error:
             self.errors |= dict.fromkeys(rows, str(error))
             return {}
-        source = model, video, file_stamp(Path(video))
+        source = model, video, file_stamp(Path(video)), self.records[rows[0]].window
         asked = {row: (self.records[row].question, self.records[row].options) for row in rows}
         keys = {row: digest([source, asked[row]]) for row in rows}
         self.answers |= {row: earlier[key] for row, key in keys.items() if key in earlier}
@@ -117,6 +116,7 @@ class TableJob:
 
     def run(self, ask: "VideoQAInferencer") -> None:
         """Answer every row that a stopped run of the same model has not."""
+        refuse_overwriting([self.out, self.journal], ask.loaded.files, "--out")
         name, config = ask.loaded.name, ask.loaded.config
         files = [file_stamp(Path(file)) for file in (name, *ask.loaded.feature_files)]
         model, earlier, due = digest([config, files]), self._earlier(), 0.0
@@ -143,8 +143,7 @@ class TableJob:
         self.journal.unlink()
 
     def _prediction(self, row: int) -> Prediction:
-        record = self.records[row]
-        own: dict[str, Any] = {"id": record.id, "video": record.video, "question": record.question}
+        own: dict[str, Any] = {"id": self.records[row].id}
         return Prediction(**self.answers.get(row, {}) | own)
 
     def _cells(self, row: int) -> list[Any]:
@@ -158,10 +157,12 @@ class TableJob:
 
     def write(self) -> None:
         if self.out.suffix.lower() == ".jsonl":
-            with atomic_write(self.out) as file:
-                for row in sorted(self.answers | self.errors):
-                    error = {"error": self.errors[row]} if row in self.errors else {}
-                    file.write(json.dumps(asdict(self._prediction(row)) | error).encode() + b"\n")
+            dumped = [
+                dump_row(self._prediction(row), self.records[row])
+                | ({"error": self.errors[row]} if row in self.errors else {})
+                for row in sorted(self.answers | self.errors)
+            ]
+            write_dump(self.out, dumped)
             return
         header, *rows = self.table.grid()
         ends = ("" if number == 1 else f"_{number}" for number in count(1))

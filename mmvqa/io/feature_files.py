@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 
 from mmvqa.errors import UserError
+from mmvqa.io.video_finder import ID_PREFIXES
 
 _ID_NAMES = ("ids", "vid")
 # Appearance comes before motion, whatever the order of the files.
@@ -118,16 +119,15 @@ class FeatureFiles:
         )
 
     def _rows(self, video: str) -> Iterator[tuple[_Source, Any]]:
-        names = (
-            video,
-            video.removesuffix(PurePosixPath(video).suffix),
-            f"video{video}",
-            f"vid{video}",
-        )
+        names = [video, video.removesuffix(PurePosixPath(video).suffix)]
+        names += [prefix + video for prefix in ID_PREFIXES]
         for source in self._sources:
             name = next((name for name in names if name in source.rows), None)
             if name is not None:
                 yield source, source.rows[name]
+
+    def __contains__(self, video: str) -> bool:
+        return any(self._rows(video))
 
     def read(self, video: str) -> list[np.ndarray]:
         """Return the video's streams, each ``[K, C]``, or raise a UserError."""

@@ -5,7 +5,7 @@ import os
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -47,6 +47,31 @@ def make_folder(folder: str | Path, advice: str = "") -> None:
         raise UserError(
             f"Cannot write to the folder {folder}: {reason}. {advice}".strip()
         ) from error
+
+
+def _is_read_from(file: Path, source: Path) -> bool:
+    """Say whether a file is this input, or part of this folder of features, frames or weights."""
+    if not source.is_dir():
+        return file.samefile(source)
+    folders = file.resolve().parents
+    if file.suffix == ".npy":
+        return any(map(source.samefile, folders))
+    is_part = file.suffix.lower() in (".png", ".jpg") or (source / "config.json").is_file()
+    return is_part and source.samefile(folders[0])
+
+
+def refuse_overwriting(
+    outputs: Iterable[str | Path], inputs: Iterable[str | Path | None], flag: str
+) -> None:
+    """Stop if an output is one of the inputs, under any name. An input need not exist."""
+    existing = list(map(Path, filter(os.path.isfile, outputs)))
+    for source in filter(os.path.exists, filter(None, inputs)) if existing else ():
+        for output in existing:
+            if _is_read_from(output, Path(source)):
+                raise UserError(
+                    f"Writing {output} would overwrite an input of this command. "
+                    f"Choose another {flag}."
+                )
 
 
 def file_stamp(path: Path) -> object:

@@ -45,7 +45,7 @@ def parse_json(text: str, path: Path) -> Any:
     """Return the text's one JSON value, or ``JsonLines`` if more values follow the first."""
     value, end = _parse(text, len(text) - len(text.lstrip()), path, None)
     if not text[end:].strip():
-        if _too_deep(value):
+        if not _is_flat(value, text) and _too_deep(value):
             items = value if isinstance(value, list) else []
             number = next((n for n, item in enumerate(items, 1) if _too_deep([item])), None)
             raise UserError(f"{path}{f', item {number}' if number else ''}: {_TOO_DEEP}")
@@ -89,6 +89,12 @@ def _parse(text: str, start: int, path: Path, line: int | None) -> tuple[Any, in
     except ValueError:
         problem = "a number has too many digits. Put it in quotes."
     raise UserError(f"{path}{f', line {line}' if line else ''}: {problem}")
+
+
+def _is_flat(value: Any, text: str) -> bool:
+    """Say whether a list and its objects account for all the brackets, as in most tables."""
+    objects = list(map(type, value)).count(dict) if isinstance(value, list) else 0
+    return text.count("[") + text.count("{") == objects + 1
 
 
 def _too_deep(value: Any) -> bool:

@@ -1,13 +1,17 @@
 """Predictions, and the files that hold them."""
 
 import json
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import Any, TypedDict
 
+from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
-from mmvqa.io.records import Span
+from mmvqa.io.records import Record, Span
+from mmvqa.io.tables.writing import SUFFIXES, write_table
+from mmvqa.messages import quoted
 
 FORMAT_VERSION = 1
 
@@ -75,8 +79,27 @@ def reads_whole_video(prediction: Prediction) -> bool:
     return set(prediction.clip_scores or ()) == {1.0}
 
 
-def write_predictions(path: str | Path, predictions: Iterable[Prediction]) -> None:
-    """Write one JSON object to a line."""
+def require_finite(predictions: Iterable[Prediction]) -> None:
+    """Refuse the output of a model whose numbers have overflowed."""
+    for own in predictions:
+        if not all(map(math.isfinite, [own.confidence or 0, *(own.clip_scores or ())])):
+            raise UserError(
+                f"The model's output for {quoted(own.question)} is not a number. Its weights are "
+                "damaged, its training diverged, or it overflows in half precision."
+            )
+
+
+def dump_row(prediction: Prediction, record: Record) -> dict[str, Any]:
+    """Return a prediction, with all that tells its question from others."""
+    asked = {"video": record.video, "question": record.question}
+    return asdict(prediction) | asked | {"options": record.options, "window": record.window}
+
+
+def write_dump(path: str | Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Write rows in the format that the file's suffix names, and otherwise as JSON Lines."""
+    if Path(path).suffix.lower() in SUFFIXES:
+        write_table(Path(path), [list(rows[0]), *(list(row.values()) for row in rows)])
+        return
     with atomic_write(path) as file:
-        for prediction in predictions:
-            file.write(json.dumps(asdict(prediction)).encode() + b"\n")
+        for row in rows:
+            file.write(json.dumps(row).encode() + b"\n")

@@ -1,12 +1,24 @@
 """The one shape that every annotation format is read into."""
 
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 Span = tuple[float, float]
 
+MAX_OPTIONS = 100
+"""A batch is padded to its question with the most."""
+
 _ARTICLES = ("a", "an", "the")
+_UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+    fifteen sixteen seventeen eighteen nineteen"""
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_NUMBERS = _UNITS.split()
+_NUMBERS += [f"{ten}-{unit}".removesuffix("-zero") for ten in _TENS for unit in _NUMBERS[:10]]
+_TENS_AND_UNITS = re.compile(rf"\b({'|'.join(_TENS)}) ({'|'.join(_NUMBERS[1:10])})\b")
+_DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS)}
 
 
 @dataclass(slots=True)
@@ -25,6 +37,7 @@ class Record:
         duration: The video's length in seconds, where the annotations give it.
         right_indices: Every right option, where the file gives the answer as a text that several
             options share. ``answer_index`` is then the first of them.
+        window: The part of the video that the question is about, in seconds. Only it is read.
     """
 
     id: str
@@ -37,6 +50,7 @@ class Record:
     spans: tuple[Span, ...] | None = None
     duration: float | None = None
     right_indices: tuple[int, ...] | None = None
+    window: Span | None = None
 
 
 def normalize_answer(text: str) -> str:
@@ -52,6 +66,18 @@ def rows_by_video(records: Iterable[Record]) -> dict[str, list[int]]:
     return rows
 
 
+Windows = Mapping[str, Collection[Span | None]]
+"""The parts of each video that are asked about. None is the whole of it."""
+
+
+def windows_of(records: Iterable[Record]) -> Windows:
+    """Return the parts that are asked about, of those videos that have a window."""
+    windows: dict[str, dict[Span | None, None]] = {}
+    for record in records:
+        windows.setdefault(record.video, {})[record.window] = None
+    return {video: own for video, own in windows.items() if any(own)}
+
+
 def _bare_word(word: str) -> str:
     """Strip the punctuation around a word. "t-shirt", "3.5", "-2" and "50%" keep theirs."""
     marks = "".join(c for c in word if unicodedata.category(c)[0] == "P" and c not in "%#")
@@ -59,11 +85,20 @@ def _bare_word(word: str) -> str:
     return f"-{bare}" if bare[:1].isdigit() and word.startswith("-") else bare
 
 
+def bare_words(text: str) -> list[str]:
+    words = (word if word.isalnum() else _bare_word(word) for word in text.split())
+    return list(filter(None, words))
+
+
 def clean_answer(text: str) -> str:
     """Return the first line of a reply, without case, articles or punctuation."""
-    words = [
-        bare
-        for word in text.strip().partition("\n")[0].lower().split()
-        if (bare := _bare_word(word))
-    ]
+    words = bare_words(text.strip().partition("\n")[0].lower())
     return " ".join([word for word in words if word not in _ARTICLES] or words)
+
+
+@lru_cache(maxsize=1 << 16)
+def canonical_answer(text: str) -> str:
+    """Return what an answer's spellings share: "A man." is "man", and "two" is "2"."""
+    exact = " ".join(normalize_answer(text).split())
+    words = _TENS_AND_UNITS.sub(r"\1-\2", clean_answer(exact)).split()
+    return " ".join(_DIGITS.get(word, word) for word in words) or exact

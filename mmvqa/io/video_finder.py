@@ -14,6 +14,8 @@ from mmvqa.messages import listing, printable, quoted
 _CONTAINERS = "3gp avi flv gif m2ts m4v mkv mov mp4 mpeg mpg mts ogv ts webm wmv"
 VIDEO_SUFFIXES = frozenset(f".{name}" for name in _CONTAINERS.split())
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".webp"})
+ID_PREFIXES = ("vid", "video", "v_")
+"""What MSVD, MSRVTT and ActivityNet put before a video's id in its file's name."""
 _MAPPING_NAMES = ("youtube_mapping.txt", "map_vid_vidorID.json")
 
 
@@ -21,6 +23,17 @@ def video_key(video: str) -> str:
     """Return what the spellings of one video's path share: forward slashes and no extension."""
     path = _spelling(video)
     return path[: -len(suffix)] if (suffix := _suffix(path)) in VIDEO_SUFFIXES else path
+
+
+def video_stem(video: str) -> str:
+    """Return what all the names that ``could_be_one_video`` share."""
+    return re.sub(r"\A(?:video|vid|v_)+", "", video_key(video).rpartition("/")[2])
+
+
+def could_be_one_video(first: str, second: str) -> bool:
+    """Say whether two names may be spellings of one video, as ``a`` and ``videos/a.mp4`` are."""
+    short, long = sorted((video_key(first), video_key(second)), key=len)
+    return any(f"/{long}".endswith(f"/{prefix}{short}") for prefix in ("", *ID_PREFIXES))
 
 
 def _spelling(video: str) -> str:
@@ -69,8 +82,9 @@ class VideoFinder:
         """
         found = self._matches(self._mapping[video]) if video in self._mapping else []
         found = found or self._matches(video)
-        if not found and video.isdecimal():
-            found = self._matches(f"vid{video}") + self._matches(f"video{video}")
+        if not found:
+            prefixes = ID_PREFIXES if video.isdecimal() else ID_PREFIXES[-1:]
+            found = [path for prefix in prefixes for path in self._matches(prefix + video)]
         paths = [self.root / path for path in found]
         if any(not path.samefile(paths[0]) for path in paths[1:]):
             raise UserError(

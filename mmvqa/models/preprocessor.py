@@ -34,6 +34,14 @@ def padded_options(rows: Sequence[Sequence[Any]]) -> tuple[list[Any], torch.Tens
     return options, torch.arange(most) < torch.tensor([[len(row)] for row in rows])
 
 
+def answerable(records: Sequence[Record], mask: torch.Tensor) -> torch.Tensor:
+    """Also mask the empty options that some benchmarks have, so that none is ever chosen."""
+    for row, record in enumerate(records):
+        if "" in (options := options_of(record)):
+            mask[row, : len(options)] = torch.tensor(list(map(bool, options)))
+    return mask
+
+
 class VQAPreprocessor(BaseDataPreprocessor):
     """Pads the videos, tokenizes the texts and looks up the labels.
 
@@ -98,7 +106,10 @@ class VQAPreprocessor(BaseDataPreprocessor):
         options = answer_mask = None
         if self.reads_options:
             texts, answer_mask = padded_options([option_texts(record) for record in records])
-            options = self.tokenize(texts, self.device)
+            options, answer_mask = (
+                self.tokenize(texts, self.device),
+                answerable(records, answer_mask),
+            )
         question = self.tokenize([record.question for record in records], self.device)
         choices = {"options": options, "answer_mask": answer_mask}
         return {"question": question, "labels": self.labels(records), **choices}

@@ -44,6 +44,11 @@ def picture_path(folder: str | Path, number: int) -> Path:
     return Path(folder, f"{number:05d}.png")
 
 
+def pictures_in(folder: str | Path) -> list[Path]:
+    """Return the first file that pictures could replace, as in a folder of frames, if any."""
+    return [file for file in Path(folder).glob("*.png") if file.stem.isdecimal()][:1]
+
+
 def save_picture(picture: Image.Image, path: Path) -> None:
     with atomic_write(path) as file:
         picture.save(file, "PNG", compress_level=3)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mmvqa.audit.statistics import Bootstrap, VideoSampling, excess_p_value
+from mmvqa.audit.statistics import VideoSampling, excess_p_value
+from mmvqa.evaluation.intervals import Bootstrap
 
 
 def clustered(videos, size):

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmvqa.errors import UserError
+from mmvqa.evaluation.intervals import accuracy_context
 from mmvqa.evaluation.scoring import score
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
@@ -28,6 +29,7 @@ def test_every_question_counts():
     )
     assert score(records, predictions) == {
         "accuracy": 50,
+        "accuracy_normalized": 50,
         "accuracy/what": 100,
         "accuracy/who": 100 / 3,
         "total/what": 1,
@@ -119,3 +121,46 @@ def test_random_iop_away_from_the_ends_has_a_closed_form(true_length, length):
     record = question("a", spans=((20, 20 + true_length),), duration=50)
     scores = score([record], by_id(Prediction("a", span=(0, length))))
     assert scores["miop/random_span"] == pytest.approx(100 * true_length / (50 - length), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reply", "same"),
+    [
+        ("A man", "man", True),
+        ("2", "Two.", True),
+        ("twenty-one dogs", "21 dogs", True),
+        ("-2", "2", False),
+        ("3.5", "35", False),
+        ("?", "!", False),
+        ("man", "a woman", False),
+    ],
+)
+def test_normalized_accuracy_forgives_spelling_alone(answer, reply, same):
+    scores = score([question("a", answer)], by_id(Prediction("a", reply)))
+    assert (scores["accuracy"], scores["accuracy_normalized"]) == (0, 100 * same)
+
+
+def test_a_chosen_count_is_its_options_text():
+    record = question("a", "5", options=("2", "5", "3"), answer_index=1)
+    errors = [score([record], by_id(Prediction("a", None, i)), count=True)["mse"] for i in range(3)]
+    assert errors == [9, 0, 4]
+
+
+def test_a_window_is_the_whole_video_of_the_baselines():
+    record = question("a", spans=((10, 12),), window=(10, 14), duration=100)
+    scores = score([record], by_id(Prediction("a", "x", span=(10, 14))))
+    assert scores["miou/whole_video"] == scores["miou/random_span"] == pytest.approx(50)
+
+
+def test_the_interval_counts_videos_and_not_questions():
+    def context(videos, step=1):
+        records = [Record(str(i), str(i * videos // 400), "Q", "xxxy"[i % 4]) for i in range(400)]
+        said = [Prediction(r.id, r.answer if int(r.id) < 200 else "z") for r in records]
+        return accuracy_context(records[::step], by_id(*said))
+
+    apart, together = context(400), context(20)
+    # A binomial's 1.96 standard errors, and Student's for 20 videos that are right or wrong whole.
+    assert apart["accuracy_high"] - 50 == pytest.approx(196 * (0.25 / 400) ** 0.5, abs=0.5)
+    assert 50 - together["accuracy_low"] == pytest.approx(209 * (0.25 / 19) ** 0.5, abs=3)
+    assert apart["accuracy_commonest"] == 75
+    assert context(20, step=-1) == together

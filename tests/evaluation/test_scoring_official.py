@@ -25,7 +25,7 @@ def grounded(folder, split):
 
 def scored(real_data, records, *names):
     paths = [real_data / "scores" / name for name in names]
-    return score(records, read_predictions(paths, records, warn=pytest.fail))
+    return score(records, read_predictions(paths, records))
 
 
 def count(scores, name, total="total"):

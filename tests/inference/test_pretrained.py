@@ -271,3 +271,28 @@ def test_mistakes_are_named(tiny, toy, tmp_path, capsys):
     ]:
         assert main(list(map(str, command))) == 2, command
         assert message in capsys.readouterr().err, command
+
+
+@pytest.mark.parametrize("family", ["blip", "smolvlm"])
+def test_a_benchmark_with_windows_and_odd_options_is_tested_scored_and_audited(
+    family, tiny, shots, tmp_path, capsys
+):
+    options = (["red"], ["", "red", "blue", ""], ["blue", "red"])
+    asked = [
+        dict(video="shots", question="why", candidates=own, truth="red", start=0.4 * n, end=1.2)
+        for n, own in enumerate(options)
+    ]
+    (ann := tmp_path / "mvbench.json").write_text(json.dumps(asked))
+    cfg, dump = str(config(family, tiny, tmp_path)), str(tmp_path / "dump.jsonl")
+    flags = ["--ann", str(ann), "--column", "answer=truth"]
+    assert main(["test", cfg, "--data-root", str(tmp_path), "--dump", dump, *flags]) == 0
+    for number, row in enumerate(rows(dump)):
+        assert (row["clip_times"][0][0], row["clip_times"][-1][1]) == pytest.approx(
+            (0.4 * number, 1.2)
+        )
+        assert {own["answer"] for own in row["top"]} == set(options[number]) - {""}
+    capsys.readouterr()
+    assert main(["score", dump, "--json", *flags]) == 0
+    tested = json.loads((tmp_path / "work" / "metrics.json").read_text())
+    assert json.loads(capsys.readouterr().out) == tested
+    assert main(["audit", cfg, "--data-root", str(tmp_path), "--out", str(tmp_path), *flags]) == 0

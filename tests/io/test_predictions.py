@@ -4,7 +4,7 @@ import pytest
 
 from mmvqa.errors import UserError
 from mmvqa.io.prediction_files import read_predictions
-from mmvqa.io.predictions import Prediction, write_predictions
+from mmvqa.io.predictions import Prediction, dump_row, write_dump
 from mmvqa.io.records import Record
 
 CHOICE = [Record("v_1", "v", "Q", "dog", ("cat", "dog"), 1, duration=30)]
@@ -23,11 +23,16 @@ def read(tmp_path):
     return save_and_read
 
 
-@pytest.mark.parametrize("others", [[], [Prediction("extra", "007")]])
-def test_a_dump_is_read_back(tmp_path, others):
-    written = [Prediction("v_1", "dog", 1, clip_times=[(0, 2), (2, 4)], span=(2, 4)), *others]
-    write_predictions(tmp_path / "dump.jsonl", written)
-    assert list(read_predictions([tmp_path / "dump.jsonl"], CHOICE).values()) == written
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "tsv", "xlsx", "parquet"])
+def test_a_dump_is_read_back(tmp_path, suffix):
+    records = [*CHOICE, Record("-clip_0", "-clip", "=Q", "007", window=(1, 2.5))]
+    written = [
+        Prediction("v_1", "dog", 1, clip_times=[(0, 2), (2, 4)], span=(2, 4)),
+        Prediction("-clip_0", "007"),
+    ]
+    write_dump(path := tmp_path / f"dump.{suffix}", list(map(dump_row, written, records)))
+    assert path.read_bytes().startswith(b"{") is (suffix == "jsonl")
+    assert list(read_predictions([path], records).values()) == written
 
 
 @pytest.mark.parametrize(
@@ -74,17 +79,21 @@ def test_warnings(read, content, message):
         read(CHOICE, content)
 
 
+@pytest.mark.filterwarnings("ignore:.*no question texts")
 @pytest.mark.parametrize(
     ("records", "content", "message"),
     [
         (CHOICE, {"v_1": 2}, "item 1.*Count them from 0"),
         (CHOICE, {"v_1": 0.5}, "is not an index"),
-        (CHOICE, {"v_1": "B"}, "no prediction is the text of an option"),
+        (CHOICE, {"v_1": "1"}, "no prediction is the text of an option.*--prediction-as"),
+        (CHOICE, {"v_1": [2, 1]}, "ends before it starts"),
+        (CHOICE, [{"id": "v_1", "pred": "A", "response": "B"}], "--prediction-column"),
+        (CHOICE, [{"doc_id": 0, "filtered_resps": [[1.5, 0], [2, 1]]}], "2 replies or likelihoods"),
         (CHOICE, {"1": 1}, 'look like "1", theirs like "v_1"'),
         (CHOICE, {"v_1": [1, 2, 3]}, "is not a span"),
         (CHOICE, '{"v_1": [1, NaN]}', "is not a span"),
         (CHOICE, '{"id": "v_1", "prediction": 1}\n' * 2, "line 2: this is a second prediction"),
-        (CHOICE, [{"id": "v_1", "answer": "dog"}], "holds no predictions"),
+        (CHOICE, [{"id": "v_1", "question": "Q", "answer": "dog"}], "holds no predictions"),
         (CHOICE, [{"prediction": "dog"}], "no predictions with ids"),
         (OPEN, {"0": 5}, "predicts class labels"),
         ([Record("0", "v", "Q", "1", ("1", "2"), 0)], {"0": 1}, "an option's text or its index"),

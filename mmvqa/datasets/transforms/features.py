@@ -10,7 +10,8 @@ from cachetools import LRUCache
 
 from mmvqa.errors import UserError
 from mmvqa.features.sources import CachedFeatures, Features, FeatureSource, PrecomputedFeatures
-from mmvqa.io.video.sampling import sample_clips
+from mmvqa.io.video.sampling import frames_in, sample_clips
+from mmvqa.messages import quoted
 from mmvqa.registry import TRANSFORMS
 
 # Videos have many questions each, so each process keeps this much of what it last read.
@@ -26,6 +27,7 @@ class LoadFeatures:
     """Adds ``clips`` ``[K, C]``, the streams side by side, and ``clip_times`` ``[K, 2]`` or None.
 
     Precomputed clips have no times. They are taken to be equal, if the record has a ``duration``.
+    Of a record with a ``window``, the clips are that part's.
     ``prepare_config`` fills in the arguments, from the config's ``features``.
 
     Args:
@@ -50,13 +52,22 @@ class LoadFeatures:
         self._recent: LRUCache[object, Features] = LRUCache(_RECENT_BYTES, _size)
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
-        video, file = results["record"].video, results.get("filename")
-        if (found := self._recent.get(key := (video, results.get("stamp")))) is None:
-            found = self._recent[key] = self.source.read(video, Path(file) if file else None)
+        record, file = results["record"], results.get("filename")
+        key = record.video, record.window, results.get("stamp")
+        if (found := self._recent.get(key)) is None:
+            path = Path(file) if file else None
+            found = self._recent[key] = self.source.read(record.video, path, record.window)
         clips, times = found
-        if times is None and (duration := results["record"].duration):
-            edges = np.linspace(0, duration, len(clips) + 1)
-            times = np.stack([edges[:-1], edges[1:]], 1)
+        if times is None and record.duration:
+            edges = np.linspace(0, record.duration, len(clips) + 1)
+            kept = frames_in(record.window, edges)
+            clips, times = clips[kept], np.stack([edges[:-1], edges[1:]], 1)[kept]
+        elif times is None and record.window:
+            raise UserError(
+                f"Question {quoted(record.id)} has a window, and precomputed features have no "
+                "times to find it by. Use the videos, or read whole videos with --column window= "
+                '(in a config, ann_options=dict(columns=dict(window=""))).'
+            )
         return results | {
             "clips": clips.copy(),
             "clip_times": None if times is None else times.copy(),

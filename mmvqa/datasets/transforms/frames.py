@@ -11,7 +11,7 @@ from mmvqa.errors import UserError
 from mmvqa.features.search import VideoSearch
 from mmvqa.io.video.frame_times import frame_times
 from mmvqa.io.video.reading import read_frames
-from mmvqa.io.video.sampling import Clips, sample_clips
+from mmvqa.io.video.sampling import Clips, frames_in, sample_clips
 from mmvqa.registry import TRANSFORMS
 
 
@@ -20,6 +20,7 @@ class SampleClips:
     """Picks a clip from each of ``num_clips`` equal segments of the video at ``filename``.
 
     Adds ``frame_indices`` ``[K, clip_len]`` and ``clip_times`` ``[K, 2]``, the segments' seconds.
+    If the record has a ``window``, the segments are of that part alone.
 
     Args:
         num_clips: The number of segments.
@@ -40,12 +41,13 @@ class SampleClips:
             raise UserError(f"The video {results['record'].video!r} is missing from the data root.")
         if (times := self._last.get(key := (filename, results.get("stamp")))) is None:
             times = self._last[key] = frame_times(Path(filename))
-        clips = self._sample(results, times)
+        window = getattr(results.get("record"), "window", None)
+        clips = self._sample(results, times, frames_in(window, times))
         return results | {"frame_indices": clips.frames, "clip_times": clips.times(times)}
 
-    def _sample(self, results: dict[str, Any], times: np.ndarray) -> Clips:
+    def _sample(self, results: dict[str, Any], times: np.ndarray, part: range) -> Clips:
         offsets = np.random.random(self.shape[0]) if self.random else None
-        return sample_clips(len(times) - 1, *self.shape, offsets=offsets)
+        return sample_clips(len(part), *self.shape, offsets=offsets).after(part.start)
 
 
 @TRANSFORMS.register_module()
@@ -69,11 +71,11 @@ class SearchFrames(SampleFrames):
         super().__init__(num_frames)
         self.search = VideoSearch(matcher) if matcher else None
 
-    def _sample(self, results: dict[str, Any], times: np.ndarray) -> Clips:
+    def _sample(self, results: dict[str, Any], times: np.ndarray, part: range) -> Clips:
         if self.search is None:
-            return super()._sample(results, times)
+            return super()._sample(results, times, part)
         video = Path(results["filename"]), results.get("stamp")
-        return self.search.clips(*video, times, results["record"].question, self.shape[0])
+        return self.search.clips(*video, times, results["record"].question, self.shape[0], part)
 
 
 @TRANSFORMS.register_module()

@@ -9,6 +9,13 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 
 from mmvqa.checkpoints.format import describe, read_checkpoint, write_checkpoint
+from mmvqa.checkpoints.training_videos import (
+    Known,
+    identify,
+    record_videos,
+    recorded_videos,
+    videos_in,
+)
 from mmvqa.engine import rank_state, work_dir
 from mmvqa.engine.ranks import bare_model
 from mmvqa.errors import UserError, check_choice
@@ -46,13 +53,18 @@ class VQACheckpointHook(Hook):
         self._due = self._owns_work_dir = self._has_written = False
         self._first_epoch = self._saved_epoch = 0
         self._rank_states: list[Any] = []
+        self._videos: Known = set()
 
     def after_load_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         self._rank_states = checkpoint.get("rank_states", [])
+        if "mmvqa" in checkpoint.get("meta", ()):  # What the starting weights have seen counts too.
+            self._videos = recorded_videos(checkpoint)
 
     def before_train(self, runner: Runner) -> None:
         states, self._rank_states = self._rank_states, []
         self._first_epoch = self._saved_epoch = runner.epoch
+        if runner.rank == 0:
+            self._videos |= identify(videos_in(runner.train_dataloader.dataset))
         if runner.epoch == 0:
             return
         if runner.rank == 0:
@@ -161,6 +173,7 @@ class VQACheckpointHook(Hook):
         folder = Path(runner.work_dir)
         if not self._has_written:
             self._make_room(runner, folder)
+        record_videos(checkpoint, self._videos)
         runner.call_hook("before_save_checkpoint", checkpoint=checkpoint)
         write_checkpoint(folder / name, checkpoint)
         runner.logger.info(f"Saved {folder / name}")

@@ -8,26 +8,31 @@ from functools import lru_cache, partial
 from typing import Any
 
 from mmvqa.errors import UserError
-from mmvqa.io.annotations.columns import find_column
-from mmvqa.io.annotations.settings import Settings, how_to_set
+from mmvqa.io.annotations.columns import Columns
+from mmvqa.io.annotations.settings import how_to_set
 from mmvqa.io.records import Record, normalize_answer
 from mmvqa.io.tables.table import Table
 from mmvqa.messages import quoted
 
 _NUMBER = re.compile(r"(\d{1,6})(?:[.,]0+)?", re.ASCII)
-_LETTER = re.compile(r"\(?([A-Za-z])[.)]?")
+_LETTER = re.compile(r"\(?([A-Za-z])(?:[.):]+\s*(.*))?", re.DOTALL)
 
 
-def read_answers(table: Table, settings: Settings) -> list[str]:
+def read_answers(columns: Columns) -> list[str]:
     """Return each row's answer as written, ``""`` where it has none."""
-    key = find_column(table, "answer", settings)
-    if key is None:
+    table = columns.table
+    if keys := columns.several("answer"):
+        rows = zip(*map(table.texts, keys), strict=True)
+        return [_commonest(list(filter(None, row))) or "" for row in rows]
+    if (key := columns.find("answer")) is None:
         return [""] * len(table)
-    return table.texts(key, [_commonest(c) if type(c) is list else c for c in table.cells(key)])
+    texts = table.texts(key, [_commonest(c) if type(c) is list else c for c in table.cells(key)])
+    blank = columns.layout.blanks.get("answer")
+    return ["" if text == blank else text for text in texts] if blank else texts
 
 
 def _commonest(answers: list[Any]) -> Any:
-    """Choose among the answers that MMAction2 lists, one for each annotator."""
+    """Choose among the answers of several annotators."""
     if len(answers) < 2:
         return answers[0] if answers else None
     votes = [normalize_answer(str(answer)) for answer in answers]
@@ -53,8 +58,11 @@ def _by_number(first: int, answer: str, options: tuple[str, ...]) -> int | None:
 
 def _by_letter(answer: str, options: tuple[str, ...]) -> int | None:
     match = _LETTER.fullmatch(answer)
-    index = ord(match[1].lower()) - ord("a") if match else len(options)
-    return index if index < len(options) else None
+    if not match or (index := ord(match[1].lower()) - ord("a")) >= len(options):
+        return None
+    # As in "B. a tile", the option's own text may follow.
+    text, own = (normalize_answer(text).rstrip(".") for text in (match[2] or "", options[index]))
+    return index if text in ("", own) else None
 
 
 @dataclass(frozen=True)
@@ -71,14 +79,13 @@ _FORMS = {
 }
 
 
-def resolve_choices(
-    table: Table, records: list[Record], answer_as: str | None, counts_from_zero: bool
-) -> None:
+def resolve_choices(columns: Columns, records: list[Record], counts_from_zero: bool) -> None:
     """Give each multiple-choice record its right option's index and text.
 
     A file names its options in one way throughout, so every row is evidence for which.
     """
-    if table.first("answerindex"):
+    table, answer_as, usual = columns.table, columns.settings.answer_as, columns.layout.answer_as
+    if table.first("answerindex") and not columns.is_absent("answer"):
         _apply_index_column(table, records, answer_as)
     rows = [
         (row, record.answer, record.options)
@@ -87,7 +94,12 @@ def resolve_choices(
     ]
     if not rows:
         return
-    forms = [form for form in _FORMS if not (counts_from_zero and form == "from1")]
+    from_zero = counts_from_zero or usual == "from0"
+    forms = [form for form in _FORMS if not (from_zero and form == "from1")]
+    settled = usual and not (answer_as or columns.layout.retyped)
+    if usual and settled and len(indices := _read_as(usual, rows)) == len(rows):
+        _choose(records, rows, usual, indices)
+        return
     readings = {form: _read_as(form, rows) for form in ([answer_as] if answer_as else forms)}
     fitting = [form for form, indices in readings.items() if len(indices) == len(rows)]
     if not fitting:
@@ -111,14 +123,18 @@ def resolve_choices(
                     f"({quoted(options[i])}) or {_FORMS[rival].meaning} ({quoted(options[j])}). "
                     f"Say which with {how_to_set('answer_as', '|'.join(fitting))}.",
                 )
-    for (row, _, options), index in zip(rows, readings[form], strict=True):
+    _choose(records, rows, form, readings[form])
+
+
+_Rows = list[tuple[int, str, tuple[str, ...]]]
+
+
+def _choose(records: list[Record], rows: _Rows, form: str, indices: list[int]) -> None:
+    for (row, _, options), index in zip(rows, indices, strict=True):
         record = records[row]
         record.answer, record.answer_index = options[index], index
         if form == "text" and options.count(options[index]) > 1:
             record.right_indices = tuple(i for i, o in enumerate(options) if o == options[index])
-
-
-_Rows = list[tuple[int, str, tuple[str, ...]]]
 
 
 def _read_as(form: str, rows: _Rows) -> list[int]:
@@ -139,7 +155,8 @@ def _no_such_option(table: Table, rows: _Rows, forms: list[str]) -> UserError:
     return table.error(
         row,
         f"the answer {quoted(answer)} is not {_FORMS[form].meaning}. The {len(options)} options "
-        f"are {', '.join(map(quoted, options[:10]))}. Correct the answer or the options.",
+        f"are {', '.join(map(quoted, options[:10]))}. Correct the answer or the options"
+        + (f", or try {how_to_set('answer_as', 'from1')}." if form == "from0" else "."),
     )
 
 

@@ -1,70 +1,131 @@
 """Which column holds which field."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from mmvqa.errors import UserError
-from mmvqa.io.annotations.settings import Settings, how_to_name_column, how_to_set
-from mmvqa.io.tables import read_table
-from mmvqa.io.tables.table import NoHeaderError, Table, column_key
-from mmvqa.io.tables.workbook import SheetChoiceError
+from mmvqa.io.annotations.layouts import USUAL_COLUMNS, Layout
+from mmvqa.io.annotations.settings import Settings, how_to_name_column
+from mmvqa.io.tables.table import Table, column_key
+from mmvqa.io.video_finder import could_be_one_video
 from mmvqa.messages import quoted
 
-# Column keys, in order of preference.
-_KEYS = {
-    "id": ("id", "questionid", "qid"),
-    "video": ("video", "gifname", "videoid", "videoname", "videopath", "videofile", "filename"),
-    "question": ("question", "questions", "questiontext"),
-    "answer": ("answer", "answers", "correctanswer"),
-    "options": ("options", "choices", "candidates"),
-    "type": ("type", "questiontype", "answertype"),
-    "spans": ("spans", "span"),
-    "start": ("start", "starttime", "spanstart"),
-    "end": ("end", "endtime", "spanend"),
+REQUIRED = ("video", "question")
+
+# These see a column's name as its words, with a space after each.
+_LOOKS_LIKE = {
+    "answer": re.compile(
+        r"(?!.*\b(?:type|format|by|count|num|is|time|source) )"
+        r".*(?:answers?|correct|truth|solution) .*"
+        r"|(?:a|ans|gt|gold) "
+        r"|(?:(?:gt|gold|true) ?)?(?:label|target|response)s? (?:(?:id|idx|index) )?"
+    ),
+    "options": re.compile(
+        r"(?!.*\b(?:is|num|number|count|multiple|type|correct|right|true) )"
+        r".*\b(?:(?:option|choice|candidate|distractor|alternative|opt)[a-hs]?"
+        r"|(?:wrong|incorrect|false) ?answers?) .*"
+    ),
 }
-_REQUIRED = ("video", "question")
+# Beside one answer, several of these can only be what it is chosen from.
+_NUMBERED_ANSWER = re.compile(r"ans(?:wer)?(?:\d+|[a-h])")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 
 
-def _keys(name: str, settings: Settings) -> tuple[str, ...]:
+def column_names(name: str, layout: Layout, settings: Settings) -> Sequence[str]:
+    """Return the columns that may hold a field, in order of preference."""
     if name in settings.columns:
-        return (column_key(settings.columns[name]),)
+        return [settings.columns[name]] if settings.columns[name] else []
+    if settings.columns.get(name.partition("_")[0]) == "":  # No window, so neither of its ends.
+        return []
     taken = set(map(column_key, settings.columns.values()))
-    return tuple(key for key in _KEYS[name] if key not in taken)
+    names = layout.columns.get(name, USUAL_COLUMNS[name])
+    return [own for own in names if column_key(own) not in taken]
 
 
-def find_column(table: Table, name: str, settings: Settings) -> str | None:
-    """Return the key of the column that holds a field, if there is one."""
-    key = table.first(*_keys(name, settings))
-    if key is None and name in settings.columns:
-        raise _no_column(table.path, name, table.header.values(), settings)
-    return key
+@dataclass
+class Columns:
+    """A table, read under a layout and the user's settings."""
+
+    table: Table
+    layout: Layout
+    settings: Settings
+
+    def find(self, name: str) -> str | None:
+        """Return the key of the column that holds a field, if there is one."""
+        names = column_names(name, self.layout, self.settings)
+        chosen = name in self.settings.columns or name in self.layout.columns
+        keys = map(self.table.key_of if chosen else self._usual_key, names)
+        if (key := next(filter(None, keys), None)) is None and self.settings.columns.get(name):
+            raise no_column(self.table.path, [name], self.table.header.values(), self.settings)
+        return key
+
+    def _usual_key(self, name: str) -> str | None:
+        return self.table.first(column_key(name))
+
+    def several(self, name: str) -> list[str]:
+        """Return the keys of the columns that the user listed for one field, if there is a list."""
+        given = self.settings.columns.get(name, "")
+        if "," not in given or self.table.key_of(given):
+            return []
+        keys = [self.table.key_of(own.strip()) for own in given.split(",")]
+        if None in keys:
+            raise no_column(self.table.path, [name], self.table.header.values(), self.settings)
+        return list(filter(None, keys))
+
+    def is_absent(self, name: str) -> bool:
+        """Say whether the user said that the file lacks a field."""
+        return self.settings.columns.get(name) == ""
+
+    def refuse_two_videos(self) -> None:
+        """Stop if two columns could be the video, and they name different ones."""
+        if "video" in self.settings.columns or "video" in self.layout.columns:
+            return
+        table, usual = self.table, column_names("video", self.layout, self.settings)
+        keys = filter(None, map(self._usual_key, usual))
+        names = [name for key in keys for name in table.spellings(key)]
+        if len(names) < 2:
+            return
+        first, *others = (table.written(name) for name in names)
+        for name, other in zip(names[1:], others, strict=True):
+            for pair in dict.fromkeys(zip(first, other, strict=True)):
+                if all(pair) and not could_be_one_video(*pair):
+                    raise UserError(
+                        f"{table.path}: the video could be in {quoted(names[0])} "
+                        f"({quoted(pair[0])}) or in {quoted(name)} ({quoted(pair[1])}). Say which "
+                        f"with {how_to_name_column('video', name)}, or with the other's name."
+                    )
+
+    def refuse_leftovers(self, name: str) -> None:
+        """Stop if a column that nothing read looks like this field: the answer or the options."""
+        table, looks = self.table, _LOOKS_LIKE[name].fullmatch
+        if name in self.settings.columns:
+            return
+        unused = [own for own in table.unused() if not table.is_blank(table.key_of(own) or "")]
+        numbered = [own for own in unused if _NUMBERED_ANSWER.fullmatch(column_key(own))]
+        names = [own for own in unused if looks(" ".join(_WORD.findall(own)).lower() + " ")]
+        names = [own for own in names if own not in numbered]
+        if names := names + (numbered if name == "answer" or len(numbered) > 1 else []):
+            # Columns that differ by a number or a letter belong together.
+            stems = [re.sub(r"(\d+|.)$", "", own) for own in names]
+            alike = [own for own, stem in zip(names, stems, strict=True) if stem == stems[0]]
+            raise UserError(
+                f"{table.path}: {', '.join(map(quoted, names[:10]))} may hold the {name}, but "
+                f"would not be read. If so, add {how_to_name_column(name, ','.join(alike))}. "
+                f"If the file has no {name}, add --column {name}="
+            )
 
 
-def read_questions_table(path: Path, settings: Settings) -> Table:
-    """Read the table that has a video column and a question column."""
-
-    def lacking(keys: set[str]) -> list[str]:
-        return [name for name in _REQUIRED if keys.isdisjoint(_keys(name, settings))]
-
-    try:
-        table = read_table(path, lambda keys: not lacking(keys), sheet=settings.sheet)
-    except NoHeaderError as error:
-        name = (lacking(set(map(column_key, error.names))) or _REQUIRED)[0]
-        raise _no_column(path, name, error.names, settings) from None
-    except SheetChoiceError as error:
-        raise UserError(
-            f"{path}: {error}. Choose one with {how_to_set('sheet', 'NAME')}."
-        ) from None
-    if not len(table):
-        raise UserError(f"{path} holds no questions.")
-    return table
-
-
-def _no_column(path: Path, name: str, found: Iterable[str], settings: Settings) -> UserError:
+def no_column(
+    path: Path, lacking: Sequence[str], found: Iterable[str], settings: Settings
+) -> UserError:
     names = [quoted(name) for name in found]
     shown = ", ".join(names[:15]) + ", ..." * (len(names) > 15)
+    first, *others = lacking
     return UserError(
-        f"{path} has no {quoted(settings.columns.get(name, name))} column "
+        f"{path} has no {quoted(settings.columns.get(first, first))} column "
         f"(found: {shown or 'nothing'}). Name the columns in a header row, or say which one "
-        f"holds the {name} with {how_to_name_column(name)}."
+        f"holds the {first} with {how_to_name_column(first)}."
+        + "".join(f" Likewise for the {name}." for name in others)
     )

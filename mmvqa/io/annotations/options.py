@@ -5,10 +5,13 @@ import json
 import re
 import warnings
 from dataclasses import dataclass
+from string import ascii_uppercase
 from typing import Any
 
-from mmvqa.io.annotations.columns import find_column
-from mmvqa.io.annotations.settings import Settings
+from mmvqa.io.annotations.columns import Columns
+from mmvqa.io.annotations.labels import may_hold_options, split_options, without_labels
+from mmvqa.io.records import MAX_OPTIONS
+from mmvqa.io.replies import by_text, named_option
 from mmvqa.io.tables.table import Table, cell_text
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
 from mmvqa.messages import quoted
@@ -24,31 +27,79 @@ _OPTION_KEYS = [
     )
 ]
 
+# pandas writes an array with no commas, which Python would read as one long text.
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+_NUMPY_LIST = re.compile(rf"\[{_QUOTED}(?:\s+{_QUOTED})+\]")
+_NUMPY_GAP = re.compile(rf"({_QUOTED})\s*")
+
 
 @dataclass
 class Options:
-    """Each row's options, empty for an open question, and whether their columns start at 0."""
+    """Each row's options, empty for an open question.
+
+    Attributes:
+        counts_from_zero: Whether their columns are numbered from 0.
+        in_columns: Whether each has a column of its own.
+    """
 
     rows: list[tuple[str, ...]]
     counts_from_zero: bool = False
+    in_columns: bool = False
 
 
-def read_options(table: Table, settings: Settings) -> Options | None:
-    """Read options from one column of lists, or from a column each."""
-    if key := find_column(table, "options", settings):
-        options = Options([_listed(table, row, cell) for row, cell in enumerate(table.cells(key))])
-    elif keys := _option_columns(table):
-        columns = [table.texts(key) for key in keys]
-        options = Options(list(zip(*columns, strict=True)), keys[0].endswith("0"))
-    else:
+def read_options(columns: Columns, questions: list[str], answers: list[str]) -> Options | None:
+    """Read options from one column of lists, from a column each, or from the questions' text.
+
+    ``questions`` lose the options that they hold, and ``answers`` the letters that options lose.
+    """
+    if columns.is_absent("options"):
         return None
+    table, keys = columns.table, columns.several("options")
+    if not keys and (key := columns.find("options")):
+        text = columns.layout.option_text
+        options = Options([_listed(table, row, c, text) for row, c in enumerate(table.cells(key))])
+    elif keys := keys or option_columns(table):
+        cells = [table.texts(key) for key in keys]
+        if blank := columns.layout.blanks.get("options"):
+            cells = [["" if cell == blank else cell for cell in column] for column in cells]
+        options = Options(list(zip(*cells, strict=True)), keys[0].endswith("0"))
+        for row, texts in enumerate(options.rows):
+            if not all(texts):
+                options.rows[row] = _trimmed(table, row, texts)
+    else:
+        options = Options([()] * len(table))
+    options.in_columns = bool(keys)
+    if may_hold_options("\0".join(questions)):
+        _take_inline_options(options.rows, questions, answers)
+    if not any(options.rows):
+        return None
+    if len(most := max(options.rows, key=len)) > MAX_OPTIONS:
+        problem = f"{len(most):,} options are more than the limit of {MAX_OPTIONS}. Give fewer."
+        raise table.error(options.rows.index(most), problem)
     for row, texts in enumerate(options.rows):
-        if len(texts) < 2 or not all(texts):
-            options.rows[row] = _trimmed(table, row, texts)
-    return options if any(options.rows) else None
+        if texts and texts[0].startswith(("A", "(")):
+            options.rows[row] = bare = without_labels(texts)
+            answers[row] = dict(zip(texts, bare, strict=True)).get(answers[row], answers[row])
+    return options
 
 
-def _option_columns(table: Table) -> list[str]:
+def _take_inline_options(
+    options: list[tuple[str, ...]], questions: list[str], answers: list[str]
+) -> None:
+    """A list in a question is its options only if the row's other cells agree."""
+    for row, (question, inline) in enumerate(map(split_options, questions)):
+        answer = answers[row]
+        if not inline or (options[row] and without_labels(options[row]) != inline):
+            continue
+        if not options[row] and answer and not answer.isdecimal():
+            if (place := named_option(answer, inline)) is None:
+                continue
+            if by_text(answer, inline) is None:  # Such as "The answer is B."
+                answers[row] = ascii_uppercase[place]
+        questions[row], options[row] = question, options[row] or inline
+
+
+def option_columns(table: Table) -> list[str]:
     free = sorted(table.keys() - table.used)
     for pattern in _OPTION_KEYS:
         places = {
@@ -66,25 +117,35 @@ def _option_columns(table: Table) -> list[str]:
     return []
 
 
-def _listed(table: Table, row: int, cell: Any) -> tuple[str, ...]:
+def _listed(table: Table, row: int, cell: Any, text_key: str | None) -> tuple[str, ...]:
+    """A real list is taken as it is: benchmarks have rows with one option, or with empty ones."""
     if isinstance(cell, dict):
         cell = [cell[key] for key in sorted(cell, key=lambda key: (len(key), key))]
     elif not isinstance(cell, list):
         text = cell_text(cell)
-        cell = _parse_list(text) or (text.split("|") if text not in ("", "[]") else [])
+        if (cell := parse_list(text)) is None:
+            cell = _trimmed(table, row, tuple(map(str.strip, text.split("|"))))
+    if text_key:
+        cell = [own.get(text_key, own) if isinstance(own, dict) else own for own in cell]
     try:
-        texts = tuple(map(cell_text, cell))
+        texts = tuple(map(str.strip, cell))
     except TypeError:
-        raise table.error(row, "an option is a list or an object. Give its text.") from None
-    if sum(map(len, texts)) > MAX_ROW_CHARACTERS:
+        if not {list, dict}.isdisjoint(map(type, cell)):
+            raise table.error(row, "an option is a list or an object. Give its text.") from None
+        texts = tuple(map(cell_text, cell))
+    if len("".join(texts)) > MAX_ROW_CHARACTERS:
         raise table.error(row, f"the list of options {TOO_LONG}")
-    return texts
+    if all(texts):
+        return texts
+    filled = tuple(filter(None, texts))
+    return filled if filled == texts[: len(filled)] else texts
 
 
-def _parse_list(text: str) -> list[Any] | None:
+def parse_list(text: str) -> list[Any] | None:
     """Parse a list that was written into one cell as JSON or, as pandas does, as Python."""
     if not text.startswith("[") or len(text) > MAX_ROW_CHARACTERS:
         return None
+    text = _NUMPY_GAP.sub(r"\1, ", text) if _NUMPY_LIST.fullmatch(text) else text
     try:
         try:
             value = json.loads(text)

@@ -1,6 +1,9 @@
 """From a table to records."""
 
+import re
+import warnings
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
@@ -8,15 +11,22 @@ from typing import Any
 
 from mmvqa.errors import UserError
 from mmvqa.io.annotations.answers import read_answers, resolve_choices
-from mmvqa.io.annotations.benchmarks import Labels, apply_conventions
-from mmvqa.io.annotations.columns import find_column, read_questions_table
+from mmvqa.io.annotations.joins import answers_beside, questions_beside, with_answers
 from mmvqa.io.annotations.options import read_options
+from mmvqa.io.annotations.recognition import (
+    NoQuestionsError,
+    Recognised,
+    read_questions_table,
+    recognise,
+)
 from mmvqa.io.annotations.settings import Settings
-from mmvqa.io.annotations.spans import add_spans_file, read_spans
-from mmvqa.io.records import Record
+from mmvqa.io.annotations.spans import add_spans_file, read_spans, read_windows
+from mmvqa.io.records import Record, normalize_answer
 from mmvqa.io.tables import collector_paused
 from mmvqa.io.tables.table import Table
 from mmvqa.messages import listing, quoted
+
+_LETTER = re.compile(r"\(?[A-Fa-f][.)]?")
 
 
 @dataclass
@@ -29,6 +39,7 @@ class AnnotationFile:
         layout: The name of the recognised layout.
         unused_columns: The columns that no field came from.
         duplicate_ids: For each id that several rows have, a line that names it and the rows.
+        has_ids: Whether the ids are the file's own. Otherwise they follow the order of its rows.
     """
 
     path: Path
@@ -36,6 +47,13 @@ class AnnotationFile:
     layout: str
     unused_columns: list[str]
     duplicate_ids: list[str]
+    has_ids: bool
+
+    def checked(self) -> "AnnotationFile":
+        """Return the file, unless it repeats an id."""
+        if self.duplicate_ids:
+            raise UserError(self.duplicates_message())
+        return self
 
     def duplicates_message(self) -> str:
         """Return the error for ``duplicate_ids``."""
@@ -51,18 +69,15 @@ def read_annotations(
     """Read the questions of a benchmark's file or of your own table.
 
     Args:
-        path: A CSV, TSV, JSON, JSON Lines or xlsx file. Its layout is told from its content.
+        path: A CSV, TSV, JSON, JSON Lines, xlsx or Parquet file. Its content tells its layout.
         spans: A file of evidence spans, such as NExT-GQA's ``gsub_val.json``.
-        **settings: ``answer_as``, ``columns``, ``decimal`` and ``sheet``, for a file that is
-            ambiguous without them. The error for such a file names the one it needs.
+        **settings: ``answer_as``, ``answer_file``, ``columns``, ``decimal``, ``layout`` and
+            ``sheet``, for a file that is ambiguous without them. Its error names the one it needs.
 
     Raises:
         UserError: If a row cannot be read, or two rows have the same id.
     """
-    file = read_annotation_file(path, spans=spans, **settings)
-    if file.duplicate_ids:
-        raise UserError(file.duplicates_message())
-    return file.records
+    return read_annotation_file(path, spans=spans, **settings).checked().records
 
 
 def read_annotation_file(
@@ -76,55 +91,110 @@ def read_with_table(
     path: str | Path, *, spans: str | Path | None = None, **settings: Any
 ) -> tuple[AnnotationFile, Table]:
     """Also return the table, which has a row for each record."""
-    checked = Settings.checked(settings)
     with collector_paused():
-        table = read_questions_table(Path(path), checked)
-        records, layout = _records(table, checked)
+        found = _open(Path(path), Settings.checked(settings))
+        table, layout = found.columns.table, found.columns.layout
+        records, has_ids = _records(found)
         if spans is not None:
             add_spans_file(records, Path(spans))
         duplicates = _duplicate_ids(table, records)
-        return AnnotationFile(table.path, records, layout, table.unused(), duplicates), table
+        file = AnnotationFile(table.path, records, layout.name, table.unused(), duplicates, has_ids)
+        return file, table
 
 
-def _records(table: Table, settings: Settings) -> tuple[list[Record], str]:
-    video, question, id_, kind = (
-        find_column(table, name, settings) for name in ("video", "question", "id", "type")
-    )
+def files_read(path: Path, settings: Mapping[str, Any]) -> list[Path]:
+    """Return an annotation file, and the others that reading it may take."""
+    named = settings.get("spans"), settings.get("answer_file")
+    files = path, *named, questions_beside(path), answers_beside(path)
+    return [Path(file) for file in files if file]
+
+
+def _open(path: Path, settings: Settings) -> Recognised:
+    """Read the table, with the answers of a second file if its layout keeps them there."""
+    answers = Path(settings.answer_file) if settings.answer_file else None
+    try:
+        table = read_questions_table(path, settings)
+    except NoQuestionsError:
+        if (questions := questions_beside(path)) is None:
+            raise
+        table, answers = read_questions_table(questions, settings), path
+    found = recognise(table, settings)
+    join = found.columns.layout.join
+    if answers is not None and (join is None or table.first("answer")):
+        raise UserError(f"{table.path} takes no answers from a second file, such as {answers}.")
+    if not join or found.columns.is_absent("answer") or table.first("answer"):
+        return found
+    answers = answers or answers_beside(path, join)
+    return recognise(with_answers(table, answers, join), settings) if answers else found
+
+
+def _types(found: Recognised) -> list[str | None]:
+    """Return each row's type. Those that differ only in case get their commonest spelling."""
+    columns, table = found.columns, found.columns.table
+    types = table.texts(key) if (key := columns.find("type")) else [""] * len(table)
+    names = {} if "type" in columns.settings.columns else dict(columns.layout.types)
+    if (usual := found.groups.get("type")) and "type" not in columns.settings.columns:
+        types = [own or other.lower() for own, other in zip(types, usual, strict=True)]
+    counts, spellings = Counter(types), dict[str, str]()
+    for kind in sorted(counts, key=lambda kind: (-counts[kind], kind)):
+        names.setdefault(kind, spellings.setdefault(normalize_answer(kind), kind))
+    return [names[kind] or None for kind in types]
+
+
+def _records(found: Recognised) -> tuple[list[Record], bool]:
+    """Return the records, and whether the file gave them their ids."""
+    columns, table = found.columns, found.columns.table
+    columns.refuse_two_videos()
+    video, question, id_ = map(columns.find, ("video", "question", "id"))
     assert video and question  # the header has both
     questions = table.filled(question, table.texts(question))
-    plain = Labels(
-        ids=table.ids(id_) if id_ and any(c not in (None, "") for c in table.cells(id_)) else None,
-        videos=table.ids(video),
-        types=table.texts(kind) if kind else [""] * len(table),
-    )
-    labels = apply_conventions(table, plain, questions)
-    answers = read_answers(table, settings)
-    spans = read_spans(table, settings)
-    options = read_options(table, settings)
+    videos = table.ids(video)
+    videos = found.groups.get("video", videos)
+    ids = table.ids(id_) if id_ and not table.is_blank(id_) else None
+    if ids and columns.layout.ids_within_video:
+        ids = [f"{video}_{own}" for video, own in zip(videos, ids, strict=True)]
+    types, answers = _types(found), read_answers(columns)
+    spans, windows = read_spans(columns), read_windows(columns)
+    options = read_options(columns, questions, answers)
     records = [
-        Record(id_, video, question, answer or None, choices or None, None, kind or None, evidence)
+        Record(id_, video, question, answer or None, choices or None, None, kind, evidence)
         for id_, video, question, answer, choices, kind, evidence in zip(
-            labels.ids or _numbered(labels.videos),
-            labels.videos,
+            ids or _numbered(videos),
+            videos,
             questions,
             answers,
             options.rows if options else repeat(None),
-            plain.types if "type" in settings.columns else labels.types,
+            types,
             spans or repeat(None),
             strict=False,
         )
     ]
+    for record, window in zip(records, windows, strict=False):
+        record.window = window
     if options:
-        from_zero = labels.counts_from_zero or options.counts_from_zero
-        resolve_choices(table, records, settings.answer_as, from_zero)
+        resolve_choices(columns, records, options.counts_from_zero)
     unanswered = [row for row, record in enumerate(records) if record.answer is None]
-    if 0 < len(unanswered) < len(records):
+    if len(unanswered) == len(records):
+        columns.refuse_leftovers("answer")
+    elif unanswered:
         raise table.error(
             unanswered[0],
             f"the answer is empty ({len(unanswered):,} of {len(records):,} are). "
             "Fill it in, or move the questions without answers to a file of their own.",
         )
-    return records, labels.layout
+    if options is None or options.in_columns:
+        columns.refuse_leftovers("options")
+    if options is None and not columns.is_absent("options") and _are_letters(answers):
+        warnings.warn(
+            f"Every answer in {table.path} is a letter, but no options were found, so its "
+            "questions are read as open ones. Give the options a column.",
+            stacklevel=2,
+        )
+    return records, ids is not None
+
+
+def _are_letters(answers: list[str]) -> bool:
+    return len(answers) > 1 and all(map(_LETTER.fullmatch, answers))
 
 
 def _numbered(videos: list[str]) -> list[str]:

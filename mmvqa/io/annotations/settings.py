@@ -1,14 +1,21 @@
 """The settings that settle what a file leaves open."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
+from mmvqa.io.annotations.layouts import LAYOUTS
+from mmvqa.messages import printable
 
 ANSWER_FORMS = ("text", "letter", "from0", "from1")
 DECIMAL_MARKS = ("point", "comma")
-FIELDS = ("id", "video", "question", "answer", "options", "type", "spans", "start", "end")
+FIELDS = (
+    *("id", "video", "question", "answer", "options", "type"),
+    *("spans", "start", "end", "window", "window_start", "window_end"),
+)
 
 
 @dataclass(frozen=True)
@@ -18,14 +25,19 @@ class Settings:
     Attributes:
         answer_as: How a multiple-choice answer names its option: by its ``text``, by ``letter``,
             or by a number that counts ``from0`` or ``from1``.
-        columns: The file's own name for each field whose column is not recognised.
+        answer_file: The file with the answers, for a layout that keeps them apart.
+        columns: The file's own name for each field whose column is not recognised, or ``""`` for
+            a field that it lacks. Options and answers may have several, separated by commas.
         decimal: Whether times have a decimal ``point`` or ``comma``.
+        layout: The name of a layout, in place of the one that is recognised.
         sheet: The sheet to read from a workbook.
     """
 
     answer_as: str | None = None
+    answer_file: str | Path | None = None
     columns: Mapping[str, str] = field(default_factory=dict)
     decimal: str | None = None
+    layout: str | None = None
     sheet: str | None = None
 
     @classmethod
@@ -39,6 +51,7 @@ class Settings:
         for name in settings.columns:
             _check("A field in the setting columns", name, FIELDS)
         _check("The setting answer_as", settings.answer_as, ANSWER_FORMS)
+        _check("The setting layout", settings.layout, tuple({own.name: 0 for own in LAYOUTS}))
         _check("The setting decimal", settings.decimal, DECIMAL_MARKS)
         return settings
 
@@ -54,6 +67,8 @@ def how_to_set(name: str, value: str) -> str:
     return f'{flag} (in a config, ann_options=dict({name}="{value}"))'
 
 
-def how_to_name_column(name: str) -> str:
+def how_to_name_column(name: str, column: str = "NAME") -> str:
     """Return the setting that says which column holds a field."""
-    return f'--column {name}=NAME (in a config, ann_options=dict(columns=dict({name}="NAME")))'
+    column = printable(column)
+    flag = shlex.quote(f"{name}={column}")
+    return f'--column {flag} (in a config, ann_options=dict(columns=dict({name}="{column}")))'

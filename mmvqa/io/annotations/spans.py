@@ -1,12 +1,12 @@
-"""Evidence spans, from a table's columns or from NExT-GQA's own file."""
+"""Evidence spans and windows, from a table's columns or from NExT-GQA's own file."""
 
 import re
 from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
-from mmvqa.io.annotations.columns import find_column
-from mmvqa.io.annotations.settings import Settings, how_to_name_column
+from mmvqa.io.annotations.columns import Columns
+from mmvqa.io.annotations.settings import how_to_name_column
 from mmvqa.io.annotations.times import Time, as_time, decimal_mark, to_seconds, to_span
 from mmvqa.io.json_text import read_json
 from mmvqa.io.records import Record, Span
@@ -19,16 +19,30 @@ _BRACKETED = re.compile(r"[\[(]([^\[\]()]+)[\])]")
 _NO_VALUE = {"", "[]", "-", "NA", "N/A", "n/a", "NaN", "nan", "null", "None"}
 
 
-def read_spans(table: Table, settings: Settings) -> list[tuple[Span, ...] | None] | None:
+def read_windows(columns: Columns) -> list[Span | None]:
+    """Read the part of its video that each question is about."""
+    rows = read_spans(columns, ("window", "window_start", "window_end")) or []
+    for row, spans in enumerate(rows):
+        if spans and len(spans) > 1:
+            raise columns.table.error(row, "a question can have only one window. Join them.")
+    return [spans[0] if spans else None for spans in rows]
+
+
+def read_spans(
+    columns: Columns, fields: tuple[str, str, str] = ("spans", "start", "end")
+) -> list[tuple[Span, ...] | None] | None:
     """Read a column of spans, or a start column and an end column."""
-    start, end = (find_column(table, name, settings) for name in ("start", "end"))
-    if key := find_column(table, "spans", settings):
-        rows = [_pairs(table, row, cell) for row, cell in enumerate(table.cells(key))]
+    table, settings = columns.table, columns.settings
+    key, start, end = map(columns.find, fields)
+    if key:
+        blank = columns.layout.blanks.get(fields[0])
+        cells = enumerate(table.cells(key))
+        rows = [[] if cell == blank else _pairs(table, row, cell) for row, cell in cells]
     elif start and end:
         times = zip(map(as_time, table.cells(start)), map(as_time, table.cells(end)), strict=True)
         rows = [[] if _NO_VALUE.issuperset(pair) else [pair] for pair in times]
     elif start or end:
-        name = "end" if start else "start"
+        name = fields[2 if start else 1]
         raise UserError(
             f'{table.path} has half of each span: there is no "{name}" column. '
             f"Add one, or name it with {how_to_name_column(name)}."

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from mmvqa.io.annotations.settings import how_to_set
@@ -48,6 +49,7 @@ def to_span(pair: tuple[Time, Time], decimal: str | None) -> Span:
     return start, end
 
 
+@lru_cache(maxsize=1 << 16)
 def to_seconds(time: Time, decimal: str | None) -> float:
     """Return a time in seconds, or raise a ``ValueError`` that says what is wrong."""
     if isinstance(time, float) or _PLAIN.fullmatch(time):

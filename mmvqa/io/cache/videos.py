@@ -9,6 +9,7 @@ from pathlib import Path
 from mmvqa.errors import UserError
 from mmvqa.io.cache.store import cache_root, digest
 from mmvqa.io.files import atomic_write
+from mmvqa.io.records import Span
 
 # File times are coarse: a file this young could change again and keep them.
 _SETTLED_SECONDS = 2
@@ -41,6 +42,12 @@ def fingerprint(video: Path) -> str:
     return result
 
 
-def entry_path(stream_key: str, video_fingerprint: str) -> Path:
+def footage_key(video: Path, window: Span | None) -> str:
+    """Return the name of a video's entries, or of those of one window of it."""
+    content = fingerprint(video)
+    return content if window is None else digest([content, *map(float, window)])
+
+
+def entry_path(stream_key: str, footage: str) -> Path:
     """Return the file of an entry, which holds ``features`` ``[K, C]`` and ``times`` ``[K, 2]``."""
-    return cache_root() / "features" / stream_key / f"{video_fingerprint}.safetensors"
+    return cache_root() / "features" / stream_key / f"{footage}.safetensors"

@@ -1,16 +1,17 @@
-"""Reading a table from CSV, TSV, JSON, JSON Lines or xlsx, whatever the file is called."""
+"""Reading a table from CSV, TSV, JSON, JSON Lines, xlsx or Parquet, whatever the file is called."""
 
 import gc
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from mmvqa.errors import UserError
 from mmvqa.io.json_text import parse_json
 from mmvqa.io.tables.delimited import delimited_table
+from mmvqa.io.tables.nesting import Nesting
 from mmvqa.io.tables.objects import object_table
+from mmvqa.io.tables.parquet import parquet_rows
 from mmvqa.io.tables.table import HeaderTest, NoHeaderError, Table
 from mmvqa.io.tables.workbook import workbook_table
 from mmvqa.io.text import decode, read_bytes
@@ -27,9 +28,9 @@ def read_table(
     is_header: HeaderTest,
     *,
     sheet: str | None = None,
-    reshape: Callable[[Any], Any] = lambda document: document,
+    nestings: Sequence[Nesting] = (),
 ) -> Table:
-    """Read the table whose header passes ``is_header``. ``reshape`` sees parsed JSON first.
+    """Read the table whose header passes ``is_header``. ``nestings`` say where else rows may be.
 
     Raises:
         NoHeaderError: If there is no such header.
@@ -38,6 +39,8 @@ def read_table(
     data = read_bytes(path)
     if data.startswith(b"PK\x03\x04"):
         return workbook_table(data, path, is_header, sheet)
+    if data.startswith(b"PAR1\x15") or (data.startswith(b"PAR1") and data.endswith(b"PAR1")):
+        return object_table(parquet_rows(path), path, is_header, nestings)
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise UserError(f"{path} is an old or password-protected workbook. Save it as plain xlsx.")
     text = decode(data, path)
@@ -45,7 +48,7 @@ def read_table(
     if not text or text.isspace():
         raise UserError(f"{path} is empty.")
     if _JSON_START.match(text):
-        return object_table(reshape(parse_json(text, path)), path, is_header)
+        return object_table(parse_json(text, path), path, is_header, nestings)
     try:
         return delimited_table(text, path, is_header)
     except NoHeaderError:

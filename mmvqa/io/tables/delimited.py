@@ -16,7 +16,7 @@ class _QuotingError(UserError):
 def delimited_table(text: str, path: Path, is_header: HeaderTest) -> Table:
     """Read the rows below the header. The separator is the one that reveals a header."""
     if "\0" in text:
-        raise UserError(f"{path} is not text. Give a CSV, TSV, JSON, JSON Lines or xlsx file.")
+        raise UserError(f"{path} is not text. Give a CSV, TSV, JSON, xlsx or Parquet file.")
     lines = text.split("\n")
     if len(longest := max(lines, key=len)) > MAX_ROW_CHARACTERS:
         raise UserError(f"{path}, line {lines.index(longest) + 1}: the line {TOO_LONG}")
@@ -41,6 +41,13 @@ def _find_header(lines: list[str], is_header: HeaderTest) -> tuple[int, str]:
             if index == 0 or (len(cells) > 2 and max(map(len, seen)) <= 2):
                 seen.append(cells)
     raise NoHeaderError(seen)
+
+
+def _are_rows(lines: list[str], separator: str, width: int) -> bool:
+    """Say whether each line of a row has a whole row's cells. In prose, a space follows a comma."""
+    prose = "\0" if separator == "\t" else f"{separator} "
+    counts = [line.count(separator) - line.count(prose) for line in lines if line.strip()]
+    return width > 1 and len(counts) > 1 and set(counts) == {width - 1}
 
 
 def _read(
@@ -68,11 +75,17 @@ def _read(
                     f"{path}, line {number}: the row has {len(row)} cells and the header has "
                     f"{len(header)}. Put quotation marks around text that holds {separator!r}."
                 )
+            end = start + reader.line_num
+            if end > number and _are_rows(lines[number - 1 : end], separator, len(header)):
+                raise _QuotingError(
+                    f"{path}, line {number}: a quotation mark joins the rows up to line {end} into "
+                    'one. Put its cell in quotation marks, and double the one inside it ("").'
+                )
             # Files that were joined end to end repeat their header.
             if content.strip() and row != header:
                 rows.append(row)
                 numbers.append(number)
-            number = start + reader.line_num + 1
+            number = end + 1
     except csv.Error as error:
         raise _QuotingError(
             f"{path}, line {number}: a quoted cell does not end at its closing quotation mark. "

@@ -1,23 +1,52 @@
 """Tables in JSON: one object to a row."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
 from mmvqa.io.json_text import JsonLines
+from mmvqa.io.tables.nesting import Nesting, unnest
 from mmvqa.io.tables.table import HeaderTest, NoHeaderError, Table, column_key
 
 
-def object_table(document: Any, path: Path, is_header: HeaderTest) -> Table:
-    """Read a list of objects, JSON Lines, an object around one list, or objects keyed by id."""
-    numbers: Sequence[int]
+class _SeveralListsError(UserError):
+    pass
+
+
+def object_table(
+    document: Any, path: Path, is_header: HeaderTest, nestings: Sequence[Nesting] = ()
+) -> Table:
+    """Read a list of objects, JSON Lines, an object around one list, or objects keyed by id.
+
+    A document of none of these shapes is read by the first of ``nestings`` that reveals a header.
+    """
+    lines, content = None, document
     if isinstance(document, JsonLines):
-        rows, numbers, unit = document.values, document.lines, "line"
-    else:
-        rows = document if isinstance(document, list) else _unwrap(document, path, is_header)
-        numbers, unit = range(1, len(rows) + 1), "item"
+        lines, content = document.lines, document.values
+    try:
+        rows = content if isinstance(content, list) else _unwrap(content, path, is_header)
+        return _table(rows, range(len(rows)), lines, path, is_header)
+    except (NoHeaderError, _SeveralListsError):
+        for nesting in nestings:
+            with suppress(NoHeaderError):
+                if found := unnest(content, nesting):
+                    places, rows = map(list, zip(*found, strict=True))
+                    return _table(rows, places, lines, path, is_header)
+        raise
+
+
+def _table(
+    rows: list[Any],
+    places: Sequence[int],
+    lines: Sequence[int] | None,
+    path: Path,
+    is_header: HeaderTest,
+) -> Table:
+    numbers = [lines[place] for place in places] if lines else [place + 1 for place in places]
+    unit = "line" if lines else "item"
     for number, row in zip(numbers, rows, strict=True):
         if type(row) is not dict:
             raise UserError(
@@ -25,7 +54,9 @@ def object_table(document: Any, path: Path, is_header: HeaderTest) -> Table:
                 'Write each row as {"name": value, ...}.'
             )
     names = dict.fromkeys(chain.from_iterable(rows))
-    if rows and not is_header(set(map(column_key, names))):
+    # "questions" names a column of texts, but also a list of rows.
+    flat = (name for name in names if not (name == "questions" and type(rows[0].get(name)) is list))
+    if rows and not is_header(set(map(column_key, flat))):
         raise NoHeaderError([list(names)])
     return Table(path, {name: name for name in names}, rows, numbers, unit)
 
@@ -43,7 +74,9 @@ def _unwrap(document: dict[str, Any], path: Path, is_header: HeaderTest) -> list
         ]
     lists = [v for v in document.values() if isinstance(v, list) and v and is_row(v[0])]
     if len(lists) > 1:
-        raise UserError(f"{path} holds {len(lists)} lists of rows. Save each in a file of its own.")
+        raise _SeveralListsError(
+            f"{path} holds {len(lists)} lists of rows. Save each in a file of its own."
+        )
     if not lists:
         raise NoHeaderError([list(document)])
     return lists[0]

@@ -45,6 +45,12 @@ def cell_text(cell: Any) -> str:
     return str(cell)
 
 
+def _cell(row: Any, place: Any) -> Any:
+    if isinstance(place, int):
+        return row[place] if place < len(row) else None
+    return row.get(place)
+
+
 @dataclass
 class Table:
     """Rows of cells under named columns.
@@ -67,6 +73,7 @@ class Table:
 
     def __post_init__(self) -> None:
         self._places: dict[str, list[Any]] = {}
+        self._ids: dict[str, list[str]] = {}
         for place, name in self.header.items():
             if key := column_key(name):
                 self._places.setdefault(key, []).append(place)
@@ -82,6 +89,25 @@ class Table:
         """Return the first of ``keys`` that is a column."""
         return next((key for key in keys if key in self._places), None)
 
+    def key_of(self, name: str) -> str | None:
+        """Return the key of the column with this name, if there is one.
+
+        Of ``video_id`` and ``videoID``, the one that is spelled as asked gets a key of its own.
+        """
+        if (own := f"={name}") in self._places:
+            return own
+        places = self._places.get(key := column_key(name), [])
+        exact = [place for place in places if self.header[place].strip() == name]
+        if 0 < len(exact) < len(places):
+            self._ids.pop(key, None)
+            self._places |= {own: exact, key: [place for place in places if place not in exact]}
+            return own
+        return key if places else None
+
+    def spellings(self, key: str) -> list[str]:
+        """Return the different names of the columns that have this key."""
+        return list(dict.fromkeys(self.header[place].strip() for place in self._places[key]))
+
     def name(self, key: str) -> str:
         """Return a column's name as the file spells it."""
         return self.header[self._places[key][0]].strip()
@@ -89,6 +115,12 @@ class Table:
     def unused(self) -> list[str]:
         """Return the names of the columns that nothing has read."""
         return [self.name(key) for key in self._places if key not in self.used]
+
+    def is_blank(self, key: str) -> bool:
+        """Say whether a column has no filled cell."""
+        return all(
+            _cell(row, place) in (None, "", []) for place in self._places[key] for row in self.rows
+        )
 
     def where(self, row: int) -> str:
         """Return the place of ``rows[row]`` in the file, such as ``line 7``."""
@@ -107,9 +139,14 @@ class Table:
                 if cells[row] in (None, ""):
                     cells[row] = cell
                 elif cell not in (None, "", cells[row]):
-                    name = quoted(self.name(key))
+                    name = " and ".join(map(quoted, self.spellings(key)))
                     raise self.error(row, f"two columns named {name} disagree. Rename one.")
         return cells
+
+    def written(self, name: str) -> list[str]:
+        """Return the first column of exactly this name as text, without counting it as read."""
+        place = next(place for place, own in self.header.items() if own.strip() == name)
+        return [str(c) if type(c) in (list, dict) else cell_text(c) for c in self._cells_at(place)]
 
     def grid(self) -> list[Sequence[Any]]:
         """Return the header and then each row, all of one length, as the file has them."""
@@ -128,7 +165,7 @@ class Table:
 
     def _mixed_texts(self, key: str, cells: list[Any]) -> list[str]:
         try:
-            return list(map(cell_text, cells))
+            return list(map(str if set(map(type, cells)) == {int} else cell_text, cells))
         except TypeError:
             row = next(row for row, cell in enumerate(cells) if isinstance(cell, list | dict))
             problem = f"{quoted(self.name(key))} holds a list or an object. Give a single value."
@@ -143,6 +180,12 @@ class Table:
 
     def ids(self, key: str) -> list[str]:
         """Return a column of names. If all are whole numbers, they lose their formatting."""
+        self.used.add(key)
+        if key not in self._ids:
+            self._ids[key] = self._read_ids(key)
+        return self._ids[key]
+
+    def _read_ids(self, key: str) -> list[str]:
         texts = self.filled(key, self.texts(key))
         joined = "".join(texts)
         if joined.isalnum():
@@ -171,9 +214,7 @@ class Table:
     def _cells_at(self, place: Any) -> list[Any]:
         with suppress(LookupError):
             return list(map(itemgetter(place), self.rows))
-        if isinstance(place, int):
-            return [row[place] if place < len(row) else None for row in self.rows]
-        return [row.get(place) for row in self.rows]
+        return [_cell(row, place) for row in self.rows]
 
 
 class NoHeaderError(Exception):

@@ -11,12 +11,12 @@ from typing import Any
 from mmvqa.io.files import atomic_write
 from mmvqa.io.tables.table import cell_text
 
-SUFFIXES = (".xlsx", ".csv", ".tsv")
+SUFFIXES = (".xlsx", ".csv", ".tsv", ".parquet")
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]*$)")
 
 
 def _single(cell: Any) -> Any:
-    if isinstance(cell, list | dict):
+    if isinstance(cell, list | tuple | dict):
         return json.dumps(cell, ensure_ascii=False)
     if isinstance(cell, str):  # A JSON file or a file's name can hold what UTF-8 cannot.
         return cell.encode(errors="backslashreplace").decode()
@@ -26,6 +26,10 @@ def _single(cell: Any) -> Any:
 def as_csv_cell(cell: Any) -> Any:
     """Keep a spreadsheet from taking text for a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def from_csv_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
 def _workbook(rows: Iterable[Sequence[Any]]) -> bytes:
@@ -45,11 +49,26 @@ def _workbook(rows: Iterable[Sequence[Any]]) -> bytes:
     return content.getvalue()
 
 
+def _parquet(header: Sequence[Any], *rows: Sequence[Any]) -> bytes:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    columns = []
+    for cells in zip(*rows, strict=True):
+        filled = [None if cell == "" else cell for cell in cells]
+        mixed = len({type(cell) for cell in filled if cell is not None}) > 1
+        columns.append([cell_text(cell) for cell in filled] if mixed else filled)
+    parquet.write_table(pa.table(columns, list(map(str, header))), content := io.BytesIO())
+    return content.getvalue()
+
+
 def write_table(path: Path, rows: Iterable[Sequence[Any]]) -> None:
     """Write the header and the rows, in the format that the file's suffix names."""
     rows, suffix = ([*map(_single, row)] for row in rows), path.suffix.lower()
     if suffix == ".xlsx":
         content = _workbook(rows)
+    elif suffix == ".parquet":
+        content = _parquet(*rows)
     else:
         writer = csv.writer(text := io.StringIO(), delimiter="\t" if suffix == ".tsv" else ",")
         texts = ([c if isinstance(c, str) else cell_text(c) for c in row] for row in rows)

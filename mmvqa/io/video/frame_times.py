@@ -1,6 +1,7 @@
 """Each video's frame times, cached, since finding them means reading the whole file."""
 
-from collections.abc import Collection
+import warnings
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,9 @@ import numpy as np
 from mmvqa.errors import UserError
 from mmvqa.io.cache.store import cache_root, digest, read_entry, share_work, write_entry
 from mmvqa.io.cache.videos import fingerprint
+from mmvqa.io.records import Span
 from mmvqa.io.video.reading import scan_video
+from mmvqa.io.video.sampling import frames_in
 
 
 def _entry(video: Path) -> Path:
@@ -19,6 +22,22 @@ def frame_times(video: Path) -> np.ndarray:
     """Return what ``scan_video`` does, from the cache if it is there."""
     entry = read_entry(_entry(video))
     return scan_video(video) if entry is None else entry["times"]
+
+
+def window_fault(video: Path, windows: Iterable[Span | None], times: np.ndarray) -> str | None:
+    """Say what is wrong with a video's windows, if anything is."""
+    if video.is_dir():
+        warnings.warn(
+            "A folder of frames counts as one frame a second, and its questions' windows are "
+            "read on that clock. If the frames have another rate, make a video of them.",
+            stacklevel=2,
+        )
+    try:
+        for window in windows:
+            frames_in(window, times)
+    except UserError as error:
+        return str(error)
+    return None
 
 
 def cache_frame_times(videos: Collection[Path]) -> dict[Path, str]:

@@ -104,6 +104,13 @@ def sample_video(
     return times
 
 
+def pass_frames(
+    path: Path, wanted: set[int], keep: Keep, decoder: str, cancelled: Event | None = None
+) -> None:
+    """Pass on these frames alone, as ``sample_video`` does, of a video that has been scanned."""
+    _read(PyAVReader(path, cancelled), wanted, keep, decoder)
+
+
 def scan_video(path: str | Path) -> np.ndarray:
     """Return each frame's start in seconds, and then the video's end.
 

@@ -4,6 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mmvqa.errors import UserError
+from mmvqa.io.records import Span
+
+# Frame times are rounded, in the file and in the annotations.
+_SAME_TIME = 1e-3
+
 
 @dataclass(frozen=True, slots=True)
 class Clips:
@@ -21,6 +27,28 @@ class Clips:
     def times(self, frame_times: np.ndarray) -> np.ndarray:
         """Return each segment in seconds, given each frame's start and then the video's end."""
         return frame_times[self.segments]
+
+    def after(self, first: int) -> "Clips":
+        """Return these clips of a part of a video, given the frame that the part starts at."""
+        return Clips(self.frames + first, self.segments + first)
+
+
+def frames_in(window: Span | None, frame_times: np.ndarray) -> range:
+    """Return the frames that are shown during a window, given their starts and the video's end.
+
+    Raises:
+        UserError: If the window lies outside the video.
+    """
+    if window is None:
+        return range(len(frame_times) - 1)
+    start, end = window
+    if start >= frame_times[-1] or end < frame_times[0]:
+        raise UserError(
+            f"A question's window, {start:g} to {end:g} s, lies outside its video of "
+            f"{frame_times[-1]:g} s. Use the untrimmed video, or correct the window."
+        )
+    first = max(int(frame_times[:-1].searchsorted(start + _SAME_TIME, "right")) - 1, 0)
+    return range(first, max(int(frame_times[:-1].searchsorted(end - _SAME_TIME)), first + 1))
 
 
 def sample_clips(

@@ -68,6 +68,7 @@ class OpenEndedHead(AnswerHead):
         min_count: Leave out answers that are rarer than this in training.
         max_answers: Keep only this many of the commonest answers.
         hidden_channels: Put a hidden layer of this width before the classifier.
+        merge_answers: Make one class of spellings such as "man" and "A man.", or "2" and "two".
     """
 
     derived = ("answers",)
@@ -79,9 +80,10 @@ class OpenEndedHead(AnswerHead):
         min_count: int = 1,
         max_answers: int | None = None,
         hidden_channels: int | None = None,
+        merge_answers: bool = False,
     ) -> None:
         super().__init__()
-        self.vocabulary = AnswerVocabulary(require_derived(answers, self, "answers"))
+        self.vocabulary = AnswerVocabulary(require_derived(answers, self, "answers"), merge_answers)
         self.hidden = _hidden_layer(in_channels, hidden_channels)
         self.classifier = nn.Linear(hidden_channels or in_channels, len(self.vocabulary))
 
@@ -91,13 +93,14 @@ class OpenEndedHead(AnswerHead):
             (record.answer for record in records if record.answer is not None),
             settings.get("min_count", 1),
             settings.get("max_answers"),
+            settings.get("merge_answers", False),
         )
         if not vocabulary:
             raise UserError("No training answer is common enough. Lower model.head.min_count.")
         return {"answers": vocabulary.answers}
 
     def inherit(self, weights: dict[str, Tensor], settings: Mapping[str, Any]) -> dict[str, Tensor]:
-        old = AnswerVocabulary(settings["answers"])
+        old = AnswerVocabulary(settings["answers"], settings.get("merge_answers", False))
         rows = [old.index(answer) for answer in self.vocabulary.answers]
         return {
             name: carry_rows(fresh, weights[name], rows)

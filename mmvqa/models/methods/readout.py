@@ -6,7 +6,7 @@ from itertools import groupby
 import torch
 from torch import Tensor
 
-from mmvqa.io.predictions import Prediction, RankedAnswer
+from mmvqa.io.predictions import Prediction, RankedAnswer, require_finite
 from mmvqa.io.records import Span
 from mmvqa.models.heads import AnswerHead, Selection
 from mmvqa.models.losses.classification import possible_logits
@@ -44,7 +44,7 @@ def read_out(
         top = [
             RankedAnswer(answer=candidates[index], confidence=confidence)
             for index, confidence in zip(classes, confidences, strict=True)
-            if index < len(candidates)
+            if index < len(candidates) and (candidates[index] or not head.reads_options)
         ]
         best = top[0]["answer"], classes[0] if head.reads_options else None, top[0]["confidence"]
         asked = {"video": sample.record.video, "question": sample.record.question}
@@ -58,6 +58,7 @@ def read_out(
         rows = map(Tensor.tolist, (chosen, raw, batch.video.mask.sum(1)))
         for own, selected, scores, length in zip(predictions, *rows, strict=True):
             own.clip_scores = scores[:length]
-            if own.clip_times is not None:
+            if own.clip_times is not None and any(selected):
                 own.span = evidence_span(selected, scores, own.clip_times)
+    require_finite(predictions)
     return predictions

@@ -11,7 +11,7 @@ from scipy.special import softmax
 from torch import Tensor
 
 from mmvqa.errors import UserError
-from mmvqa.io.predictions import Prediction, RankedAnswer
+from mmvqa.io.predictions import Prediction, RankedAnswer, require_finite
 from mmvqa.io.records import Record, clean_answer
 from mmvqa.io.video.sampling import sample_clips
 from mmvqa.models.methods.readout import TOP_ANSWERS, evidence_span
@@ -42,9 +42,16 @@ def _videos(inputs: Sequence[Tensor]) -> list[Video]:
     return videos
 
 
+def _filled(record: Record) -> list[str]:
+    return list(filter(None, record.options or ()))
+
+
 def _choose(record: Record, logits: Sequence[float]) -> Prediction:
-    shares, options = softmax(logits).tolist(), record.options or ()
-    ranked = sorted(range(len(options)), key=lambda option: -shares[option])[:TOP_ANSWERS]
+    """``logits`` are those of the options that are not empty."""
+    options = record.options or ()
+    places = [place for place, option in enumerate(options) if option]
+    shares = dict(zip(places, softmax(logits).tolist(), strict=True))
+    ranked = sorted(places, key=lambda option: -shares[option])[:TOP_ANSWERS]
     top = [RankedAnswer(answer=options[option], confidence=shares[option]) for option in ranked]
     return Prediction(record.id, top[0]["answer"], ranked[0], top[0]["confidence"], top)
 
@@ -89,7 +96,7 @@ class ZeroShot(BaseModel):
     def _match(self, record: Record, video: Video, keep: np.ndarray) -> Prediction:
         if not record.options or self.matcher is None:
             return Prediction(record.id)
-        texts = self.matcher.embed_texts([f"{record.question} {own}" for own in record.options])
+        texts = self.matcher.embed_texts([f"{record.question} {own}" for own in _filled(record)])
         matches = self._embedded(video, texts[0])[keep] @ texts.T
         return _choose(record, _MATCH_SCALE * matches.sum(0) / max(len(matches), 1))
 
@@ -97,7 +104,7 @@ class ZeroShot(BaseModel):
         assert self.reader is not None
         questions = [record.question for record in records]
         if records[0].options:
-            scores = self.reader.score(frames, questions, [r.options or () for r in records])
+            scores = self.reader.score(frames, questions, list(map(_filled, records)))
             return list(map(_choose, records, scores))
         predictions = []
         for record, reply in zip(records, self.reader.generate(frames, questions), strict=True):
@@ -160,6 +167,7 @@ class ZeroShot(BaseModel):
                 prediction.clip_scores = own.tolist()
                 if sample.clip_times is not None:
                     prediction.span = evidence_span(list(own > 0.5), list(own), sample.clip_times)
+        require_finite(predictions)
         return data_samples
 
     def test_step(self, data: Any) -> list[VQADataSample]:

@@ -10,7 +10,7 @@ from torch import Tensor
 from mmvqa.io.records import Record
 from mmvqa.models.encoders.text import Text, TextEncoder
 from mmvqa.models.heads.answer import options_of
-from mmvqa.models.preprocessor import VQAPreprocessor, padded_options
+from mmvqa.models.preprocessor import VQAPreprocessor, answerable, padded_options
 from mmvqa.models.pretrained.reader import Reader
 from mmvqa.structures import Masked
 from mmvqa.structures.batch import NO_LABEL
@@ -70,8 +70,8 @@ class ReplyPreprocessor(VQAPreprocessor):
         labels = torch.full((len(records),), NO_LABEL)
         if self.reads_options:
             options, answer_mask = padded_options([options_of(record) for record in records])
-            replies = padded_tokens([self._reply(text, True) for text in options], self.device)
-            labels = self.labels(records)
+            replies = padded_tokens([self._reply(own or "-", True) for own in options], self.device)
+            labels, answer_mask = self.labels(records), answerable(records, answer_mask)
         elif training:
             rows = [self._reply(record.answer or "", False) for record in records]
             replies = padded_tokens(rows, self.device)

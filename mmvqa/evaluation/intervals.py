@@ -1,0 +1,108 @@
+"""How sure a figure is. The video, not the question, is the unit of evidence."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from mmvqa.evaluation.scoring import is_right
+from mmvqa.io.predictions import Prediction
+from mmvqa.io.records import Record, normalize_answer
+
+Flags = NDArray[np.bool_]
+
+LEVEL = 0.95
+"""The coverage of the intervals that are shown."""
+RESAMPLES = 2000
+
+_ROWS_AT_ONCE = 100
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A percentage or a difference of two, its interval, and the questions behind it."""
+
+    value: float
+    low: float
+    high: float
+    questions: int
+
+
+def numbered(names: Sequence[str]) -> tuple[NDArray[np.intp], list[str]]:
+    """Return each name's number, and the distinct names in the order they first appear."""
+    numbers: dict[str, int] = {}
+    found = [numbers.setdefault(name, len(numbers)) for name in names]
+    return np.array(found, np.intp), list(numbers)
+
+
+class Bootstrap:
+    """Resamples whole videos. Every figure uses the same resamples, so differences are paired.
+
+    Args:
+        videos: The video of each question.
+    """
+
+    def __init__(self, videos: Sequence[str]) -> None:
+        self.videos, names = numbered(videos)
+        self.count = count = len(names)
+        rng = np.random.default_rng(0)
+        self._draws = np.empty((RESAMPLES, count), np.uint8)
+        for row in self._draws:
+            row[:] = np.bincount(rng.integers(count, size=count), minlength=count)
+
+    def per_video(self, values: ArrayLike, among: Flags | None = None) -> np.ndarray:
+        """Return ``[2, videos]``: the sum of the values, and the number of questions."""
+        counted = np.ones(len(self.videos)) if among is None else among.astype(float)
+        parts = np.asarray(values, float) * counted, counted
+        return np.stack([np.bincount(self.videos, part, self.count) for part in parts])
+
+    def rate(self, values: ArrayLike, among: Flags | None = None) -> Estimate:
+        """Return the mean of values from 0 to 1, over at least one question."""
+        return self._estimate(self.per_video(values, among), 0.0, LEVEL)
+
+    def difference(
+        self, first: ArrayLike, second: ArrayLike, among: Flags | None = None, level: float = LEVEL
+    ) -> Estimate:
+        """Return the mean of ``first`` minus that of ``second``, on the same questions."""
+        values = np.asarray(first, float) - np.asarray(second, float)
+        return self._estimate(self.per_video(values, among), -1.0, level)
+
+    def _estimate(self, totals: np.ndarray, least: float, level: float) -> Estimate:
+        value, videos = totals[0].sum() / totals[1].sum(), np.count_nonzero(totals[1])
+        tail = (1 - level) / 2
+        # No resample can show a kind of video that the sample missed, and this share of all videos
+        # could be of such a kind. It keeps "10 right of 10" from having an interval of no width.
+        missed = 1 - tail ** (1 / videos)
+        low, high = value - missed * (value - least), value + missed * (1 - value)
+        if videos > 1:
+            # Plain percentiles are too narrow for few videos. Widen them as Student's t does.
+            tail = special.ndtr(np.sqrt(videos / (videos - 1)) * special.stdtrit(videos - 1, tail))
+            parts = np.array_split(self._draws, RESAMPLES // _ROWS_AT_ONCE)
+            sums, counts = np.concatenate([part @ totals.T for part in parts]).T
+            ends = np.quantile(sums[counts > 0] / counts[counts > 0], [tail, 1 - tail])
+            low, high = min(low, ends[0]), max(high, ends[1])
+        value, low, high = (100 * float(share) for share in (value, low, high))
+        return Estimate(value, low, high, int(totals[1].sum()))
+
+
+def accuracy_context(
+    records: Sequence[Record], predictions: Mapping[str, Prediction], count: bool = False
+) -> dict[str, float]:
+    """Return the accuracy's interval, and the accuracy of always giving the commonest answer.
+
+    For multiple choice, that answer is the commonest place of the right option.
+    """
+    records = sorted(records, key=lambda record: record.video)  # So that order changes nothing.
+    right = [is_right(record, predictions.get(record.id), count=count) for record in records]
+    estimate = Bootstrap([record.video for record in records]).rate(right)
+    places = Counter(i for r in records if r.options for i in r.right_indices or [r.answer_index])
+    answers = Counter(normalize_answer(r.answer or "") for r in records if not r.options)
+    commonest = sum(max(counts.values(), default=0) for counts in (places, answers))
+    return {
+        "accuracy_low": estimate.low,
+        "accuracy_high": estimate.high,
+        "accuracy_commonest": 100 * commonest / len(records),
+    }

@@ -1,0 +1,110 @@
+"""Where a file of predictions keeps its rows, and which column is which."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mmvqa.errors import UserError
+from mmvqa.io.annotations.layouts import NESTINGS, USUAL_COLUMNS
+from mmvqa.io.tables import read_table
+from mmvqa.io.tables.table import NoHeaderError, Table, column_key
+from mmvqa.io.tables.workbook import SheetChoiceError
+from mmvqa.io.tables.writing import from_csv_cell
+from mmvqa.messages import quoted
+
+# A file with one of these is a dump, lmms-eval's log or TempCompass's, whatever else it has.
+_DECLARED = ("prediction", "filteredresps", "videollmprediction")
+_OTHER_NAMES = (
+    *("pred", "predanswer", "predictedanswer", "predicted", "modelprediction", "modelanswer"),
+    *("response", "modelresponse", "output", "modeloutput", "reply"),
+)
+_ID_KEYS = ("id", "questionid", "qid", "quid", "uid")
+QUESTION_COLUMNS = (*USUAL_COLUMNS["question"], "q")
+_PLACE_KEYS = ("docid", "index")
+_NESTINGS = (
+    ["{id}", "=prediction|span"],
+    *NESTINGS,
+    ["{video}", "*"],
+    ["{video}", "{id}", "=prediction"],
+)
+_FORMATS = (
+    'Give "id" and "prediction" in each row, {"ID": ANSWER} or {"ID": [START, END]}, or name the '
+    "columns with --id-column NAME and --prediction-column NAME."
+)
+
+
+@dataclass(frozen=True)
+class PredictionSettings:
+    """The columns that are not recognised, and how a prediction names its option."""
+
+    id_column: str | None = None
+    prediction_column: str | None = None
+    prediction_as: str | None = None
+
+
+@dataclass(frozen=True)
+class PredictionFile:
+    """A table, and the keys of its columns.
+
+    Attributes:
+        answer: The predicted answer's.
+        id: The question's id.
+        place: The question's place in its annotation file, counted from 0.
+    """
+
+    table: Table
+    settings: PredictionSettings
+    answer: str | None
+    id: str | None
+    place: str | None
+
+
+def _is_answers_alone(keys: set[str]) -> bool:
+    """Say whether ``answer`` is a prediction: the file is too bare to be an annotation file."""
+    return "answer" in keys and len(keys - {*_ID_KEYS, "video", "answerid"}) == 1
+
+
+def _is_header(keys: set[str], settings: PredictionSettings) -> bool:
+    if settings.prediction_column:
+        return column_key(settings.prediction_column) in keys
+    known = (*_DECLARED, *_OTHER_NAMES, "predictionindex", "span")
+    return not keys.isdisjoint(known) or _is_answers_alone(keys) or {"prompt", "text"} <= keys
+
+
+def _answer_key(table: Table, settings: PredictionSettings) -> str | None:
+    if settings.prediction_column:
+        return table.key_of(settings.prediction_column)
+    if (key := table.first(*_DECLARED)) or table.first("predictionindex"):
+        return key
+    if len(keys := [key for key in _OTHER_NAMES if table.first(key)]) > 1:
+        names = " or ".join(quoted(table.name(key)) for key in keys)
+        raise UserError(
+            f"{table.path}: the prediction could be in {names}. "
+            "Say which with --prediction-column NAME."
+        )
+    if not keys and _is_answers_alone(table.keys()):
+        return "answer"
+    return keys[0] if keys else table.first("prompt") and table.first("text")  # LLaVA's scripts
+
+
+def _unescaped(table: Table) -> Table:
+    """Drop the apostrophes that keep a spreadsheet from taking a CSV's text for a formula."""
+    if table.unit != "line" or isinstance(table.rows[0], dict):
+        return table
+    return replace(table, rows=[list(map(from_csv_cell, row)) for row in table.rows])
+
+
+def open_predictions(path: Path, settings: PredictionSettings) -> PredictionFile:
+    try:
+        table = read_table(path, lambda keys: _is_header(keys, settings), nestings=_NESTINGS)
+    except NoHeaderError:
+        raise UserError(f"{path} holds no predictions. {_FORMATS}") from None
+    except SheetChoiceError as error:
+        raise UserError(f"{path}: {error}. Keep one.") from None
+    if len(table):
+        table = _unescaped(table)
+    id_ = table.key_of(settings.id_column) if settings.id_column else table.first(*_ID_KEYS)
+    place = None if id_ or settings.id_column else table.first(*_PLACE_KEYS)
+    by_text = not settings.id_column and table.first(*map(column_key, QUESTION_COLUMNS))
+    if not (len(table) and (id_ or place or by_text)):
+        raise UserError(f"{path} holds no predictions with ids. {_FORMATS}")
+    return PredictionFile(table, settings, _answer_key(table, settings), id_, place)
