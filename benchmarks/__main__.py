@@ -9,7 +9,7 @@ import torch
 from rich.console import Console
 from rich.table import Column, Table
 
-from benchmarks import confounder, epoch, evidence, extraction, igv, pretrained, tuning
+from benchmarks import confounder, epoch, evidence, extraction, igv, memory, pretrained, tuning
 from mmvqa.cli import report
 from mmvqa.cli.options import add_config_arguments, config_from
 from mmvqa.devices import keep_freed_memory
@@ -42,6 +42,9 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--videos", type=int, default=12)
     command.add_argument("--rounds", type=int, default=2)
     command.set_defaults(run=lambda a: extraction.measure(config_from(a), a.videos, a.rounds))
+
+    command = commands.add_parser("memory", help=memory.__doc__)
+    command.set_defaults(run=lambda a: memory.measure())
 
     command = commands.add_parser("scaling", help=epoch.scaling.__doc__)
     command.add_argument("--videos", type=int, default=1200)

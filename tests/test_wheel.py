@@ -86,6 +86,7 @@ def packages(wheels, tmp_path_factory):
 def test_both_wheels_hold_the_whole_package_and_nothing_else(wheels):
     expected = {name for name in files_in(ROOT / "mmvqa") if not name.startswith(".mim/")}
     expected |= {f".mim/configs/{name}" for name in files_in(ROOT / "configs")}
+    expected |= {f".mim/tools/{name}" for name in files_in(ROOT / "tools")}
     expected |= {".mim/model-index.yml", "py.typed"}
     for wheel in wheels:
         with zipfile.ZipFile(wheel) as archive:
@@ -104,6 +105,10 @@ def test_the_installed_wheel_trains_tests_audits_and_answers(packages, tmp_path)
     # -S leaves out this environment's site-packages, and with it the editable install.
     outside = dict(cwd=tmp_path, env=os.environ | dict(PYTHONPATH=str(packages)))
     assert "demo" in run("-S", packages / "bin" / "mmvqa", "--help", **outside)
+    # As `mim train mmvqa` and `mim test mmvqa` start them.
+    for command in ("train", "test"):
+        usage = run("-S", packages / "mmvqa" / ".mim" / "tools" / f"{command}.py", "-h", **outside)
+        assert f"usage: mmvqa {command}" in usage and "--launcher" in usage
     *_, answer, origin = run("-S", "-c", MAIN_PATH, **outside).splitlines()
     assert Path(origin) == packages / "mmvqa" / "__init__.py"
     assert len(json.loads(answer)["clip_scores"]) == 16

@@ -83,12 +83,14 @@ class VideoReport:
         missing: The videos that were not found.
         ambiguous: The message for each name that fits several videos.
         unreadable: The message for each file that does not decode.
+        flawed: What a run would warn of, for each file that it would.
     """
 
     paths: dict[str, Path] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
     ambiguous: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
+    flawed: list[str] = field(default_factory=list)
 
 
 def check_videos(
@@ -97,6 +99,7 @@ def check_videos(
     """Find each video below ``root``, decode the whole of it, and see that it has its windows."""
     from mmvqa.io.video.frame_times import window_fault
     from mmvqa.io.video.reading import scan_video  # PyAV is slow to import
+    from mmvqa.io.video.traits import inspect_video
 
     folders = [path.parent for path in annotations]
     finder = VideoFinder(root, find_mapping(*folders, root, root.absolute().parent))
@@ -118,6 +121,8 @@ def check_videos(
         for done, path in enumerate(paths, 1):
             try:
                 times = scan_video(path)
+                if note := inspect_video(path).note:
+                    report.flawed.append(printable(f"{path} {note}.", 1000))
                 if paths[path] and (fault := window_fault(path, paths[path], times)):
                     raise UserError(f"{path}: {fault}")
             except UserError as error:

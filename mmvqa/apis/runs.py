@@ -10,19 +10,23 @@ from typing import Any
 from mmengine import Config
 from mmengine.dist import is_main_process
 
-from mmvqa.checkpoints.format import Checkpoint, read_checkpoint
+from mmvqa.checkpoints.conventions import take_conventions
+from mmvqa.checkpoints.format import Checkpoint, peek_config, read_checkpoint
 from mmvqa.checkpoints.matching import prepare_for
 from mmvqa.checkpoints.training_videos import overlap_note, recorded_videos, videos_in
 from mmvqa.config.checks import warn_of_unused
 from mmvqa.config.inputs import protect_inputs
 from mmvqa.config.prepare import prepare
 from mmvqa.config.pretrained import hub_models, is_zero_shot
+from mmvqa.config.revisions import take_revisions
 from mmvqa.config.splits import choose_split, datasets_of, innermost
 from mmvqa.config.toolboxes import full_name
 from mmvqa.engine import VQARunner
+from mmvqa.engine.work_dir import epoch_files
 from mmvqa.errors import UserError, explained
 from mmvqa.evaluation.scoring import COUNTS
 from mmvqa.io.files import make_folder, write_json
+from mmvqa.launch.slurm import join_slurm_job
 from mmvqa.registry import building
 from mmvqa.visualization.pictures import pictures_in
 
@@ -62,6 +66,16 @@ def _run_for(cfg: Config) -> VQARunner:
         return VQARunner.from_cfg(cfg)
 
 
+def _go_on_as_begun(cfg: Config) -> None:
+    """Give a resumed run its own revisions and defaults, before they decide its features."""
+    source = cfg.get("load_from")
+    if source is None or cfg.get("resume") == "auto":
+        source = next(reversed(epoch_files(Path(cfg.work_dir)).values()), None)
+    if cfg.get("resume") and source and (saved := peek_config(source)):
+        take_revisions(cfg, saved)
+        take_conventions(cfg, saved)
+
+
 def train(cfg: Config) -> Path:
     """Prepare the config and train.
 
@@ -73,6 +87,9 @@ def train(cfg: Config) -> Path:
     if cfg.get("load_from") and not Path(cfg.load_from).is_file():
         raise UserError(f"The checkpoint {cfg.load_from} does not exist.")
     make_folder(cfg.work_dir, _ADVICE)
+    cfg = copy.deepcopy(cfg)
+    join_slurm_job(cfg)
+    _go_on_as_begun(cfg)
     runner = _run_for(prepare(cfg, ("train", "val")))
     runner.train()
     runner.visualizer.close()
@@ -121,6 +138,7 @@ def test(
         ann_options: Settings for the annotation reader, on top of the dataset's.
     """
     cfg = copy.deepcopy(cfg)
+    join_slurm_job(cfg)
     if is_zero_shot(cfg) != (checkpoint is None):
         raise UserError(
             "This config needs no training, and takes no checkpoint."

@@ -1,6 +1,5 @@
 """Asking a model every question, and asking again with the video changed."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,10 +10,9 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from mmvqa.errors import UserError
 from mmvqa.evaluation.intervals import numbered
 from mmvqa.inference.answerer import Answerer, ModelInput
-from mmvqa.io.predictions import Prediction, chosen_clips
+from mmvqa.io.predictions import Prediction, chosen_clips, require_finite
 from mmvqa.io.records import Record
 from mmvqa.progress import progress
 
@@ -117,8 +115,7 @@ def _bare(predictions: Sequence[Prediction]) -> list[Prediction]:
 def _probe_batch(model: Answerer, batch: _Batch, into: Answers) -> None:
     inputs, donors = batch
     rng, predictions = np.random.default_rng(len(into.records)), model.answer(inputs)
-    if not all(math.isfinite(own.confidence or 0) for own in predictions):
-        raise UserError("The model's scores are not finite: its training diverged.")
+    require_finite(predictions)
     into.records += [own.sample.record for own in inputs]
     into.predictions += predictions
 

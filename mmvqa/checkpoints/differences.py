@@ -36,8 +36,8 @@ def _settings(config: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def check_same_settings(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
-    """Refuse what differs from the training by oversight, and warn of what differs on purpose."""
+def _differences(cfg: Config, saved: Mapping[str, Any]) -> tuple[dict[str, str], dict[str, Any]]:
+    """Return a line for each setting that differs, and the config's own settings."""
     current = json.loads(describe(cfg)["config"])
     before, now = _settings(saved), _settings(current)
     keys = [key for key in before | now if before.get(key) != now.get(key)]
@@ -51,12 +51,24 @@ def check_same_settings(cfg: Config, saved: Mapping[str, Any], path: str) -> Non
         )
         for key in keys
     }
+    return lines, now
+
+
+def other_inputs(cfg: Config, saved: Mapping[str, Any]) -> list[str]:
+    """Return a line for each setting by which a model would read its videos otherwise."""
+    lines, _ = _differences(cfg, saved)
+    return [line for key, line in lines.items() if key.startswith(("features", _PIPELINE))]
+
+
+def check_same_settings(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
+    """Refuse what differs from the training by oversight, and warn of what differs on purpose."""
+    lines, now = _differences(cfg, saved)
     file, options = vars(cfg).get("as_written") or (cfg.to_dict(), ())
     whole = "model" in file and datasets_of(Config(file))
     written = _settings(json.loads(describe(Config(file))["config"])) if whole else {}
     overlooked = [
         lines[key]
-        for key in filter(_REFUSED.match, keys)
+        for key in filter(_REFUSED.match, lines)
         if written.get(key) == now.get(key)
         and not any(f"{key}.".startswith(f"{option}.") for option in options)
     ]

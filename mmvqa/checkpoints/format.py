@@ -4,6 +4,7 @@ import json
 import pickle
 import zipfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,6 +12,7 @@ import torch
 from mmengine import Config
 from torch import Tensor, nn
 
+from mmvqa.checkpoints import conventions
 from mmvqa.config.splits import changed, datasets_of
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
@@ -20,6 +22,7 @@ from mmvqa.models.fitted import FittedModule
 
 FORMAT_VERSION = 1
 _DIRECTORY_FLAG = 0x10
+_SHARED_PARTS = {"backbone", "text_encoder", "head"}
 
 
 class Checkpoint(dict[str, Any]):
@@ -39,6 +42,7 @@ def describe(cfg: Config) -> dict[str, Any]:
         "features": cfg.get("features"),
         "dataset": [*datasets.values()][-1],
         "splits": {name: changed(dataset, pipeline=[]) for name, dataset in datasets.items()},
+        "conventions": conventions.CURRENT,
     }
     text = json.dumps(parts, default=lambda value: getattr(value, "__name__", str(value)))
     return {"format_version": FORMAT_VERSION, "config": text}
@@ -46,7 +50,7 @@ def describe(cfg: Config) -> dict[str, Any]:
 
 def saved_config(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     """Return the ``model``, ``features``, ``dataset`` and ``splits`` that it was trained with."""
-    return json.loads(checkpoint["meta"]["mmvqa"]["config"])
+    return conventions.spell_out(json.loads(checkpoint["meta"]["mmvqa"]["config"]))
 
 
 def write_checkpoint(path: Path, checkpoint: dict[str, Any]) -> None:
@@ -76,6 +80,13 @@ def _check_sums(file: BinaryIO) -> None:
                     while part.CRC and content.read(2**22):  # It is 0 if sums were turned off.
                         pass
     file.seek(0)
+
+
+def peek_config(path: str | Path) -> dict[str, Any] | None:
+    """Return ``saved_config`` without reading the weights, or None if the file has any fault."""
+    with suppress(Exception):  # ``read_checkpoint`` will explain it.
+        return saved_config(torch.load(path, map_location="cpu", weights_only=True, mmap=True))
+    return None
 
 
 def read_checkpoint(path: str | Path | Checkpoint) -> Checkpoint:
@@ -108,7 +119,7 @@ def read_checkpoint(path: str | Path | Checkpoint) -> Checkpoint:
         raise UserError(f"{path} carries a config as code, which mmvqa does not run.")
     try:
         saved_config(checkpoint)
-    except (KeyError, RecursionError, TypeError, ValueError):
+    except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
         raise UserError(
             f"{path} is damaged: it has no valid config. mmvqa reads one as JSON, never as code."
         ) from None
@@ -129,6 +140,19 @@ def inherited_weights(model: nn.Module, checkpoint: Mapping[str, Any]) -> dict[s
         if own and set(part.derived) <= set(settings):
             weights |= {prefix + k: v for k, v in part.inherit(own, settings).items()}
     return weights
+
+
+def with_new_parts(
+    model: nn.Module, weights: Mapping[str, Tensor]
+) -> tuple[dict[str, Tensor], str]:
+    """Fit one method's weights to another, whose own parts start anew. Also say what differs."""
+    own = model.state_dict()
+    before, now = ({name.partition(".")[0] for name in names} for names in (weights, own))
+    new, gone = (sorted(parts - _SHARED_PARTS) for parts in (now - before, before - now))
+    fitted = {name: value for name, value in weights.items() if name.partition(".")[0] not in gone}
+    fitted |= {name: value for name, value in own.items() if name.partition(".")[0] in new}
+    notes = ("These parts start anew", new), ("These of the checkpoint are not used", gone)
+    return fitted, " ".join(f"{what}: {', '.join(parts)}." for what, parts in notes if parts)
 
 
 def load_weights(model: nn.Module, weights: Mapping[str, Tensor], source: str) -> None:

@@ -13,6 +13,7 @@ import torch
 from mmengine import ConfigDict
 from mmengine.dataset import Compose
 
+from mmvqa.checkpoints.budget import TensorBudget
 from mmvqa.checkpoints.format import Checkpoint, load_weights, read_checkpoint, saved_config
 from mmvqa.checkpoints.training_videos import Known, recorded_videos
 from mmvqa.checkpoints.vetting import vet
@@ -180,7 +181,8 @@ def load_model(
     config = saved_config(checkpoint)
     vet(config, checkpoint)
     with _building("model", checkpoint.path):
-        model = MODELS.build(ConfigDict(config["model"]))
+        with TensorBudget(checkpoint["state_dict"], checkpoint.path):
+            model = MODELS.build(ConfigDict(config["model"]))
         load_weights(model, checkpoint["state_dict"], checkpoint.path)
     videos = recorded_videos(checkpoint)
     return LoadedModel(checkpoint.path, model.to(place).eval(), config, training_videos=videos)

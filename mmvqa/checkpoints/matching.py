@@ -6,12 +6,14 @@ from typing import Any
 
 from mmengine import Config
 
+from mmvqa.checkpoints.conventions import take_conventions
 from mmvqa.checkpoints.differences import check_same_settings
 from mmvqa.checkpoints.format import Checkpoint, saved_config
 from mmvqa.checkpoints.vetting import vet_part
 from mmvqa.config.prepare import FITTED_PARTS, component, prepare
+from mmvqa.config.revisions import take_revisions
 from mmvqa.config.toolboxes import full_name
-from mmvqa.config.tuning import add_extractors, hub_parts
+from mmvqa.config.tuning import add_extractors
 from mmvqa.errors import UserError
 from mmvqa.io.records import canonical_answer
 from mmvqa.models.encoders import HFTextEncoder
@@ -44,14 +46,6 @@ def _take_vocabularies(cfg: Config, saved: Mapping[str, Any], path: str) -> None
             vet_part(settings, MODELS, f"model.{part}", path)
 
 
-def _take_revisions(cfg: Config, saved: Mapping[str, Any]) -> None:
-    """Use the commits that the run used, not the latest ones."""
-    for part, settings in hub_parts(cfg.model).items():
-        trained = saved.get(part) or {}
-        if trained.get("name") == settings["name"] and not settings.get("revision"):
-            settings["revision"] = trained.get("revision")
-
-
 def take_selector(cfg: Config, checkpoint: Mapping[str, Any]) -> bool:
     """Go on as a ``SparseGroundingHead``'s run was set, if the config has a ``MatchingHead``.
 
@@ -65,6 +59,8 @@ def take_selector(cfg: Config, checkpoint: Mapping[str, Any]) -> bool:
     vet_part(parts, MODELS, "model", checkpoint)
     for part, settings in parts.items():
         cfg.model[part] = settings
+    paramwise = (cfg.get("optim_wrapper") or {}).get("paramwise_cfg") or {}
+    paramwise.get("custom_keys", {}).pop("grounding.keys", None)  # Both heads have that name.
     return True
 
 
@@ -79,7 +75,7 @@ def take_unmerged_answers(cfg: Config, checkpoint: Mapping[str, Any]) -> bool:
     return True
 
 
-def _check_same_features(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
+def check_same_features(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
     before, now = saved["model"].get("video_channels"), cfg.model.get("video_channels")
     advice = "Use the features that it was trained on."
     if before != now:
@@ -102,9 +98,10 @@ def prepare_for(checkpoint: Checkpoint, cfg: Config, splits: Sequence[str] | Non
     with building():
         _take_vocabularies(cfg, saved["model"], checkpoint.path)
         take_selector(cfg, checkpoint)
-    _take_revisions(cfg, saved["model"])
+    take_revisions(cfg, saved)
+    take_conventions(cfg, saved)
     add_extractors(cfg)
     check_same_settings(cfg, saved, checkpoint.path)
     cfg = prepare(cfg, splits, fit=False)
-    _check_same_features(cfg, saved, checkpoint.path)
+    check_same_features(cfg, saved, checkpoint.path)
     return cfg

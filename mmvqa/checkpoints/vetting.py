@@ -36,6 +36,8 @@ _TOOLBOXES = ("mmaction", "mmpretrain")
 _STARTING_WEIGHTS = ("pretrained", "init_cfg")
 # transformers reads these from a model's config, and may fetch and run what they name.
 _HUB_CODE = re.compile(r"auto_map|custom_pipelines|quantization_config|.*_implementation.*")
+# No weight has these sizes, so nothing else would show that one is absurd.
+_SIZES, _MAX_SIZE = {"num_clips", "num_frames", "clip_len", "size", "resize", "crop"}, 10_000
 _NO_CODE = (None, True, False, "eager", "sdpa")
 
 
@@ -149,6 +151,9 @@ def _check(value: Any, registry: Registry, place: str, outer_scope: str = "mmvqa
             elif issubclass(component, MMActionExtractor | MMPretrainExtractor):
                 _check_toolbox_extractor(settings, component.scope, inner)
                 done.add("backbone")
+        for key in _SIZES & settings.keys():
+            if isinstance(size := settings[key], int | float) and size > _MAX_SIZE:
+                raise UserError(f"{inner}.{key} is {size}, past the limit of {_MAX_SIZE:,}.")
         for key in settings.get("cache_keys") or ():
             _check_hash(key, f"{inner}.cache_keys")
         for key in settings.keys() - done:

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -51,6 +52,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return status
     except UserError as error:
         return report(error)
+    except KeyboardInterrupt:
+        if ERROR_FOLDER not in os.environ:  # A launcher speaks for its ranks.
+            print("\nStopped.", file=sys.stderr)
+        return 128 + signal.SIGINT
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0

@@ -82,6 +82,8 @@ def _check(args: argparse.Namespace) -> None:
             f"Videos in {args.videos}: {len(report.paths):,} found, {len(report.missing):,} "
             f"missing, {len(report.unreadable):,} unreadable."
         )
+    for flaw in report.flawed:
+        print(f"warning: {flaw}")
     shared = check.shared_videos(summaries, report.paths)
     for (i, j), names in shared.items():
         print(
@@ -91,7 +93,7 @@ def _check(args: argparse.Namespace) -> None:
     if problems := list(_problems(files, report, args.videos)):
         sys.stdout.flush()
         raise UserError("\n".join(problems))
-    print("No errors." if shared else "No problems found.")
+    print("No errors." if shared or report.flawed else "No problems found.")
 
 
 def _print_rows(records: Iterable[Record]) -> None:

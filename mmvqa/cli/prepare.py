@@ -2,6 +2,7 @@
 
 import argparse
 
+from mmvqa.cli.asking import plain_warnings
 from mmvqa.cli.options import add_config_arguments, config_from
 
 
@@ -12,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+@plain_warnings()
 def run(args: argparse.Namespace) -> None:
     from mmvqa.apis import prepare_config
     from mmvqa.config.inputs import protect_inputs

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from mmvqa.cli.asking import plain_warnings
 from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
 
 
@@ -25,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--amp", action="store_true", help="mixed precision: float16 on a GPU, bfloat16 on a CPU")
     add("--seed", type=int, help="the random seed (default: a new one, which is logged)")
+    add("--diff-rank-seed", action="store_true", help="as in MMAction2; here it is always so")
     add("--deterministic", action="store_true", help="use deterministic algorithms only")
     add("--auto-scale-lr", action="store_true", help="scale the learning rate to the total batch")
     add("--no-validate", action="store_true", help="skip validation, and the best checkpoint")
@@ -57,6 +59,7 @@ def run(args: argparse.Namespace) -> None:
     if args.no_validate:
         changes |= dict.fromkeys(("val_dataloader", "val_cfg", "val_evaluator"))
     cfg.merge_from_dict(changes)
-    checkpoint = train(cfg)
+    with plain_warnings():
+        checkpoint = train(cfg)
     if is_main_process():
         print(f"Checkpoint: {checkpoint}")

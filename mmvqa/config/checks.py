@@ -26,7 +26,7 @@ _READ = {
         load_from resume launcher env_cfg log_processor log_level visualizer default_scope
         randomness experiment_name compile model_wrapper_cfg find_unused_parameters sync_bn
         runner_type strategy custom_imports activation_checkpointing efficient_conv_bn_eval""",
-    "features": "num_clips decoder appearance motion matcher files streams weights_hashes",
+    "features": "num_clips equal_in decoder appearance motion matcher files streams weights_hashes",
     "auto_scale_lr": "enable base_batch_size",
     "env_cfg": "cudnn_benchmark mp_cfg dist_cfg resource_limit",
 }

@@ -13,12 +13,14 @@ from mmvqa.config.checks import check_metrics, check_values
 from mmvqa.config.feature_ids import name_videos_as_in
 from mmvqa.config.pipelines import with_feature_source
 from mmvqa.config.pretrained import complete, is_zero_shot
+from mmvqa.config.revisions import pin_revisions
 from mmvqa.config.splits import Split, cut_by_sheet, dataset_configs, open_split, read_split
 from mmvqa.config.tuning import add_extractors, is_tuned
 from mmvqa.devices import local_device
 from mmvqa.errors import UserError
 from mmvqa.features.extraction import video_source
-from mmvqa.features.sources import Faults, FeatureSource, Videos, VideoSource
+from mmvqa.features.sources import Faults, FeatureSource, PrecomputedFeatures, Videos, VideoSource
+from mmvqa.io.cache.videos import warn_of_flaws
 from mmvqa.io.records import Record, windows_of
 from mmvqa.messages import listing, printable
 from mmvqa.models.encoders.text import Text
@@ -61,10 +63,20 @@ def _refuse_bad_videos(splits: Mapping[str, Split], bad: Faults, advice: str, sk
 def load_videos(source: VideoSource, splits: Mapping[str, Split], skip: bool = False) -> Faults:
     """Read every video once. Stop for a bad one, or with ``skip`` return the bad training ones."""
     bad = source.find_missing(_videos(splits))
-    _refuse_bad_videos(splits, bad, source.advice, skip)
     windows = windows_of(record for split in splits.values() for record in split.records)
-    bad |= source.load(_videos(splits, without=bad), windows)
+    try:
+        _refuse_bad_videos(splits, bad, source.advice, skip)
+    except UserError:
+        if others := _videos(splits, without=bad):  # They are decoded, but no features are made.
+            missing = listing(map(printable, bad))
+            print(f"These videos are missing:\n{missing}\nChecking the others.", file=sys.stderr)
+            new = {v: path for v, path in others.items() if path and not source.is_loaded(path)}
+            bad |= VideoSource().load(new, windows)
+    else:
+        bad |= source.load(_videos(splits, without=bad), windows)
     _refuse_bad_videos(splits, bad, source.advice, skip)
+    if not isinstance(source, PrecomputedFeatures) and os.environ.get("LOCAL_RANK", "0") == "0":
+        warn_of_flaws(dict.fromkeys(filter(None, _videos(splits, without=bad).values())))
     return bad
 
 
@@ -150,6 +162,7 @@ def prepare(cfg: Config, splits: Sequence[str] | None, fit: bool = True) -> Conf
 
         # The quick checks come first, so that a mistake does not wait for the extraction.
         if fit:
+            pin_revisions(cfg)
             _fit(cfg, (read.get("train") or read_split(configs["train"])).records)
         if "train" in read:
             check_metrics(cfg, read["val"].records if "val" in read else None)

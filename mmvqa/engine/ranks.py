@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from datetime import timedelta
 from typing import Any
 
 from mmengine import dist
@@ -21,15 +22,19 @@ def bare_model(runner: Runner) -> nn.Module:
     return model.module if is_model_wrapper(model) else model
 
 
-def wait_for_all() -> None:
-    """Wait for every rank under torchrun, without limit, before the process group starts.
+def wait_for_all() -> object:
+    """Wait for every rank under torchrun or Slurm, without limit, before the process group starts.
 
     One machine may extract features for hours after another has found its cache full, and the
     group's timeout must stay short enough to catch a hang. The launcher ends the wait if one dies.
+
+    Returns:
+        What must be kept until the group has started: under Slurm, rank 0 serves the others.
     """
-    if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True":
-        return
-    store, _, total = next(distributed.rendezvous("env://"))
+    under_slurm = {"SLURM_PROCID", "RANK"} <= os.environ.keys()
+    if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True" and not under_slurm:
+        return None
+    store, _, total = next(distributed.rendezvous("env://", timeout=timedelta(days=20)))
     key = f"mmvqa/ready/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}"
     store.add(key, 1)
     told_at = time.monotonic()
@@ -38,6 +43,7 @@ def wait_for_all() -> None:
         if time.monotonic() - told_at > _SECONDS_BETWEEN_LINES and os.environ["LOCAL_RANK"] == "0":
             print(f"Waiting for {total - ready} ranks to prepare their data", file=sys.stderr)
             told_at = time.monotonic()
+    return store
 
 
 def from_first_rank(checkpoint: dict[str, Any] | None) -> dict[str, Any] | None:

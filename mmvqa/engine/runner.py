@@ -13,12 +13,14 @@ from mmengine.logging import MMLogger
 from mmengine.runner import BaseLoop, EpochBasedTrainLoop, Runner
 from torch import nn
 
+from mmvqa.checkpoints.conventions import take_conventions
 from mmvqa.checkpoints.format import (
     Checkpoint,
     inherited_weights,
     load_weights,
     read_checkpoint,
     saved_config,
+    with_new_parts,
 )
 from mmvqa.checkpoints.matching import take_selector, take_unmerged_answers
 from mmvqa.compat.cpu import (
@@ -29,18 +31,17 @@ from mmvqa.compat.cpu import (
 )
 from mmvqa.config.inputs import is_config_source
 from mmvqa.devices import keep_freed_memory
-from mmvqa.engine import ranks, work_dir
+from mmvqa.engine import ranks, resuming, work_dir
 from mmvqa.engine.faults import clear_errors, raise_on_full_disk
 from mmvqa.engine.hooks.worker_seed import WorkerSeedHook
 from mmvqa.engine.ranks import bare_model
+from mmvqa.engine.resuming import START_ANEW
 from mmvqa.errors import UserError, explained
 from mmvqa.io.files import atomic_write
-from mmvqa.models.fitted import FittedModule
 from mmvqa.registry import RUNNERS
 
 # mmengine warns of this on a resume, but the checkpoint holds those gradients.
 _LOST_GRADIENTS = "Resumed iteration number is not divisible"
-_START_ANEW = "Start a new run from its weights with --load-from."
 
 
 def _with_cpu_autocast(loop: Any) -> Any:
@@ -60,6 +61,7 @@ class VQARunner(Runner):
 
     _load_from: Any
     _resume: Any
+    optim_wrapper: Any
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._quiet = True
@@ -114,7 +116,7 @@ class VQARunner(Runner):
         # A run prints its config five times, and yapf takes seconds over one with a vocabulary.
         object.__setattr__(self.cfg, "_format_python_code", False)
         if self.distributed and not torch.distributed.is_initialized():
-            ranks.wait_for_all()
+            self._meeting = ranks.wait_for_all()
         if get_device() == "cpu":
             keep_freed_memory()
             if self.distributed:
@@ -177,7 +179,7 @@ class VQARunner(Runner):
                 self._resume = self._resumed is not None
             self._fit_model()
             if self._resumed is not None:
-                self._check_same_vocabularies(self._resumed)
+                resuming.check_vocabularies(self._resumed, self._source, self.cfg, bare_model(self))
                 # Runner.resume restores the seed too late: the sampler has taken its own by then.
                 seed = self._resumed["meta"]["seed"]
                 self.set_randomness(**{**self._randomness_cfg, "seed": seed})
@@ -188,11 +190,17 @@ class VQARunner(Runner):
             finally:
                 torch.set_flush_denormal(False)
 
+    @property
+    def _source(self) -> str:
+        return str(self._load_from or "rank 0's checkpoint")
+
     def _fit_model(self) -> None:
         """Build the model anew, if the run starts from a checkpoint with other kinds of head."""
         if self._resumed is None and self._load_from is not None:
             self._load_from = read_checkpoint(self._load_from)
         start = self._resumed or self._load_from
+        if self._resumed is not None:  # A machine that shares no disk sees it only now.
+            take_conventions(self.cfg, saved_config(self._resumed))
         changed = self._resumed is not None and take_unmerged_answers(self.cfg, self._resumed)
         if start is not None and take_selector(self.cfg, start):
             changed = True
@@ -201,6 +209,7 @@ class VQARunner(Runner):
                 "losses. Only a new run gets the config's MatchingHead."
             )
         if changed:
+            self.optim_wrapper = self.cfg.get("optim_wrapper", self.optim_wrapper)
             model = self.build_model(self.cfg.model)
             self.model = self.wrap_model(self.cfg.get("model_wrapper_cfg"), model)
 
@@ -230,7 +239,7 @@ class VQARunner(Runner):
             raise UserError(" ".join([str(error), *others[:1]])) from error
         if "optimizer" not in checkpoint:
             raise UserError(
-                f"{checkpoint} holds weights only, so it cannot be resumed. {_START_ANEW}"
+                f"{checkpoint} holds weights only, so it cannot be resumed. {START_ANEW}"
             )
         return checkpoint
 
@@ -238,11 +247,12 @@ class VQARunner(Runner):
         if self._resumed is None:
             super().load_or_resume()
         else:
+            resuming.check_settings(self._resumed, self._source, self.cfg, self.optim_wrapper)
             try:
-                self.resume(self._load_from or "rank 0's checkpoint")
+                self.resume(self._source)
             except ValueError as error:
                 raise UserError(
-                    f"The checkpoint was saved with another optimizer: {error}. {_START_ANEW}"
+                    f"The checkpoint was saved with another optimizer: {error}. {START_ANEW}"
                 ) from error
             self._resumed = None
         if isinstance(self._train_loop, EpochBasedTrainLoop):
@@ -260,22 +270,17 @@ class VQARunner(Runner):
             loop._iter = loop.epoch * steps
 
     def load_checkpoint(self, filename: str, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        """Load every weight or refuse. Outside a resume, the vocabularies may differ."""
+        """Load every weight or refuse. In a new run, vocabularies and methods may differ."""
         checkpoint, model = self._resumed or read_checkpoint(filename), bare_model(self)
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
-        load_weights(model, inherited_weights(model, checkpoint), str(filename))
+        weights, differences = inherited_weights(model, checkpoint), ""
+        if isinstance(self._train_loop, BaseLoop) and not self._resumed:
+            weights, differences = with_new_parts(model, weights)
+        load_weights(model, weights, str(filename))
+        if differences:
+            self.logger.warning(f"{filename} is of another method. {differences}")
         self._has_loaded = True
         self.logger.info(f"Loaded {filename}")
         if self._resumed:  # Runner.resume warns unless the dataset's metainfo is repeated here.
             checkpoint["meta"]["dataset_meta"] = self.train_dataloader.dataset.metainfo
         return checkpoint
-
-    def _check_same_vocabularies(self, checkpoint: dict[str, Any]) -> None:
-        filename = self._load_from or "rank 0's checkpoint"
-        saved = saved_config(checkpoint)["model"]
-        for name, part in bare_model(self).named_children():
-            for key in part.derived if isinstance(part, FittedModule) else ():
-                if saved.get(name, {}).get(key) != self.cfg.model.get(name, {}).get(key):
-                    raise UserError(
-                        f"{filename} was trained with other {name}.{key}. {_START_ANEW}"
-                    )

@@ -49,7 +49,8 @@ def claim(folder: Path) -> Iterator[None]:
             stack.enter_context(FileLock(folder / ".lock", timeout=_LOCK_SECONDS))
         except Timeout:
             raise UserError(
-                f"Another job is training in {folder}. Stop it, or choose another --work-dir."
+                f"Another job is training in {folder}. Stop it, or choose another --work-dir. "
+                f"If none is, a killed job on another machine left its lock: delete {folder}/.lock."
             ) from None
         except (NotImplementedError, OSError):
             pass  # A file system without locks must not stop the training.

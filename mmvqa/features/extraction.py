@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -15,7 +16,7 @@ from mmvqa.features import sources
 from mmvqa.features.sources import CachedFeatures, Faults, Features, Videos, VideoSource
 from mmvqa.features.streams import DecodedClips, Stream, StreamExtractor
 from mmvqa.io.cache.store import cache_root, read_entry, share_work, tidy, write_entry
-from mmvqa.io.cache.videos import entry_path, footage_key
+from mmvqa.io.cache.videos import entry_path, footage_key, traits
 from mmvqa.io.records import Span, Windows
 from mmvqa.progress import progress
 
@@ -29,7 +30,7 @@ class ExtractedFeatures(CachedFeatures):
     """The cache, and the extractors for what it lacks. Only ``load`` adds to the cache."""
 
     def __init__(self, extractor: StreamExtractor) -> None:
-        super().__init__([stream.key for stream in extractor.streams])
+        super().__init__([stream.key for stream in extractor.streams], extractor.equal_in)
         self.extractor = extractor
         self.weights_hashes = [stream.weights_hash for stream in extractor.streams]
 
@@ -38,6 +39,11 @@ class ExtractedFeatures(CachedFeatures):
 
     def _lacking(self, content: str) -> list[Stream]:
         return [s for s in self.extractor.streams if not read_entry(entry_path(s.key, content))]
+
+    def is_loaded(self, path: Path) -> bool:
+        with suppress(UserError):
+            return not self._lacking(footage_key(path, None, self.in_time))
+        return False
 
     def load(self, videos: Videos, windows: Windows | None = None) -> Faults:
         windows = windows or {}
@@ -51,7 +57,7 @@ class ExtractedFeatures(CachedFeatures):
                 assert path is not None
                 parts = () if video in faults else windows.get(video, [None])
                 try:
-                    own = {footage_key(path, window): (path, window) for window in parts}
+                    own = {footage_key(path, part, self.in_time): (path, part) for part in parts}
                 except UserError as error:
                     faults[video] = str(error)
                     continue
@@ -82,7 +88,8 @@ class ExtractedFeatures(CachedFeatures):
         def start(content: str) -> None:
             if streams := self._lacking(content):
                 path, window = paths[content]
-                decoding[content] = pool.submit(extractor.decode, path, streams, cancelled, window)
+                arguments = path, streams, cancelled, window, traits(path)
+                decoding[content] = pool.submit(extractor.decode, *arguments)
 
         def finish(content: str) -> None:
             if content not in decoding:

@@ -11,7 +11,7 @@ from cachetools import LRUCache
 
 from mmvqa.devices import local_device
 from mmvqa.io.video.reading import read_frames
-from mmvqa.io.video.sampling import Clips, sample_clips
+from mmvqa.io.video.sampling import Clips, Timeline, sample_clips
 from mmvqa.models.pretrained import ImageTextMatcher
 from mmvqa.models.pretrained.evidence import STANDS_OUT
 from mmvqa.models.pretrained.frames import Frame
@@ -75,20 +75,22 @@ class VideoSearch:
         return np.concatenate(parts)
 
     def clips(
-        self, path: Path, stamp: object, times: np.ndarray, question: str, count: int, part: range
+        self, path: Path, stamp: object, timeline: Timeline, question: str, count: int
     ) -> Clips:
-        """Return ``count`` clips that cover a ``part`` of a video, given its frames' ``times``."""
-        first, after, most = part.start, part.stop, _COARSE
+        """Return ``count`` clips of the timeline's moments that cover them all."""
+        times, total = timeline.times, len(timeline.frames)
+        first, after, most = 0, total, _COARSE
         while (wanted := math.ceil((times[after] - times[first]) / SECONDS_PER_CLIP)) > count:
             if (length := after - first) <= count:
                 break
             clips = sample_clips(length, min(wanted, most, length))
-            if (key := (path, stamp, first, after)) not in self._passes:
-                self._passes[key] = self._embed(path, first + clips.frames[:, 0])
+            frames = timeline.frames[first + clips.frames[:, 0]]
+            if (key := (path, stamp, frames.tobytes())) not in self._passes:
+                self._passes[key] = self._embed(path, frames)
             if (found := peak(self._passes[key] @ self.matcher.embed_texts([question])[0])) is None:
                 break
             inside = first + clips.segments[found]
             first, after, most = int(inside[0, 0]), int(inside[-1, 1]), _FINE
             if after - first > length / 2:
                 break
-        return around(first - part.start, after - part.start, len(part), count).after(part.start)
+        return around(first, after, total, count)

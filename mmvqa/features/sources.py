@@ -42,6 +42,10 @@ class VideoSource:
         """Return the faults that take no time to find."""
         return {video: "no file found" for video, path in videos.items() if path is None}
 
+    def is_loaded(self, path: Path) -> bool:
+        """Say whether an earlier run's features show that a video can be read."""
+        return False
+
     def load(self, videos: Videos, windows: Windows | None = None) -> Faults:
         """Read every video once, ahead of a run, and return the other faults."""
         paths = {video: path for video, path in videos.items() if path is not None}
@@ -132,13 +136,14 @@ class PrecomputedFeatures(FeatureSource):
 class CachedFeatures(FeatureSource):
     """The cached streams of these keys. Dataloader workers read them, and build no network."""
 
-    def __init__(self, keys: Sequence[str]) -> None:
-        self.keys, self.arguments = keys, {"cache_keys": keys}
+    def __init__(self, keys: Sequence[str], equal_in: str = "time") -> None:
+        self.keys, self.in_time = keys, equal_in == "time"
+        self.arguments = {"cache_keys": keys} | ({} if self.in_time else {"equal_in": equal_in})
 
     def read(self, video: str, path: Path | None, window: Span | None = None) -> Features:
         if path is None:
             raise UserError(f"The video {video!r} is missing from the data root.")
-        content = footage_key(path, window)
+        content = footage_key(path, window, self.in_time)
         entries = [entry for key in self.keys if (entry := read_entry(entry_path(key, content)))]
         if len(entries) < len(self.keys):
             return self.extract(path, window)

@@ -15,7 +15,8 @@ from mmvqa.io.cache.store import digest
 from mmvqa.io.records import Span
 from mmvqa.io.video.frame_times import frame_times
 from mmvqa.io.video.reading import DECODERS, pass_frames, sample_video
-from mmvqa.io.video.sampling import Clips, frames_in, sample_clips
+from mmvqa.io.video.sampling import EQUAL_IN, Clips, Timeline, sample_clips
+from mmvqa.io.video.traits import Traits, inspect_video
 from mmvqa.messages import quoted
 from mmvqa.models.encoders import FeatureExtractor
 from mmvqa.models.encoders.pretrained import weights_hash
@@ -54,10 +55,10 @@ class DecodedClips:
 
 
 class StreamExtractor:
-    """The extractors of a config's ``features``. It neither reads nor writes the cache.
+    """The extractors of a config's ``features``. It reads and writes no cached features.
 
     Args:
-        features_config: ``num_clips``, ``appearance``, ``motion`` and ``decoder``.
+        features_config: ``num_clips``, ``equal_in``, ``appearance``, ``motion`` and ``decoder``.
         device: Where the networks run. By default this process's GPU, if there is one.
     """
 
@@ -71,6 +72,9 @@ class StreamExtractor:
         self.decoder = features_config.get("decoder", "pyav")
         if self.decoder not in DECODERS:
             raise UserError(f"features.decoder must be one of {DECODERS}, not {self.decoder!r}.")
+        self.equal_in = features_config.get("equal_in", "time")
+        if self.equal_in not in EQUAL_IN:
+            raise UserError(f"features.equal_in must be one of {EQUAL_IN}, not {self.equal_in!r}.")
         self.device = local_device() if device is None else torch.device(device)
         with building():
             self.streams = [self._build(config) for config in configs]
@@ -102,31 +106,37 @@ class StreamExtractor:
         streams: Sequence[Stream],
         cancelled: Event | None = None,
         window: Span | None = None,
+        known: Traits | None = None,
     ) -> DecodedClips:
         """Read these streams' clips in one pass. Any thread may call this."""
         extractors = [stream.extractor for stream in streams]
         sampled: list[Clips] = []
+        shown: list[np.ndarray] = []  # The frames of those clips.
         frames: list[dict[int, np.ndarray]] = []
 
-        def choose(total: int, first: int = 0) -> set[int]:
+        def choose(moments: np.ndarray) -> set[int]:
             shapes = ((e.clip_len, e.frame_interval) for e in extractors)
-            sampled[:] = [sample_clips(total, self.num_clips, *own).after(first) for own in shapes]
-            frames[:] = [{} for _ in extractors]
-            return {index for clips in sampled for index in clips.frames.ravel().tolist()}
+            sampled[:] = [sample_clips(len(moments), self.num_clips, *shape) for shape in shapes]
+            shown[:], frames[:] = [moments[own.frames] for own in sampled], [{} for _ in extractors]
+            return {index for own in shown for index in own.ravel().tolist()}
 
         def keep(index: int, pixels: np.ndarray) -> None:
-            for extractor, clips, kept in zip(extractors, sampled, frames, strict=True):
-                if index in clips.frames:
+            for extractor, own, kept in zip(extractors, shown, frames, strict=True):
+                if index in own:
                     kept[index] = extractor.shrink(pixels)
 
-        if window is None:
-            times = sample_video(path, choose, keep, self.decoder, cancelled)
+        steady = self.equal_in == "time" and (known or inspect_video(path)).is_uneven
+        if window is None and not steady:  # The count of frames is enough, so one pass will do.
+            times = sample_video(
+                path, lambda n: choose(np.arange(n)), keep, self.decoder, cancelled
+            )
         else:
-            part = frames_in(window, times := frame_times(path))
-            pass_frames(path, choose(len(part), part.start), keep, self.decoder, cancelled)
+            timeline = Timeline.of(frame_times(path), window, steady)
+            pass_frames(path, choose(timeline.frames), keep, self.decoder, cancelled)
+            times = timeline.times
         stacked = [
-            np.array([[kept[index] for index in clip] for clip in clips.frames.tolist()])
-            for clips, kept in zip(sampled, frames, strict=True)
+            np.array([[kept[index] for index in clip] for clip in own.tolist()])
+            for own, kept in zip(shown, frames, strict=True)
         ]
         return DecodedClips(path, streams, stacked, sampled[0].times(times))
 

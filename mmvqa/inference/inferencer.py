@@ -14,6 +14,7 @@ from mmengine.infer import BaseInferencer
 from mmvqa.checkpoints.loading import LoadedModel, Source, load_model, refuse_unused_options
 from mmvqa.errors import UserError
 from mmvqa.inference.questions import Options, Video, as_records, check_video
+from mmvqa.io.cache.videos import warn_of_flaws
 from mmvqa.io.files import file_stamp, make_folder, refuse_overwriting
 from mmvqa.io.records import Record, Span, rows_by_video
 from mmvqa.messages import printable
@@ -105,6 +106,7 @@ class VideoQAInferencer(BaseInferencer):
         by_video = rows_by_video(records)
         for name in () if self._by_id else by_video:
             check_video(name)
+            warn_of_flaws([Path(name)])
         if out_dir is not None:
             refuse_overwriting(pictures_in(out_dir), by_video, "folder for the pictures")
             make_folder(out_dir)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
-from mmvqa.io.records import MAX_OPTIONS, Record, Span
+from mmvqa.io.records import Record, Span
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
 from mmvqa.io.video.packets import video_codec
 from mmvqa.messages import printable, quoted
@@ -47,8 +47,6 @@ def _options(given: Any, of: str, multiple_choice: bool | None) -> tuple[str, ..
     if len(given or ()) < 2:
         why = "This model is multiple-choice. " * bool(multiple_choice)
         raise UserError(f"{why}Give two or more options{of}.")
-    if len(given) > MAX_OPTIONS:
-        raise UserError(f"{len(given):,} options{of} are more than the limit of {MAX_OPTIONS}.")
     return tuple(_text(option, f"Option {n}{of}") for n, option in enumerate(given, 1))
 
 

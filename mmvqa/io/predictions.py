@@ -84,7 +84,7 @@ def require_finite(predictions: Iterable[Prediction]) -> None:
     for own in predictions:
         if not all(map(math.isfinite, [own.confidence or 0, *(own.clip_scores or ())])):
             raise UserError(
-                f"The model's output for {quoted(own.question)} is not a number. Its weights are "
+                f"The model's output for {quoted(own.question)} is not finite. Its weights are "
                 "damaged, its training diverged, or it overflows in half precision."
             )
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 Span = tuple[float, float]
 
-MAX_OPTIONS = 100
+MAX_OPTIONS = 200
 """A batch is padded to its question with the most."""
 
 _ARTICLES = ("a", "an", "the")

@@ -11,9 +11,11 @@ from mmvqa.io.json_text import parse_json
 from mmvqa.io.text import decode, read_bytes
 from mmvqa.messages import listing, printable, quoted
 
-_CONTAINERS = "3gp avi flv gif m2ts m4v mkv mov mp4 mpeg mpg mts ogv ts webm wmv"
+_CONTAINERS = "3gp avi flv gif m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv ts vob webm wmv"
 VIDEO_SUFFIXES = frozenset(f".{name}" for name in _CONTAINERS.split())
-IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".webp"})
+IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"})
+# Listed videos are found anyway, and a dataset can have millions of frames.
+_NO_VIDEOS = VIDEO_SUFFIXES | IMAGE_SUFFIXES - {".webp"}
 ID_PREFIXES = ("vid", "video", "v_")
 """What MSVD, MSRVTT and ActivityNet put before a video's id in its file's name."""
 _MAPPING_NAMES = ("youtube_mapping.txt", "map_vid_vidorID.json")
@@ -69,7 +71,11 @@ class VideoFinder:
         # Paths relative to the root, by key and by the last part of their key.
         self._by_key: dict[str, list[str]] = {}
         self._by_stem: dict[str, list[str]] = {}
-        for path in _walk(self.root):
+        self._others: dict[str, list[str]] = {}
+        videos, others = _walk(self.root)
+        for path in others:
+            self._others.setdefault(_spelling(path).rpartition("/")[2], []).append(path)
+        for path in videos:
             key = video_key(path)
             self._by_key.setdefault(key, []).append(path)
             self._by_stem.setdefault(key.rpartition("/")[2], []).append(path)
@@ -85,6 +91,7 @@ class VideoFinder:
         if not found:
             prefixes = ID_PREFIXES if video.isdecimal() else ID_PREFIXES[-1:]
             found = [path for prefix in prefixes for path in self._matches(prefix + video)]
+        found = found or self._named_in_full(_spelling(video).split("/"))
         paths = [self.root / path for path in found]
         if any(not path.samefile(paths[0]) for path in paths[1:]):
             raise UserError(
@@ -92,6 +99,11 @@ class VideoFinder:
                 f"by its path below {self.root}:\n{listing(printable(p, 1000) for p in paths)}"
             )
         return paths[0] if paths else None
+
+    def _named_in_full(self, parts: list[str]) -> list[str]:
+        """Find a file whose extension is not listed. The decoder will say if it is a video."""
+        paths = self._others.get(parts[-1], ())
+        return [path for path in paths if f"/{_spelling(path)}".endswith("/".join(["", *parts]))]
 
     def _matches(self, video: str) -> list[str]:
         spelling, key = _spelling(video), video_key(video)
@@ -113,9 +125,9 @@ class VideoFinder:
         return [path for path in found if _suffix(path) == _suffix(spelling)] or found
 
 
-def _walk(root: Path) -> list[str]:
-    """List the videos and folders of frames below ``root``, as relative paths."""
-    found = []
+def _walk(root: Path) -> tuple[list[str], list[str]]:
+    """List the videos and folders of frames below ``root``, and the files that could be videos."""
+    found, others = [], []
     above = set(root.resolve().parents)
     # Each folder is listed once for every route to it, but entered through a link only once.
     links_entered = set()
@@ -135,6 +147,8 @@ def _walk(root: Path) -> list[str]:
             if entry.name.startswith(".") or entry.name == "__MACOSX":
                 continue
             suffix = _suffix(entry.name)
+            if suffix not in _NO_VIDEOS and os.path.isfile(entry):  # noqa: PTH113
+                others.append(folder + entry.name)
             if suffix in IMAGE_SUFFIXES:
                 has_frames = True
             elif not entry.is_symlink():
@@ -150,7 +164,7 @@ def _walk(root: Path) -> list[str]:
                 found.append(folder + entry.name)
         if has_frames and folder:
             found.append(folder.removesuffix("/"))
-    return found
+    return found, others
 
 
 def _read_mapping(path: Path) -> dict[str, str]:

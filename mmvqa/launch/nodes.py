@@ -1,4 +1,8 @@
-"""The launchers of a job's machines watch each other, which torchrun's do not."""
+"""The launchers of a job's machines watch each other, which torchrun's do not.
+
+Its c10d rendezvous has a heartbeat too, but reads it only when the group forms. While its own ranks
+live, a launcher never learns that another machine is lost, and they would wait for it without end.
+"""
 
 import os
 import signal

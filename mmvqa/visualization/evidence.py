@@ -22,7 +22,8 @@ def clip_frames(video: str | Path, clip_times: Sequence[Span]) -> list[np.ndarra
     """Return each clip's middle frame as uint8 RGB, no larger than a strip shows it."""
     starts = scan_video(video)[:-1]
     first, after = starts.searchsorted(np.array(clip_times).T - 1e-6)
-    middles = np.minimum((first + after) // 2, len(starts) - 1).tolist()
+    # A clip in which no frame starts shows the one before.
+    middles = np.where(first < after, (first + after) // 2, first - 1).clip(0).tolist()
     small: dict[int, np.ndarray] = {}
 
     def shrink(position: int, pixels: np.ndarray) -> None:

@@ -93,7 +93,7 @@ def test_weights_that_are_not_numbers_give_no_answer(trained, tmp_path):
     content = torch.load(checkpoint)
     content["state_dict"]["head.classifier.bias"][0] = torch.nan
     torch.save(content, tmp_path / "nan.pth")
-    with pytest.raises(UserError, match="is not a number"):
+    with pytest.raises(UserError, match="is not finite"):
         apis.VideoQAInferencer(tmp_path / "nan.pth")(root / "videos" / "1.mp4", "who?")
 
 

@@ -61,8 +61,7 @@ def test_a_sweep_resumes_and_summarises(tmp_path, monkeypatch):
     monkeypatch.setattr(sweep, "train", watch)
     command = ["sweep", "igv_gcn_planted", "--data-root", str(tmp_path), "--out", str(tmp_path)]
     command += ["--seeds", "1", "2", "--splits", "ood", "--vary", "dataset.variant=scene,none"]
-    with pytest.raises(KeyboardInterrupt):
-        main([*command, "--epochs", "1"])
+    assert main([*command, "--epochs", "1"]) == 130
     assert main([*command, "--epochs", "1"]) == 0
     assert trained == [(1, "scene"), (1, "none"), (2, "scene"), (2, "scene"), (2, "none")]
 

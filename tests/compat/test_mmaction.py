@@ -172,6 +172,7 @@ def test_igv_sparse_trains_on_features_under_mmactions_scope(mmaction, toy, tmp_
     cfg = toy_config(toy, tmp_path / "work", "igv-sparse_gcn-small_msrvtt")
     for split in ("train", "val", "test"):
         cfg[f"{split}_dataloader"].dataset.type = "mmvqa.MSVDQA"
+    cfg.custom_hooks[0].warmup = 0.25  # Of these few steps, two.
     cfg.visualizer.type = "ActionVisualizer"  # A bare name that only MMAction2's scope has.
     runner = Runner.from_cfg(Config.fromfile(prepared_for_mmaction(cfg, tmp_path / "sparse.py")))
     strengths = []

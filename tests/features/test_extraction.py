@@ -47,6 +47,7 @@ def entries(cache):
 def prepare_until_killed(cfg, writes):
     sync, calls = os.fsync, itertools.count()
     videos._SETTLED_SECONDS = math.inf  # So that only features are written.
+    videos.write_json = lambda path, value: None
     os.fsync = lambda file: jobs.die() if next(calls) == writes else sync(file)
     prepare_config(cfg)
 

@@ -39,7 +39,7 @@ def toy_questions(toy):
 def assert_same(asked, tested):
     assert len({round(row["confidence"], 6) for row in tested}) > 2, "the inputs must matter"
     for found, expected in zip(json.loads(json.dumps(asked)), tested, strict=True):
-        assert found.keys() == expected.keys()
+        assert found.keys() == expected.keys() - {"options", "window"}
         for key in ("prediction", "prediction_index", "clip_times", "span"):
             assert found[key] == expected[key]
         for key in ("confidence", "clip_scores"):
@@ -152,7 +152,7 @@ def test_each_video_is_read_once_and_again_when_it_changes(ask, tmp_path, monkey
     ask(CLIP, "who?")
     together = ask([one, two, one], questions, batch_size=2, return_vis=True)
     ask(two, "who?")
-    assert [path for _, path in reads] == [CLIP, one, two]
+    assert [path for _, path, _ in reads] == [CLIP, one, two]
     assert [row["id"] for row in together["predictions"]] == ["0", "1", "2"]
     for row, picture, single in zip(*together.values(), alone, strict=True):
         assert row["confidence"] == pytest.approx(single["predictions"][0]["confidence"])

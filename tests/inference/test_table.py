@@ -119,7 +119,7 @@ def test_mistakes_are_named_and_spoil_nothing(table, tmp_path, capsys):
     earlier.write_text("kept")
     (tmp_path / "empty").mkdir()
     for arguments, message in [
-        ((table,), "the table itself"),
+        ((table,), "would overwrite an input"),
         ((tmp_path / "out.pdf",), "must end in"),
         ((earlier, "--videos", tmp_path / "empty"), "No row could be answered"),
         ((earlier, "--json"), "takes no video"),

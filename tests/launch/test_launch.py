@@ -26,7 +26,7 @@ def predictions(path):
 def test_sparse_igv_trains_on_two_ranks_and_tests_alike_on_three_and_on_one(toy, tmp_path):
     config, work = tmp_path / "toy.py", tmp_path / "work"
     # Every epoch ties on "total", so the first one that may be picked stays the best.
-    options = {"default_hooks.checkpoint.save_best": "total"}
+    options = {"default_hooks.checkpoint.save_best": "total", "custom_hooks.0.warmup": 0.25}
     cfg = toy_config(toy, work, "igv-sparse_gcn-small_msrvtt", epochs=4, options=options)
     cfg.dump(config)
     trained = tool("dist_train.sh", config, 2)
@@ -69,4 +69,4 @@ def test_the_training_flags(toy, tmp_path):
     checkpoint = read_checkpoint(path)
     assert (path.name, checkpoint["meta"]["seed"]) == ("epoch_1.pth", 7)
     assert checkpoint["optimizer"]["param_groups"][-1]["initial_lr"] == pytest.approx(0.01)
-    assert "AmpOptimWrapper" in (tmp_path / "toy.py").read_text()
+    assert "AmpOptimWrapper" in (tmp_path / "toy_as_run.py").read_text()

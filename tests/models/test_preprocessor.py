@@ -44,5 +44,7 @@ def test_clip_dropout_keeps_some_real_clip_of_every_video():
 
 def test_a_blind_model_gets_zeros_and_leaves_the_samples_alone():
     data = batch()
-    inputs = build(data_preprocessor=dict(blind=True)).data_preprocessor(data)["inputs"]
+    preprocessor = build().data_preprocessor
+    preprocessor.blind = True
+    inputs = preprocessor(data)["inputs"]
     assert not inputs.video.values.any() and all(clips.any() for clips in data["inputs"])

@@ -22,7 +22,9 @@ def parameters(function):
         parameter.replace(annotation=parameter.empty)
         for parameter in inspect.signature(function).parameters.values()
     ]
-    return ["* " * (p.kind is p.KEYWORD_ONLY) + re.sub(r" at 0x\w+", "", str(p)) for p in bare]
+    # A default that holds records is the same one, though they have since gained a field.
+    texts = (re.sub(r" at 0x\w+|, window=None(?=\))", "", str(p)) for p in bare)
+    return ["* " * (p.kind is p.KEYWORD_ONLY) + text for p, text in zip(bare, texts, strict=True)]
 
 
 def members(kind):

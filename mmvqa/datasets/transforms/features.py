@@ -35,6 +35,7 @@ class LoadFeatures:
         streams: Which of the files' streams to keep, counted from 0. By default, all.
         cache_keys: Or else, the cached streams to read.
         source: Or else, a source that is already built.
+        equal_in: How the cached streams were sampled, as in ``features``.
     """
 
     def __init__(
@@ -43,11 +44,12 @@ class LoadFeatures:
         streams: Sequence[int] | None = None,
         cache_keys: Sequence[str] = (),
         source: FeatureSource | None = None,
+        equal_in: str = "time",
     ) -> None:
         if not (files or cache_keys or source):
             raise ValueError("LoadFeatures has no source. Pass the config through prepare_config.")
         self.source = source or (
-            PrecomputedFeatures(files, streams) if files else CachedFeatures(cache_keys)
+            PrecomputedFeatures(files, streams) if files else CachedFeatures(cache_keys, equal_in)
         )
         self._recent: LRUCache[object, Features] = LRUCache(_RECENT_BYTES, _size)
 

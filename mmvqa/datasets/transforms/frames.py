@@ -7,11 +7,11 @@ import numpy as np
 from cachetools import LRUCache
 
 from mmvqa.datasets.transforms.mmaction import FrameResults
-from mmvqa.errors import UserError
+from mmvqa.errors import UserError, check_choice
 from mmvqa.features.search import VideoSearch
 from mmvqa.io.video.frame_times import frame_times
 from mmvqa.io.video.reading import read_frames
-from mmvqa.io.video.sampling import Clips, frames_in, sample_clips
+from mmvqa.io.video.sampling import EQUAL_IN, Clips, Timeline, is_uneven, sample_clips
 from mmvqa.registry import TRANSFORMS
 
 
@@ -27,11 +27,18 @@ class SampleClips:
         clip_len: The frames in a clip.
         frame_interval: The step between them.
         random: Centre a clip anywhere in its segment, not in the middle. For training only.
+        equal_in: Whether segments are equal in ``"time"`` or in ``"frames"``, if the rate varies.
     """
 
     def __init__(
-        self, num_clips: int, clip_len: int, frame_interval: int = 1, random: bool = False
+        self,
+        num_clips: int,
+        clip_len: int,
+        frame_interval: int = 1,
+        random: bool = False,
+        equal_in: str = "time",
     ) -> None:
+        self.in_time = check_choice("equal_in", equal_in, EQUAL_IN) == "time"
         self.shape, self.random = (num_clips, clip_len, frame_interval), random
         self._last: LRUCache[object, np.ndarray] = LRUCache(1)
 
@@ -42,20 +49,22 @@ class SampleClips:
         if (times := self._last.get(key := (filename, results.get("stamp")))) is None:
             times = self._last[key] = frame_times(Path(filename))
         window = getattr(results.get("record"), "window", None)
-        clips = self._sample(results, times, frames_in(window, times))
-        return results | {"frame_indices": clips.frames, "clip_times": clips.times(times)}
+        timeline = Timeline.of(times, window, self.in_time and is_uneven(times))
+        clips = self._sample(results, timeline)
+        indices, seconds = timeline.frames[clips.frames], clips.times(timeline.times)
+        return results | {"frame_indices": indices, "clip_times": seconds}
 
-    def _sample(self, results: dict[str, Any], times: np.ndarray, part: range) -> Clips:
+    def _sample(self, results: dict[str, Any], timeline: Timeline) -> Clips:
         offsets = np.random.random(self.shape[0]) if self.random else None
-        return sample_clips(len(part), *self.shape, offsets=offsets).after(part.start)
+        return sample_clips(len(timeline.frames), *self.shape, offsets=offsets)
 
 
 @TRANSFORMS.register_module()
 class SampleFrames(SampleClips):
     """``SampleClips`` for clips of one frame."""
 
-    def __init__(self, num_frames: int, random: bool = False) -> None:
-        super().__init__(num_frames, clip_len=1, random=random)
+    def __init__(self, num_frames: int, random: bool = False, equal_in: str = "time") -> None:
+        super().__init__(num_frames, clip_len=1, random=random, equal_in=equal_in)
 
 
 @TRANSFORMS.register_module()
@@ -71,11 +80,11 @@ class SearchFrames(SampleFrames):
         super().__init__(num_frames)
         self.search = VideoSearch(matcher) if matcher else None
 
-    def _sample(self, results: dict[str, Any], times: np.ndarray, part: range) -> Clips:
+    def _sample(self, results: dict[str, Any], timeline: Timeline) -> Clips:
         if self.search is None:
-            return super()._sample(results, times, part)
+            return super()._sample(results, timeline)
         video = Path(results["filename"]), results.get("stamp")
-        return self.search.clips(*video, times, results["record"].question, self.shape[0], part)
+        return self.search.clips(*video, timeline, results["record"].question, self.shape[0])
 
 
 @TRANSFORMS.register_module()

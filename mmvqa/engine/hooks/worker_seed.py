@@ -1,4 +1,4 @@
-"""Random transforms that repeat exactly in dataloader workers."""
+"""Random numbers that differ between ranks, and repeat exactly in dataloader workers."""
 
 import random
 from collections.abc import Sequence
@@ -12,6 +12,14 @@ from mmengine.runner import Runner
 from torch.utils.data import get_worker_info
 
 
+def _seed_all(entropy: Sequence[int]) -> int:
+    seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    return seed
+
+
 class _SeededFetch:
     """Stands in for a dataset's ``__getitems__``, which a worker calls for each batch."""
 
@@ -21,11 +29,7 @@ class _SeededFetch:
 
     def __call__(self, indices: Sequence[int]) -> list[Any]:
         if get_worker_info() is not None:
-            entropy = [*self.seed, self.epoch.value, *indices]
-            seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
-            random.seed(seed)
-            np.random.seed(seed)
-            torch.default_generator.manual_seed(seed)
+            _seed_all([*self.seed, self.epoch.value, *indices])
         return self.fetch(indices) if self.fetch else [self.dataset[index] for index in indices]
 
 
@@ -34,9 +38,14 @@ class WorkerSeedHook(Hook):
 
     mmengine seeds a worker once, as it starts. So new workers repeat the same random numbers in
     every epoch, and persistent ones hold a state that no checkpoint can restore.
+
+    It also seeds each rank but the first anew, once they have built their models and samplers from
+    one seed. On a resume, the checkpoint's states then replace these.
     """
 
     def before_train(self, runner: Runner) -> None:
+        if runner.rank:
+            torch.cuda.manual_seed(_seed_all([runner.seed, runner.rank, runner.epoch]))
         self._epoch = RawValue("q", runner.epoch)  # Shared with persistent workers.
         loaders = [runner.train_dataloader]
         if runner.val_loop is not None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import sys
 import zlib
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +22,7 @@ from mmvqa.progress import progress
 FORMAT_VERSION = 1
 # No write takes this long, so a temporary file of this age is a killed job's.
 _ABANDONED_SECONDS = 3600
+_PATIENCE = 120
 
 
 def cache_root() -> Path:
@@ -75,7 +77,7 @@ def _claim(name: str, wait: bool) -> ExitStack | None:
     locks, claim = cache_root() / "locks", ExitStack()
     try:
         locks.mkdir(parents=True, exist_ok=True)
-        claim.enter_context(FileLock(locks / name, blocking=wait))
+        claim.enter_context(FileLock(locks / name, timeout=_PATIENCE if wait else 0))
     except Timeout:
         return None
     except OSError as error:
@@ -123,7 +125,12 @@ def share_work(
                 show(seen - len(claimed))
             finish(leaving=0)  # Waiting for one name while holding another could deadlock.
             for name in put_off:
-                take(name, wait=True)
+                while not take(name, wait=True):
+                    print(
+                        "Waiting for another job. If none is running, a killed one on another "
+                        f"machine left its lock: delete {cache_root() / 'locks' / name}",
+                        file=sys.stderr,
+                    )
                 finish(leaving=0)
             show(len(names))
         finally:

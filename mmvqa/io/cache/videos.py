@@ -1,18 +1,26 @@
 """Cached clip features: one entry per video and stream."""
 
 import hashlib
+import json
 import re
 import time
+import warnings
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 
 from mmvqa.errors import UserError
 from mmvqa.io.cache.store import cache_root, digest
-from mmvqa.io.files import atomic_write
+from mmvqa.io.files import atomic_write, write_json
 from mmvqa.io.records import Span
+from mmvqa.io.video.traits import Traits, inspect_video
+from mmvqa.messages import printable
 
 # File times are coarse: a file this young could change again and keep them.
 _SETTLED_SECONDS = 2
+_WARNINGS = 5
 _FINGERPRINT = re.compile("[0-9a-f]{32}")
 
 
@@ -42,10 +50,40 @@ def fingerprint(video: Path) -> str:
     return result
 
 
-def footage_key(video: Path, window: Span | None) -> str:
-    """Return the name of a video's entries, or of those of one window of it."""
-    content = fingerprint(video)
-    return content if window is None else digest([content, *map(float, window)])
+def traits(video: Path) -> Traits:
+    """Return what ``inspect_video`` does. It is remembered for the video's content."""
+    return _traits(video, fingerprint(video))
+
+
+@lru_cache(maxsize=2**16)  # For a cache that is read-only.
+def _traits(video: Path, content: str) -> Traits:
+    memo = cache_root() / "traits" / f"{content}.json"
+    with suppress(OSError, TypeError, ValueError):
+        return Traits(**json.loads(memo.read_bytes()))
+    found = inspect_video(video)
+    with suppress(UserError):  # The cache may be read-only.
+        write_json(memo, asdict(found))
+    return found
+
+
+def warn_of_flaws(videos: Iterable[Path]) -> None:
+    """Warn of each video whose answers may be worse than they seem."""
+    notes = [f"{printable(path, 1000)} {note}." for path in videos if (note := traits(path).note)]
+    for note in notes[:_WARNINGS]:
+        warnings.warn(note, stacklevel=2)
+    if len(notes) > _WARNINGS:
+        more = len(notes) - _WARNINGS
+        warnings.warn(
+            f"{more:,} more videos have such flaws. `mmvqa check` lists them.", stacklevel=2
+        )
+
+
+def footage_key(video: Path, window: Span | None = None, in_time: bool = False) -> str:
+    """Return the name of a video's entries: its hash, with whatever else changes its clips."""
+    own = _traits(video, content := fingerprint(video))
+    changes: list[object] = [*map(float, window or ())]
+    changes += ["as displayed"] * (not own.is_plain) + ["in time"] * (in_time and own.is_uneven)
+    return digest([content, *changes]) if changes else content
 
 
 def entry_path(stream_key: str, footage: str) -> Path:

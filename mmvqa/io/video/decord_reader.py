@@ -6,20 +6,30 @@ misreads MPEG transport streams even in sequence, and cannot open GIF or AV1 at 
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 from mmvqa.errors import UserError
+from mmvqa.io.files import file_stamp
 from mmvqa.io.video.packets import index_packets, open_video
 from mmvqa.io.video.pyav_reader import Keep
+from mmvqa.io.video.traits import inspect_video
 
 _CODECS = ("h264", "hevc", "mpeg4", "vp9")
 _INDEXED_CONTAINERS = ("mov", "matroska")
 _FRAMES_AT_ONCE = 16
 
 
+@lru_cache(maxsize=2**16)
+def _is_plain(path: Path, stamp: object) -> bool:
+    return inspect_video(path).is_plain
+
+
 def _plan(path: Path) -> tuple[Literal["seek", "sequential"], int] | None:
     """Return how decord can read the file, and its packet count; None if it cannot."""
+    if not _is_plain(path, file_stamp(path)):
+        return None
     with open_video(path) as (container, stream):
         can_seek = container.format.name.startswith(_INDEXED_CONTAINERS)
         if stream.name not in _CODECS or not (can_seek or container.format.name == "avi"):

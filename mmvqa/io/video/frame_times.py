@@ -8,14 +8,14 @@ import numpy as np
 
 from mmvqa.errors import UserError
 from mmvqa.io.cache.store import cache_root, digest, read_entry, share_work, write_entry
-from mmvqa.io.cache.videos import fingerprint
+from mmvqa.io.cache.videos import footage_key
 from mmvqa.io.records import Span
 from mmvqa.io.video.reading import scan_video
 from mmvqa.io.video.sampling import frames_in
 
 
 def _entry(video: Path) -> Path:
-    return cache_root() / "frames" / f"{fingerprint(video)}.safetensors"
+    return cache_root() / "frames" / f"{footage_key(video)}.safetensors"
 
 
 def frame_times(video: Path) -> np.ndarray:

@@ -13,10 +13,18 @@ from typing import BinaryIO
 import av
 import numpy as np
 from av.container import InputContainer
+from av.stream import Disposition
 
 from mmvqa.errors import UserError
 from mmvqa.messages import printable
 
+MAX_PIXELS = 40_000_000
+"""The most that a frame may have. 8K has 33 million."""
+
+FULL_HD = 2048 * 1152
+"""With some room. Extractors reduce a larger frame as it is decoded."""
+
+_STILL_CODECS = ("mjpeg", "png")
 _CODECS = {
     "mov": ("h264", "hevc", "vp9", "av1"),
     "matroska": ("h264", "hevc", "vp9", "av1"),
@@ -34,6 +42,25 @@ def unreadable(path: Path, reason: object) -> UserError:
     return UserError(f"Cannot read the video {printable(path, 1000)}: {reason}.")
 
 
+def check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        reason = f"its {width}×{height} pixels are more than the limit of {MAX_PIXELS:,}"
+        raise unreadable(path, f"{reason}. Scale it down")
+
+
+def container_name(container: InputContainer) -> str:
+    return container.format.name.partition(",")[0]
+
+
+def can_restart_its_clock(container: InputContainer) -> bool:
+    """Say whether files of this kind, such as MPEG-TS, stay valid when joined end to end."""
+    return av.format.Flags.ts_discont in av.format.Flags(container.format.flags)
+
+
+def _is_still(stream: av.VideoStream) -> bool:
+    return stream.codec_context is None or stream.codec_context.name in _STILL_CODECS
+
+
 def _open(path: Path, file: BinaryIO) -> InputContainer:
     try:
         return av.open(file, "r", container_options=_THIS_FILE_ONLY, metadata_errors="ignore")
@@ -47,13 +74,21 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     try:
         # An open file, not a name, so that FFmpeg takes no name for a URL or a pattern.
         with path.open("rb") as file, _open(path, file) as container:
-            if not container.streams.video:
+            stream = container.streams.best("video") if container.streams.video else None
+            if not isinstance(stream, av.VideoStream):
                 raise unreadable(path, "it has no video stream")
-            stream = container.streams.video[0]
+            if _is_still(stream):  # A thumbnail can be marked as the default track.
+                moving = (own for own in container.streams.video if not _is_still(own))
+                stream = next(moving, stream)
+            if stream.disposition & Disposition.attached_pic:
+                raise unreadable(path, "it has only sound, and a cover picture")
             if stream.codec_context is None:
                 raise unreadable(path, "its codec is unknown")
             if stream.codec_context.codec.canonical_name in _TEXT_CODECS:
                 raise unreadable(path, "it is a text file")
+            if stream.codec_context.name == "webp" and not stream.width:
+                raise unreadable(path, "FFmpeg cannot decode animated WebP. Save it as GIF or MP4")
+            check_size(path, stream.width, stream.height)
             stream.thread_count = 1
             yield container, stream
     except (av.FFmpegError, OSError) as error:
@@ -130,7 +165,7 @@ def index_packets(path: Path, last_frame: int | None = None) -> PacketIndex:
     stamps: list[int] = []
     restarts: dict[int, int] = {}
     with open_video(path) as (container, stream):
-        layout, context = container.format.name.partition(",")[0], stream.codec_context
+        layout, context = container_name(container), stream.codec_context
         codec = context.codec.canonical_name if context else ""
         regular = codec in _CODECS.get(layout, ())
         units = _NalUnits(codec, context.extradata or b"") if codec in ("h264", "hevc") else None

@@ -1,50 +1,19 @@
 """Frame-exact video reading."""
 
-import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from threading import Event
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from mmvqa.errors import UserError
 from mmvqa.io.video.decord_reader import read_with_decord
-from mmvqa.io.video.packets import PacketIndex, index_packets, unreadable
+from mmvqa.io.video.folders import frame_files, read_image, scan_folder
+from mmvqa.io.video.packets import PacketIndex, index_packets
 from mmvqa.io.video.pyav_reader import Keep, PyAVReader
-from mmvqa.io.video_finder import IMAGE_SUFFIXES
-from mmvqa.progress import progress
 
 DECODERS = ("pyav", "decord")
-_MANY_IMAGES = 1000
-
-
-def _frame_files(folder: Path) -> list[Path]:
-    """Return a folder's images in the order of their numbers: 2.jpg before 10.jpg."""
-    images = (file for file in folder.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES)
-    return sorted(
-        (file for file in images if not file.name.startswith(".")),
-        key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name),
-    )
-
-
-def _read_image(file: Path) -> Image.Image:
-    try:
-        with Image.open(file) as image:
-            return ImageOps.exif_transpose(image).convert("RGB")
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise unreadable(file.parent, f"{file.name} is no readable image") from error
-
-
-def _scan_folder(path: Path) -> np.ndarray:
-    if not (files := _frame_files(path)):
-        raise unreadable(path, "it has no frames")
-    shown = len(files) if len(files) >= _MANY_IMAGES else 0
-    with progress(f"Reading {path.name}", shown, transient=True) as show:
-        for done, file in enumerate(files, 1):
-            _read_image(file)
-            show(done)
-    return np.arange(len(files) + 1.0)
 
 
 def _read(
@@ -57,10 +26,10 @@ def _read(
         keep(position, pixels)
 
     if path.is_dir():
-        files = _frame_files(path)
-        size = _read_image(files[0]).size if files else (0, 0)
+        files = frame_files(path)
+        size = read_image(files[0]).size
         for position in wanted.intersection(range(len(files))):
-            note(position, np.asarray(_read_image(files[position]).resize(size)))
+            note(position, np.asarray(read_image(files[position]).resize(size)))
     elif decoder != "decord" or not read_with_decord(path, sorted(wanted), note):
         reader.read(wanted, note, index)
     if absent:
@@ -89,7 +58,7 @@ def sample_video(
     """
     reader, index = PyAVReader(path, cancelled), None
     if path.is_dir():
-        times = _scan_folder(path)
+        times = scan_folder(path)
     elif (listed := reader.times_from_packets(index := index_packets(path))) is not None:
         times = listed
     else:
@@ -112,7 +81,7 @@ def pass_frames(
 
 
 def scan_video(path: str | Path) -> np.ndarray:
-    """Return each frame's start in seconds, and then the video's end.
+    """Return each frame's start in seconds on a player's clock, and then the video's end.
 
     It decodes the whole video, and so finds any damage, unless the video is long and its packets
     are known to hold one frame each. A folder of images is a video of one frame per second.
@@ -126,7 +95,7 @@ def read_frames(
     """Return the frames at ``indices``, in that order, as uint8 RGB ``[N, H, W, 3]``.
 
     Args:
-        path: A video file, or a folder of images. Frames come out upright.
+        path: A video file, or a folder of images. Frames come out as a player shows them.
         indices: Counted from 0, in the order frames are shown. They may repeat.
         decoder: ``"pyav"``, or ``"decord"``, which is used for the files it reads correctly.
         max_pixels: Shrink the frames, as each is decoded, to have this many pixels together.

@@ -9,6 +9,10 @@ from mmvqa.io.records import Span
 
 # Frame times are rounded, in the file and in the annotations.
 _SAME_TIME = 1e-3
+_MAX_MOMENTS = 1_000_000
+
+EQUAL_IN = ("time", "frames")
+"""What a video's segments can be equal in. The two differ only if its frame rate varies."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,9 +32,37 @@ class Clips:
         """Return each segment in seconds, given each frame's start and then the video's end."""
         return frame_times[self.segments]
 
-    def after(self, first: int) -> "Clips":
-        """Return these clips of a part of a video, given the frame that the part starts at."""
-        return Clips(self.frames + first, self.segments + first)
+
+def is_uneven(frame_times: np.ndarray) -> bool:
+    """Say whether frames stray from a steady rate by over 2% of the video, and by over 2 frames."""
+    first, last, count = frame_times[0], frame_times[-1], len(frame_times)
+    stray = np.abs(frame_times - np.linspace(first, last, count)).max()
+    return bool(stray > (last - first) * max(0.02, 2 / count))
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    """The moments of a video that clips are sampled among.
+
+    Attributes:
+        frames: ``[N]``, the frame that is shown at each.
+        times: ``[N + 1]``, each one's start in seconds, and then the last one's end.
+    """
+
+    frames: np.ndarray
+    times: np.ndarray
+
+    @classmethod
+    def of(cls, frame_times: np.ndarray, window: Span | None, steady: bool) -> "Timeline":
+        """Return the frames of a window. With ``steady``, they are repeated to one fixed rate."""
+        frames, times = np.arange(len(frame_times) - 1), frame_times
+        if steady:
+            step = max(np.median(np.diff(times)), (times[-1] - times[0]) / _MAX_MOMENTS)
+            count = max(round((times[-1] - times[0]) / step), len(frames))
+            times = np.linspace(times[0], times[-1], count + 1)
+            frames = frame_times.searchsorted((times[:-1] + times[1:]) / 2, "right") - 1
+        part = frames_in(window, times)
+        return cls(frames[part], times[part.start : part.stop + 1])
 
 
 def frames_in(window: Span | None, frame_times: np.ndarray) -> range:

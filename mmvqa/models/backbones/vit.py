@@ -38,6 +38,7 @@ class ViT(Backbone):
             saves most of the memory.
         pretrained: What training starts from: a Hugging Face ViT's name or folder, or the file or
             URL of an mmpretrain ViT or of All-in-one. With None, random weights.
+        revision: That ViT's commit, branch or tag. ``prepare_config`` fills in the commit.
     """
 
     def __init__(
@@ -57,10 +58,12 @@ class ViT(Backbone):
         norm_eps: float = 1e-12,
         with_cp: bool = False,
         pretrained: str | None = None,
+        revision: str | None = None,
     ) -> None:
         super().__init__()
         self.clip_channels = self.word_channels = self.out_channels = channels
         self.num_heads, self.with_cp, self.pretrained = num_heads, with_cp, pretrained
+        self.revision = revision
         self.patches: PatchEmbedding | None = None
         if patch_size is None:
             self.project_video = nn.Linear(sum(video_channels), channels)
@@ -80,7 +83,7 @@ class ViT(Backbone):
 
     def load_pretrained(self, text_encoder: nn.Module) -> None:
         if self.pretrained is not None:
-            load_vit_weights(self, text_encoder, self.pretrained, self.num_heads)
+            load_vit_weights(self, text_encoder, self.pretrained, self.num_heads, self.revision)
 
     def embed_video(self, video: Tensor) -> Tensor:
         if self.patches is not None:

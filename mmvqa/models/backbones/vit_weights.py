@@ -59,8 +59,8 @@ _TRUNK = re.compile(r"(transformer\.)?(layers|blocks|embeddings|patch_embed|pre_
 _TEXT_PLACES = "text.model.embeddings.position_embeddings.weight"
 
 
-def _read_hub(name: str, num_heads: int) -> Weights:
-    model = load_hub_model(name)
+def _read_hub(name: str, num_heads: int, revision: str | None) -> Weights:
+    model = load_hub_model(name, revision=revision)
     config = model.config
     if config.model_type != "vit" or config.hidden_act != "gelu":
         raise UserError(f"{name!r} is no plain ViT, so it cannot be model.backbone.pretrained.")
@@ -105,7 +105,13 @@ def _parts(keys: list[str]) -> str:
 
 
 @torch.no_grad()
-def load_vit_weights(vit: nn.Module, text_encoder: nn.Module, source: str, num_heads: int) -> None:
+def load_vit_weights(
+    vit: nn.Module,
+    text_encoder: nn.Module,
+    source: str,
+    num_heads: int,
+    revision: str | None = None,
+) -> None:
     """Load every weight that ``source`` should have, or none, and log what was left out.
 
     An image model has no frame or modality embeddings. They start at zero, so that a single frame
@@ -113,7 +119,7 @@ def load_vit_weights(vit: nn.Module, text_encoder: nn.Module, source: str, num_h
     """
     own: Weights = dict(vit.named_parameters())
     if not is_weights_file(source):
-        saved, names = _read_hub(source, num_heads), _HUGGING_FACE
+        saved, names = _read_hub(source, num_heads, revision), _HUGGING_FACE
     elif "transformer.cls_token" in (saved := read_weights(source)):
         names = _ALL_IN_ONE
         own |= dict(text_encoder.named_parameters("text"))

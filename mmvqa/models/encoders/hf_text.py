@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from tokenizers import Tokenizer
+from tokenizers.processors import TemplateProcessing
 from torch import Tensor
 
 from mmvqa.errors import UserError
@@ -60,6 +61,7 @@ class HFTextEncoder(TextEncoder):
         max_length: Longer texts are cut to this many tokens.
         architecture: The model's config, as JSON. ``prepare_config`` fills it in.
         weights_hash: The pretrained weights' hash. ``prepare_config`` fills it in.
+        revision: A commit, branch or tag. ``prepare_config`` fills in the commit.
     """
 
     derived = ("architecture", "weights_hash")
@@ -72,10 +74,11 @@ class HFTextEncoder(TextEncoder):
         max_length: int = 64,
         architecture: str | None = None,
         weights_hash: str | None = None,
+        revision: str | None = None,
     ) -> None:
         super().__init__()
         settings = json.loads(require_derived(architecture, self, "architecture"))
-        self.name, self.max_length = name, max_length
+        self.name, self.revision, self.max_length = name, revision, max_length
         self.weights_hash = require_derived(weights_hash, self, "weights_hash")
         self.out_channels = settings["width"]
         self.cache = TextCache(self.weights_hash) if frozen else None
@@ -88,7 +91,15 @@ class HFTextEncoder(TextEncoder):
 
     @classmethod
     def derive(cls, records: Sequence[Record], settings: Mapping[str, Any]) -> dict[str, Any]:
-        model = load_hub_model(settings["name"], **cls.changes)
+        name = settings["name"]
+        model = load_hub_model(name, revision=settings.get("revision"), **cls.changes)
+        if model.main_input_name != "input_ids" or hasattr(model.config, "vision_config"):
+            raise UserError(f"{name!r} is not a model of text alone. Fix model.text_encoder.name.")
+        if issubclass(cls, HFEmbeddings) and not hasattr(model, "embeddings"):
+            raise UserError(
+                f"{name!r} has no embedding layer like BERT's. Name another model, or set "
+                "model.text_encoder.type=mmvqa.HFTextEncoder."
+            )
         config = json.loads(model.config.to_json_string())
         return {
             "architecture": json.dumps({"width": model.config.hidden_size, "config": config}),
@@ -112,7 +123,9 @@ class HFTextEncoder(TextEncoder):
 
     def _pretrained(self) -> Any:
         with torch.random.fork_rng(devices=[]):
-            model = _token_encoder(load_hub_model(self.name, **self.changes))
+            model = _token_encoder(
+                load_hub_model(self.name, revision=self.revision, **self.changes)
+            )
         if weights_hash(model) != self.weights_hash:
             raise UserError(
                 f"{self.name!r} does not have the weights that this model was made with. Set "
@@ -123,8 +136,17 @@ class HFTextEncoder(TextEncoder):
     @cached_property
     def tokenizer(self) -> Tokenizer:
         with hub_access(self.name) as transformers:
-            loaded = transformers.AutoTokenizer.from_pretrained(self.name, trust_remote_code=False)
-            return self._configured(loaded.backend_tokenizer.to_str())
+            loaded = transformers.AutoTokenizer.from_pretrained(
+                self.name, revision=self.revision, trust_remote_code=False
+            )
+            tokenizer = self._configured(loaded.backend_tokenizer.to_str())
+        # GPT-2's would run a question and its option together.
+        end = loaded.sep_token or loaded.eos_token
+        if end and not tokenizer.num_special_tokens_to_add(True):
+            tokenizer.post_processor = TemplateProcessing(
+                "$A", ["$A", end, "$B"], [(end, tokenizer.token_to_id(end))]
+            )
+        return tokenizer
 
     def _configured(self, description: str) -> Tokenizer:
         tokenizer = Tokenizer.from_str(description)

@@ -276,8 +276,8 @@ def test_types_that_differ_in_case_are_one(read):
     ("content", "message"),
     [
         (
-            [dict(video="v", question=Q, options=list(range(101)))],
-            "item 1: 101 options.*limit of 100",
+            [dict(video="v", question=Q, options=list(range(201)))],
+            "item 1: 201 options.*limit of 200",
         ),
         ([dict(video="v", question=Q, window="1-2; 3-4")], "only one window"),
         (FILES["videomme"][0][:-40], "not a readable Parquet file"),

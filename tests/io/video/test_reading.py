@@ -74,6 +74,10 @@ def decoded(monkeypatch):
         def __init__(self, container, stream):
             self.demux, self.codec_context = lambda _: container.demux(stream), stream.codec_context
             self.decode = lambda packet: packets.append(packet) or stream.decode(packet)
+            self.parts = container, stream
+
+        def __getattr__(self, name):
+            return next(getattr(part, name) for part in self.parts if hasattr(part, name))
 
     @contextmanager
     def open_counting(path):

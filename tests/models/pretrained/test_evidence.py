@@ -9,6 +9,7 @@ from mmvqa.features import search
 from mmvqa.io import Prediction
 from mmvqa.io.predictions import chosen_clips, is_undecided, reads_whole_video
 from mmvqa.io.video.reading import read_frames, scan_video
+from mmvqa.io.video.sampling import Timeline
 from mmvqa.models.pretrained.evidence import best_run, evidence_scores
 from tests.videos import write_video
 
@@ -70,7 +71,8 @@ def test_a_long_video_is_searched_coarse_to_fine(tmp_path):
     times, own = scan_video(video), search.VideoSearch({})
     own.matcher = Colours()
 
-    clips = own.clips(video, None, times, "green", 20)
+    timeline = Timeline.of(times, None, steady=False)
+    clips = own.clips(video, None, timeline, "green", 20)
     seconds = clips.times(times)
     assert len(seconds) == 20 and seconds[0, 0] == 0 and seconds[-1, 1] == times[-1]
     assert (seconds[1:, 0] == seconds[:-1, 1]).all()
@@ -78,5 +80,5 @@ def test_a_long_video_is_searched_coarse_to_fine(tmp_path):
     assert [seconds[green].min(), seconds[green].max()] == pytest.approx([2500, 2530], abs=4)
     assert own.matcher.seen <= 128 + 32
 
-    before, uniform = own.matcher.seen, own.clips(video, None, times, "blue", 20)
+    before, uniform = own.matcher.seen, own.clips(video, None, timeline, "blue", 20)
     assert np.ptp(np.diff(uniform.segments)) == 0 and own.matcher.seen == before
