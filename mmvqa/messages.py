@@ -1,12 +1,23 @@
 """Showing users' text in messages."""
 
+import unicodedata
 from collections.abc import Iterable
+
+# Persian words and emoji are spelled with these.
+_JOINERS = "\u200c\u200d"
+
+
+def _is_text(character: str) -> bool:
+    """Python counts no space as printable but ASCII's."""
+    return (
+        character.isprintable() or character in _JOINERS or unicodedata.category(character) == "Zs"
+    )
 
 
 def printable(text: object, limit: int = 200) -> str:
     """Return text that a terminal only displays: control characters are spelled out."""
     whole = str(text)
-    shown = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in whole[:limit])
+    shown = "".join(c if _is_text(c) else ascii(c)[1:-1] for c in whole[:limit])
     return shown + "..." * (len(whole) > limit)
 
 

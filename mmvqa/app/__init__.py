@@ -1,1 +1,1 @@
-"""The web page."""
+"""The web page and the HTTP service, which are one FastAPI app."""

@@ -1,131 +1,174 @@
-"""A web page on which to ask a model about a video."""
+"""The routes behind the page. They are no public interface, and change with its scripts."""
 
-import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.util import find_spec
+import asyncio
+import json
+import traceback
+from collections.abc import AsyncIterator, Callable
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
-from mmvqa.app.card import answer_card, mistake_card
+from fastapi import APIRouter, HTTPException, Response, UploadFile
+from fastapi.responses import FileResponse, StreamingResponse
+from pydantic import BaseModel
+
+from mmvqa.app.host import Host, video_notes
+from mmvqa.app.introduction import example_for, introduce
+from mmvqa.app.preview import has_one_frame, may_play_as_it_is, write_preview
+from mmvqa.app.uploads import Upload
+from mmvqa.app.worker import Worker
 from mmvqa.errors import UserError
-from mmvqa.inference.inferencer import VideoQAInferencer
-from mmvqa.io.predictions import Prediction
-from mmvqa.io.video.packets import video_codec
+from mmvqa.inference.dependence import check_answer
+from mmvqa.inference.text_notes import text_notes
+from mmvqa.io.predictions import chosen_clips, is_undecided, reads_whole_video
+from mmvqa.io.records import Record
+from mmvqa.visualization.pictures import is_still
 
-# What browsers play. Any other video gets its frames shown, and no player.
-_PLAYABLE_SUFFIXES = (".mp4", ".webm")
-_PLAYABLE_CODECS = ("h264", "vp8", "vp9", "av1")
-_HOUR = 3600
-# Gradio's defaults, or its environment variables, would switch each of these on.
-_SWITCHED_OFF = ("share", "ssr_mode", "mcp_server", "run_history", "enable_monitoring", "pwa")
-
-
-def require_gradio() -> None:
-    if find_spec("gradio") is None:
-        raise UserError(
-            "The page needs Gradio, which is an optional extra. In mmvqa's checkout, run: "
-            'pip install -e ".[app]"'
-        )
+_STATIC = Path(__file__).with_name("static")
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; media-src 'self' blob:; img-src data:",
+    "Cache-Control": "no-cache",  # The next server on this port may be another release.
+}
 
 
-def _player_url(upload: Path) -> str | None:
-    if upload.suffix.lower() in _PLAYABLE_SUFFIXES and video_codec(upload) in _PLAYABLE_CODECS:
-        return f"gradio_api/file={quote(str(upload))}"
-    return None
+class _Question(BaseModel):
+    video: str
+    question: str
+    options: list[str]
 
 
-def _reply(ask: VideoQAInferencer, video: str, question: str, options: str, by_id: bool) -> str:
-    if not video:
-        return mistake_card("Give a video's id first." if by_id else "Upload a video first.")
-    choices = [line for line in options.splitlines() if line.strip()]
-    try:
-        results = ask(video, question, choices, return_vis=True)
-    except UserError as error:
-        # The user knows an upload by its name, not by the folder that it was put in.
-        return mistake_card(str(error) if by_id else str(error).replace(video, Path(video).name))
-    prediction, picture = Prediction(**results["predictions"][0]), results["visualization"][0]
-    return answer_card(question, prediction, picture, None if by_id else _player_url(Path(video)))
+def _reported(
+    worker: Worker,
+    work: Callable[[], Any],
+    upload: Upload | None,
+    progress: dict[str, float] | None = None,
+) -> StreamingResponse:
+    """Send a line of JSON on the work's progress a few times a second, and a last on its end."""
+
+    async def lines() -> AsyncIterator[str]:
+        with worker.job(work) as job:
+            try:
+                async for ahead in worker.places(job):
+                    yield json.dumps({"ahead": ahead, **(progress or {})}) + "\n"
+                last = {"result": job.result()}
+            except UserError as error:
+                last = {"detail": upload.renamed(error) if upload else str(error)}
+            except HTTPException as error:
+                last = {"detail": error.detail}
+            except Exception as error:
+                # The status is already sent, and a cut stream would explain nothing.
+                traceback.print_exc()
+                last = {"detail": f"The server failed: {type(error).__name__}. See its terminal."}
+        yield json.dumps(last) + "\n"
+
+    return StreamingResponse(lines(), media_type="application/x-ndjson")
 
 
-def _page(ask: VideoQAInferencer, by_id: bool) -> Any:
-    import gradio as gr
-
-    def reply(video: str | None, question: str | None, options: str | None) -> str:
-        name = (video or "").strip() if by_id else str(video or "")
-        return _reply(ask, name, question or "", options or "", by_id)
-
-    with gr.Blocks(
-        title="mmvqa", analytics_enabled=False, delete_cache=(_HOUR, 24 * _HOUR)
-    ) as page:
-        gr.Markdown("# Ask a video")
-        with gr.Row(equal_height=True):
-            # Not gr.Video, which refuses GIFs and cannot show the AVI files of the benchmarks.
-            video = gr.Textbox(label="Video id") if by_id else gr.File(label="Video", height=170)
-            with gr.Column():
-                question = gr.Textbox(label="Question", max_lines=1)
-                options = gr.Textbox(
-                    label="Options, one to a line",
-                    lines=3,
-                    visible=ask.loaded.takes_options is not False,
-                )
-                button = gr.Button("Ask", variant="primary")
-        card = gr.HTML(min_height=120)
-        gr.on(
-            [button.click, question.submit],
-            reply,
-            [video, question, options],
-            card,
-            concurrency_limit=1,  # The inferencer remembers its last video.
-            api_visibility="private",
-        )
-        # An answer must not stand beside another video.
-        video.change(None, None, card, js="() => ''")
-    return page
+def _described(upload: Upload) -> dict[str, Any]:
+    notes, still = video_notes(upload), has_one_frame(upload.path)
+    as_it_is = not still and may_play_as_it_is(upload.path)
+    return {"id": upload.id, "notes": notes, "still": still, "as_it_is": as_it_is}
 
 
-@contextmanager
-def _upload_folder() -> Iterator[None]:
-    """Keep uploads in a folder that only this user can read, and that goes when the page does."""
-    before = os.environ.get("GRADIO_TEMP_DIR")
-    with tempfile.TemporaryDirectory(prefix="mmvqa_app_") as folder:
-        os.environ["GRADIO_TEMP_DIR"] = folder
+def _answer(host: Host, record: Record) -> dict[str, Any]:
+    (prediction,) = host.predict(record.video, [record])
+    chosen = chosen_clips(prediction)
+    if is_still(prediction):
+        evidence = "still"
+    elif chosen is None:
+        evidence = "none"
+    elif reads_whole_video(prediction):
+        evidence = "whole"
+    else:
+        evidence = "undecided" if is_undecided(prediction) else "marked"
+    shown = {"chosen": chosen, "evidence": evidence, "notes": text_notes(host.ask.model, record)}
+    return asdict(replace(prediction, video=None)) | shown
+
+
+def _video_routes(host: Host) -> APIRouter:
+    routes = APIRouter(prefix="/page/videos")
+
+    @routes.post("", form_limits={"max_files": 1})
+    async def add(video: UploadFile) -> Any:
+        upload = await Upload.store(video, host.folder)
         try:
-            yield
-        finally:
-            del os.environ["GRADIO_TEMP_DIR"]
-            os.environ.update({"GRADIO_TEMP_DIR": before} if before else {})
+            described = await asyncio.to_thread(_described, upload)
+        except BaseException as error:
+            upload.remove()
+            if isinstance(error, UserError):
+                raise UserError(upload.renamed(error)) from None
+            raise
+        host.kept.keep(upload)
+        return described
 
+    @routes.delete("/{key}", status_code=204)
+    async def remove(key: str) -> None:
+        host.kept.remove(key)
 
-@contextmanager
-def serving(ask: VideoQAInferencer, by_id: bool, host: str, port: int | None) -> Iterator[str]:
-    """Serve the page from another thread, and yield its address.
+    @routes.post("/{key}/preview")
+    async def make_preview(key: str) -> Response:
+        upload, progress = host.kept.get(key), {"done": 0.0}
 
-    Args:
-        ask: The model.
-        by_id: Whether it reads precomputed features, so that the page asks for an id, not a file.
-        host: The address to listen on.
-        port: By default, the first free one from 7860.
-    """
-    with _upload_folder():
-        page = _page(ask, by_id)
-        try:
-            page.launch(
-                server_name=host,
-                server_port=port,
-                prevent_thread_lock=True,
-                quiet=True,
-                footer_links=[],
-                **dict.fromkeys(_SWITCHED_OFF, False),
+        def write() -> None:
+            write_preview(
+                upload.path, upload.preview, lambda done: progress.update(done=done), upload.removed
             )
-        except (OSError, OverflowError) as error:
-            raise UserError(
-                f"Cannot listen on {host}{f', port {port}' if port else ''}. The port may be in "
-                "use, or the address not this machine's. Choose another --port or --host."
-            ) from error
-        try:
-            yield page.local_url
-        finally:
-            page.close(verbose=False)
+
+        return _reported(host.previews, write, upload, progress)
+
+    @routes.get("/{key}/preview")
+    async def preview(key: str) -> Response:
+        if not (path := host.kept.get(key).preview).exists():
+            raise HTTPException(404, "This video has no preview.")
+        return FileResponse(path, media_type="video/webm")
+
+    return routes
+
+
+def page_routes(host: Host) -> APIRouter:
+    routes, example = APIRouter(include_in_schema=False), example_for(host.ask.loaded)
+    files = {path.name: path for path in _STATIC.iterdir()}
+    introduction = introduce(host.ask.loaded) | {
+        "by_id": host.by_id,
+        "example": {"question": example.question, "options": example.options, "file": example.file},
+        "upload_mb": host.gate.limits.upload_mb,
+        "too_large": host.gate.limits.too_large,
+    }
+
+    def asked(body: _Question) -> tuple[Record, Upload | None]:
+        upload = None if host.by_id else host.kept.get(body.video)
+        (record,) = host.records([body.question], body.options)
+        return replace(record, video=str(upload.path) if upload else body.video), upload
+
+    @routes.get("/static/{name}")
+    async def static(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404)
+        return FileResponse(files[name], headers=_HEADERS, media_type=_TYPES[files[name].suffix])
+
+    @routes.get("/")
+    async def index() -> Response:
+        return await static("index.html")
+
+    @routes.get("/page/model")
+    async def model() -> Any:
+        return introduction
+
+    @routes.get("/page/example")
+    async def example_video() -> Response:
+        return Response(example.video, media_type="application/octet-stream")
+
+    @routes.post("/page/answer", max_body_size=10**6)
+    async def answer(body: _Question) -> Response:
+        record, upload = asked(body)
+        return _reported(host.answers, lambda: _answer(host, record), upload)
+
+    @routes.post("/page/check", max_body_size=10**6)
+    async def check(body: _Question) -> Response:
+        record, upload = asked(body)
+        return _reported(host.answers, lambda: check_answer(host.ask, record).sentence, upload)
+
+    if not host.by_id:
+        routes.include_router(_video_routes(host))
+    return routes

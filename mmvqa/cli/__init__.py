@@ -15,7 +15,19 @@ from mmvqa.launch import ERROR_FOLDER
 from mmvqa.messages import printable
 
 # Each is a module here with a docstring, ``add_arguments(parser)`` and ``run(args)``.
-COMMANDS = ("demo", "train", "test", "ask", "app", "audit", "prepare", "sweep", "check", "score")
+COMMANDS = (
+    "demo",
+    "train",
+    "test",
+    "ask",
+    "app",
+    "serve",
+    "audit",
+    "prepare",
+    "sweep",
+    "check",
+    "score",
+)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -1,6 +1,7 @@
 """Asking a trained model about a video."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -14,6 +15,7 @@ from mmengine.infer import BaseInferencer
 from mmvqa.checkpoints.loading import LoadedModel, Source, load_model, refuse_unused_options
 from mmvqa.errors import UserError
 from mmvqa.inference.questions import Options, Video, as_records, check_video
+from mmvqa.inference.text_notes import text_notes
 from mmvqa.io.cache.videos import warn_of_flaws
 from mmvqa.io.files import file_stamp, make_folder, refuse_overwriting
 from mmvqa.io.records import Record, Span, rows_by_video
@@ -21,6 +23,10 @@ from mmvqa.messages import printable
 from mmvqa.progress import progress
 from mmvqa.structures import VQADataSample
 from mmvqa.visualization.pictures import Illustrator, picture_path, pictures_in, save_picture
+
+BATCH_SIZE = 16
+# A table can have thousands of questions with a rare word.
+_DETAILED_WARNINGS = 10
 
 
 class VideoQAInferencer(BaseInferencer):
@@ -65,6 +71,7 @@ class VideoQAInferencer(BaseInferencer):
         self._by_id = bool(files)
         self.pipeline = self._init_pipeline(loaded, files)
         self._illustrator = Illustrator()
+        self._warned: set[str] = set()
 
     def __call__(
         self,
@@ -73,7 +80,7 @@ class VideoQAInferencer(BaseInferencer):
         options: Options | None = None,
         *,
         window: Span | None = None,
-        batch_size: int = 16,
+        batch_size: int = BATCH_SIZE,
         return_vis: bool = False,
         out_dir: str | Path | None = None,
         return_datasamples: bool = False,
@@ -81,6 +88,7 @@ class VideoQAInferencer(BaseInferencer):
         """Answer one question or many. A single video, question or list of options serves for all.
 
         Each video is read once, wherever its questions stand. The last is kept for the next call.
+        Words that the model does not know, or cuts off, get a warning.
 
         Args:
             video: A video file or a folder of frames; with ``features``, an id. Or a list.
@@ -117,6 +125,7 @@ class VideoQAInferencer(BaseInferencer):
             for batch in self.preprocess(grouped, batch_size):
                 samples += self.forward(batch)
                 show(len(samples))
+        self._warn_of_unread_text(records)
         pictures = self.visualize(grouped, samples, return_vis=return_vis, out_dir=out_dir)
         order = np.argsort([int(record.id) for record in grouped]).tolist()
         return self.postprocess(
@@ -124,6 +133,14 @@ class VideoQAInferencer(BaseInferencer):
             [pictures[place] for place in order] if return_vis else [],
             return_datasamples,
         )
+
+    def _warn_of_unread_text(self, records: Sequence[Record]) -> None:
+        for note in (note for record in records for note in text_notes(self.model, record)):
+            if note not in self._warned and len(self._warned) >= _DETAILED_WARNINGS:
+                warnings.warn("More questions have text that the model cannot read.", stacklevel=3)
+                return
+            self._warned.add(note)
+            warnings.warn(note, stacklevel=3)
 
     def _init_pipeline(self, loaded: LoadedModel, files: Sequence[str | Path]) -> Compose:
         if loaded.feature_files and not files:

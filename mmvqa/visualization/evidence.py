@@ -104,7 +104,9 @@ def _verdict(record: Record, prediction: Prediction) -> tuple[str, str]:
     return f"Wrong: {text}. The answer is: {record.answer}", _WRONG
 
 
-def _legend(prediction: Prediction, has_frames: bool, has_spans: bool) -> str:
+def _legend(prediction: Prediction, frames: Sequence[np.ndarray] | None, has_spans: bool) -> str:
+    if frames is not None and len(frames) == 1 and not prediction.clip_times:
+        return "This is a still picture, so it has no moment to mark."
     parts = ["This model reads every clip, and marks no evidence."]
     if prediction.clip_scores is not None:
         parts = ["The answer comes from the framed clips. Each label ends in the clip's score."]
@@ -116,7 +118,7 @@ def _legend(prediction: Prediction, has_frames: bool, has_spans: bool) -> str:
         parts.append("All scores are near 0.5, so the choice tells little.")
     if has_spans:
         parts.append("Blue line: the true evidence.")
-    if not has_frames:
+    if frames is None:
         parts.append("No frames are available.")
     return " ".join(parts)
 
@@ -142,9 +144,7 @@ def draw_strip(
     if record is not None:
         verdict, color = _verdict(record, prediction)
         parts[:0] = _paragraph(record.question, 22, _INK, 3), _paragraph(verdict, 19, color, 2)
-        parts.append(
-            _paragraph(_legend(prediction, frames is not None, bool(spans)), 14, _FAINT, 2)
-        )
+        parts.append(_paragraph(_legend(prediction, frames, bool(spans)), 14, _FAINT, 2))
     return _stacked(parts)
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -35,8 +36,17 @@ class Illustrator:
         from mmvqa.visualization.evidence import draw_strip  # Matplotlib is slow to import.
 
         times = prediction.clip_times
+        if times and is_still(prediction):
+            times = times[:1]
+            prediction = replace(prediction, clip_scores=None, clip_times=None, span=None)
         frames = self._frames(video, tuple(times), file_stamp(video)) if video and times else None
         return draw_strip(frames, prediction, record)
+
+
+def is_still(prediction: Prediction) -> bool:
+    """Say whether all clips are one frame, so that their times and scores tell nothing."""
+    times = prediction.clip_times or ()
+    return len(times) > 1 and len(set(map(tuple, times))) == 1
 
 
 def picture_path(folder: str | Path, number: int) -> Path:

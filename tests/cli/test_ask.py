@@ -37,7 +37,7 @@ def test_a_gif_of_one_frame_gets_an_answer_and_a_picture(tmp_path, capsys):
     assert run(MODEL, tmp_path / "still.gif", "who?", "--json", "--show-dir", tmp_path) == 0
     assert len(json.loads(capsys.readouterr().out)["clip_scores"]) == 4
     colors = Image.open(tmp_path / "00000.png").getcolors(2**16)
-    assert sum(count for count, color in colors if color == (0, 0, 255)) > 50_000
+    assert sum(count for count, color in colors if color == (0, 0, 255)) in range(20_000, 240**2)
 
 
 def test_a_choice_between_equal_scores_is_not_passed_off_as_evidence(tmp_path, capsys, monkeypatch):

@@ -55,8 +55,7 @@ def test_app_takes_the_flag(checkpoint, monkeypatch):
         served.append(type(ask.model.backbone).__name__)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("mmvqa.app.page.require_gradio", lambda: None)
-    monkeypatch.setattr("mmvqa.app.page.serving", serving)
+    monkeypatch.setattr("mmvqa.app.server.serving", serving)
     monkeypatch.setattr("signal.signal", lambda *arguments: None)
     assert main(["app", checkpoint]) == 2
     assert main(["app", checkpoint, "--imports", "my_lab"]) == 0

@@ -16,6 +16,7 @@ from mmvqa.io.cache.texts import TextCache
 from mmvqa.io.records import Record
 from mmvqa.models.encoders.pretrained import hub_access, load_hub_model, weights_hash
 from mmvqa.models.encoders.text import Text, TextEncoder
+from mmvqa.models.encoders.unread import Unread, unread_by
 from mmvqa.models.fitted import require_derived
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
@@ -173,6 +174,9 @@ class HFTextEncoder(TextEncoder):
             rows = hidden.half().cpu().numpy()
             vectors += [row[: len(tokens)] for row, tokens in zip(rows, part, strict=True)]
         return vectors
+
+    def unread(self, text: Text) -> Unread:
+        return unread_by(self.tokenizer, *([text] if isinstance(text, str) else text))
 
     def tokenize(self, texts: Sequence[Text], device: torch.device) -> Masked:
         rows = [_tokens(self.tokenizer, text) for text in texts]

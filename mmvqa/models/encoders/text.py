@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from mmvqa.io.records import Record
+from mmvqa.models.encoders.unread import Unread
 from mmvqa.models.fitted import FittedModule, carry_rows, require_derived
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
@@ -36,6 +37,10 @@ class TextEncoder(FittedModule, ABC):
     @abstractmethod
     def forward(self, tokens: Masked) -> Masked:
         """Return ``[N, L, out_channels]``."""
+
+    def unread(self, text: Text) -> Unread:
+        """Return what ``tokenize`` loses of a text, for the user who wrote it to be told."""
+        return Unread()
 
     @classmethod
     def fill_cache(
@@ -95,6 +100,14 @@ class WordEmbeddings(TextEncoder):
             return [*self._encode(text[0]), _SEPARATOR, *self._encode(text[1])]
         words = _split(text)[: self.max_length]
         return [self.ids.get(word, _UNKNOWN) for word in words] or [_UNKNOWN]
+
+    def unread(self, text: Text) -> Unread:
+        if isinstance(text, tuple):
+            return self.unread(text[0]) + self.unread(text[1])
+        words = _split(text)
+        unknown = tuple(word for word in words[: self.max_length] if word not in self.ids)
+        rest = " ".join(words[self.max_length :])
+        return Unread(unknown, (rest,) if rest else ())
 
     def tokenize(self, texts: Sequence[Text], device: torch.device) -> Masked:
         return Masked.pad_arrays([np.array(self._encode(text)) for text in texts]).to(device)

@@ -1,0 +1,52 @@
+"""Telling the user what a model cannot read of a question."""
+
+import unicodedata
+from typing import Any
+
+from mmvqa.io.records import Record
+from mmvqa.messages import quoted
+from mmvqa.models.encoders.unread import Unread, unread_by
+from mmvqa.models.preprocessor import option_texts
+from mmvqa.models.pretrained.reader import Reader
+
+_WORDS_SHOWN = 8
+
+
+def reader_of(model: Any) -> Reader | None:
+    """Return the pretrained model that answers, whether it is fine-tuned or not."""
+    return getattr(getattr(model, "backbone", model), "reader", None)
+
+
+def _unread(model: Any, record: Record) -> Unread:
+    if (reader := reader_of(model)) is not None:
+        if (tokenizer := getattr(reader.tokenizer, "backend_tokenizer", None)) is None:
+            return Unread()
+        texts = record.question, *(record.options or ())
+        return sum((unread_by(tokenizer, text) for text in texts), Unread())
+    if (encoder := getattr(model, "text_encoder", None)) is None:
+        return Unread()
+    return sum(
+        map(encoder.unread, option_texts(record) if record.options else [record.question]), Unread()
+    )
+
+
+def _meaningful(texts: tuple[str, ...]) -> list[str]:
+    """Leave out repeats, and mere punctuation: many datasets have no question mark."""
+    return [t for t in dict.fromkeys(texts) if any(unicodedata.category(c)[0] != "P" for c in t)]
+
+
+def text_notes(model: Any, record: Record) -> list[str]:
+    """Return a sentence on the words that the model does not know, and one on those it cuts off."""
+    unread, notes = _unread(model, record), []
+    asked = quoted(record.question) + " and its options" * bool(record.options)
+    if words := _meaningful(unread.unknown):
+        listed = ", ".join(map(quoted, words[:_WORDS_SHOWN]))
+        if len(words) > _WORDS_SHOWN:
+            listed += f" and {len(words) - _WORDS_SHOWN} more"
+        notes.append(
+            f"The model does not know {listed} in {asked}, so its answer and its confidence may "
+            "mean little."
+        )
+    if ends := _meaningful(unread.cut):
+        notes.append(f"The model reads only the start of {asked}, and not {quoted(ends[0])}.")
+    return notes

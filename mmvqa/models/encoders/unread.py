@@ -1,0 +1,30 @@
+"""What a tokenizer loses of a text."""
+
+from dataclasses import dataclass
+
+from tokenizers import Tokenizer
+
+
+@dataclass(frozen=True)
+class Unread:
+    """The words that a model takes for its unknown token, and the ends that it cuts off."""
+
+    unknown: tuple[str, ...] = ()
+    cut: tuple[str, ...] = ()
+
+    def __add__(self, other: "Unread") -> "Unread":
+        return Unread(self.unknown + other.unknown, self.cut + other.cut)
+
+
+def unread_by(tokenizer: Tokenizer, first: str, second: str | None = None) -> Unread:
+    """Return what a Hugging Face tokenizer loses of one text, or of a pair."""
+    encoding, found = tokenizer.encode(first, second), Unread()
+    # A unigram model does not tell its unknown token.
+    unknown_id = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>")
+    tokens = list(zip(encoding.sequence_ids, encoding.ids, encoding.offsets, strict=True))
+    for number, text in enumerate([first] if second is None else [first, second]):
+        own = [(token, *place) for sequence, token, place in tokens if sequence == number]
+        unknown = tuple(text[start:end].strip() for token, start, end in own if token == unknown_id)
+        rest = text[own[-1][2] if own else 0 :].strip() if encoding.overflowing else ""
+        found += Unread(unknown, (rest,) if rest else ())
+    return found
