@@ -27,6 +27,11 @@ def cache_dir(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.fixture(autouse=True)
+def _scenes_without_a_download(monkeypatch):
+    monkeypatch.setattr("mmvqa.audit.scene_data.IMAGE_MODEL", "colors")
+
+
 @pytest.fixture(scope="session")
 def _toy_original(tmp_path_factory):
     from tests.toy import write_msvd

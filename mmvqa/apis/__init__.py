@@ -4,12 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mmvqa.apis.auditing import audit
     from mmvqa.apis.runs import prepare_config, test, train
     from mmvqa.config.loading import load_config
     from mmvqa.inference.inferencer import VideoQAInferencer
 
-__all__ = ["VideoQAInferencer", "load_config", "prepare_config", "test", "train"]
-_ELSEWHERE = {"VideoQAInferencer": "inference.inferencer", "load_config": "config.loading"}
+__all__ = ["VideoQAInferencer", "audit", "load_config", "prepare_config", "test", "train"]
+_ELSEWHERE = {
+    "VideoQAInferencer": "inference.inferencer",
+    "audit": "apis.auditing",
+    "load_config": "config.loading",
+}
 
 
 def __getattr__(name: str) -> Any:

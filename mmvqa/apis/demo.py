@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmvqa.apis.sweep import run_folder, set_everywhere, train_and_test
-from mmvqa.audit.run import Outcome, audit
+from mmvqa.audit.run import Outcome, Settings, audit
 from mmvqa.checkpoints.format import Checkpoint, read_checkpoint
 from mmvqa.config.loading import load_config
 from mmvqa.config.splits import Split, choose_split, datasets_of, read_split
@@ -75,7 +75,8 @@ def demo(seed: int, out: Path) -> Demo:
 
     split = read_split(choose_split(datasets_of(cfg), "ood"))
     _draw(out / "evidence.png", checkpoints, split)
-    outcome = audit(list(checkpoints.values()), out / "data", out, split="ood", names=METHODS)
+    settings = Settings(data_root=out / "data", split="ood")
+    outcome = audit(list(checkpoints.values()), out, settings, METHODS)
     first = split.records[0]
     return Demo(
         results=results,

@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, sparse
 
 from mmvqa.audit.cues import answer_of, indicators, words
 from mmvqa.evaluation.intervals import numbered
@@ -16,6 +17,9 @@ Baseline = Callable[[Sequence[Record], Sequence[Record]], list[Prediction]]
 
 _FOLDS = 5
 _MAX_STEPS = 100
+_MAX_WORDS = 12  # Of a question and of an option, where each is paired with each.
+_UNSEEN = 2  # Counts that no answer gets, so that a rare phrase has little say.
+_ROWS_AT_ONCE = 500
 
 
 def _choose(record: Record, index: int) -> Prediction:
@@ -66,12 +70,14 @@ def _option_traits(record: Record) -> list[list[str]]:
     ]
 
 
-def options_only(known: Sequence[Record], asked: Sequence[Record]) -> list[Prediction]:
-    """Choose without the question: a softmax over a linear score of each option's traits."""
+def _linear_choice(
+    known: Sequence[Record], asked: Sequence[Record], describe: Callable[[Record], list[list[str]]]
+) -> list[Prediction]:
+    """Choose by a softmax over a linear score of each option's traits."""
     taught = [record for record in known if record.options and record.answer_index is not None]
     sizes = np.array([len(record.options or ()) for record in (*taught, *asked)])
     starts = np.cumsum([0, *sizes])
-    traits, _ = indicators([row for record in (*taught, *asked) for row in _option_traits(record)])
+    traits, _ = indicators([row for record in (*taught, *asked) for row in describe(record)])
     own, firsts = traits[: starts[len(taught)]], starts[: len(taught)]
     right = firsts + np.array([record.answer_index for record in taught], int)
     owner = np.repeat(np.arange(len(taught)), sizes[: len(taught)])
@@ -89,6 +95,52 @@ def options_only(known: Sequence[Record], asked: Sequence[Record]) -> list[Predi
         weights = optimize.minimize(loss, weights, jac=True, method="L-BFGS-B", options=limits).x
     scores = np.split(traits @ weights, starts[1:-1])[len(taught) :]
     return [_choose(record, int(row.argmax())) for record, row in zip(asked, scores, strict=True)]
+
+
+def options_only(known: Sequence[Record], asked: Sequence[Record]) -> list[Prediction]:
+    """Choose without the question."""
+    return _linear_choice(known, asked, _option_traits)
+
+
+def _traits_with_question(record: Record) -> list[list[str]]:
+    """Add how many words each option shares with the question, and its words beside those."""
+    question, rows = words(record.question)[:_MAX_WORDS], _option_traits(record)
+    for option, traits in zip(record.options or (), rows, strict=True):
+        own = words(option)[:_MAX_WORDS]
+        traits.append(f"shared {len(set(own) & set(question))}")
+        traits += [f"{first} & {second}" for first in question for second in own]
+    return rows
+
+
+def _phrases(record: Record) -> list[str]:
+    own = words(record.question)
+    starts = [" ".join(["^", *own[:count]]) for count in range(4)]
+    return [*starts, *own, *map(" ".join, pairwise(own)), " ".join(["=", *own])]
+
+
+def _by_phrases(known: Sequence[Record], asked: Sequence[Record]) -> list[Prediction]:
+    """Let each word and phrase vote for its answers, with more weight the more they agree."""
+    answers, texts = numbered([answer_of(record) for record in known])
+    has, _ = indicators([_phrases(record) for record in (*known, *asked)])
+    labels = sparse.csr_array((np.ones(len(known)), (np.arange(len(known)), answers)))
+    counts = has[: len(known)].T @ labels
+    shares = sparse.diags_array(1 / (counts.sum(1) + _UNSEEN)) @ counts
+    votes, predictions = sparse.csr_array(shares).power(2), []
+    for start in range(0, len(asked), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        best = (has[len(known) :][rows] @ votes).toarray().argmax(1)
+        predictions += [Prediction(r.id, texts[i]) for r, i in zip(asked[rows], best, strict=True)]
+    return predictions
+
+
+def blind(known: Sequence[Record], asked: Sequence[Record]) -> list[Prediction]:
+    """Answer from all that is written: the question, and any options."""
+    found: dict[str, Prediction] = {}
+    if choices := [record for record in asked if record.options]:
+        found |= {own.id: own for own in _linear_choice(known, choices, _traits_with_question)}
+    if known and (others := [record for record in asked if not record.options]):
+        found |= {own.id: own for own in _by_phrases(known, others)}
+    return [found.get(record.id) or Prediction(record.id) for record in asked]
 
 
 def folds(records: Sequence[Record]) -> list[tuple[list[int], list[int]]]:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from mmvqa.audit.fairness import AnswerKinds
 from mmvqa.audit.statistics import ALPHA, MARGIN, VideoSampling, excess_p_value
 from mmvqa.evaluation.intervals import numbered
 from mmvqa.io.records import Record, normalize_answer
@@ -39,7 +41,7 @@ class Link:
     p_value: float
 
     @property
-    def is_shortcut(self) -> bool:
+    def is_strong(self) -> bool:
         return self.p_value < ALPHA and self.share - self.usual >= MARGIN
 
 
@@ -50,10 +52,12 @@ class Cue:
     Attributes:
         names: The cue, and then any others that the very same questions have.
         links: Its own answer, and then the others with the highest LMI.
-        shortcut: Whether the first link is both significant and large.
+        shortcut: Whether the first link is significant and large, and not fair.
         questions: How many questions have the cue.
         videos: How many videos those are about.
         example: A question that has the cue and its answer.
+        fair: Whether that link is significant and large only because the word asks for a kind of
+            answer, as "how many" does for a number.
     """
 
     names: list[str]
@@ -62,6 +66,7 @@ class Cue:
     questions: int
     videos: int
     example: str
+    fair: bool = False
 
 
 def words(text: str) -> list[str]:
@@ -129,12 +134,68 @@ class _Counts:
         order = np.argsort(-lmi, kind="stable")[:_ANSWERS_PER_CUE]
         figures = np.stack([lmi, 100 * share, 100 * usual, chance], 1)
         links = {i: Link(self.texts[found[i]], *figures[i].tolist()) for i in order}
-        ranked = sorted(links, key=lambda i: not links[i].is_shortcut)
+        ranked = sorted(links, key=lambda i: not links[i].is_strong)
         return [links[i] for i in ranked if lmi[i] > 0], rows[answers == ranked[0]]
 
+    def adds_to(self, cue: int, answer: int, fair: Sequence[int]) -> bool:
+        """Say whether a cue raises an answer clearly further than the fair cues with it do."""
+        rows = self.rows(cue)
+        expected = np.zeros(len(rows))
+        for theirs in map(self.rows, fair):
+            inside = np.isin(rows, theirs)
+            expected[inside] = expected[inside].clip(min=(self.answers[theirs] == answer).mean())
+        if not expected.any():
+            return True
+        hits, expected = self.answers[rows] == answer, expected.clip(min=self.by_luck[answer])
+        _, videos, sizes = np.unique(self.videos[rows], return_inverse=True, return_counts=True)
+        seen, usual = (np.average(own, weights=1 / sizes[videos]) for own in (hits, expected))
+        chance = excess_p_value(seen, usual, len(sizes)) * len(self.tested) * len(self.texts)
+        return bool(chance < ALPHA and 100 * (hits.mean() - expected.mean()) >= MARGIN)
 
-def find_cues(records: Sequence[Record], cues: Sequence[Collection[str]]) -> list[Cue]:
-    """Return every shortcut, and then a few of the other cues, each by falling LMI.
+
+class _Measured(NamedTuple):
+    """A cue, its links, and the questions where the first one holds."""
+
+    cue: int
+    links: list[Link]
+    hits: np.ndarray
+    fair: bool
+
+
+def _joins_shortcuts(own: _Measured, measured: Sequence[_Measured]) -> bool:
+    """Say whether a word only seems to ask for a kind, by being in several shortcuts' questions."""
+    answer, share = own.links[0].answer, own.links[0].share
+    surer = [
+        other.hits
+        for other in measured
+        if not other.fair
+        and (link := other.links[0]).is_strong
+        and link.answer == answer
+        and link.share >= share + 2 * MARGIN
+    ]
+    return bool(surer) and bool(np.isin(own.hits, np.concatenate(surer)).mean() > 0.75)
+
+
+def _measure(counts: _Counts, may_be_fair: bool) -> list[_Measured]:
+    """Return the fair cues, the other strong ones, and the rest, each by falling LMI."""
+    kinds, measured = AnswerKinds(counts.answers, counts.texts), []
+    for cue in counts.tested:
+        links, hits = counts.links(cue)
+        if links:
+            strong, answer = links[0].is_strong, counts.answers[hits[0]]
+            word, rows = counts.names[cue], counts.rows(cue)
+            fair = strong and may_be_fair and kinds.asks_for_a_kind(word, rows, answer)
+            measured.append(_Measured(cue, links, hits, fair))
+    kept = [own for own in measured if not (own.fair and _joins_shortcuts(own, measured))]
+    return sorted(
+        kept, key=lambda own: (not own.fair, not own.links[0].is_strong, -own.links[0].lmi)
+    )
+
+
+def find_cues(
+    records: Sequence[Record], cues: Sequence[Collection[str]], may_be_fair: bool = False
+) -> list[Cue]:
+    """Return every shortcut, the fair cues, and then a few of the others, each by falling LMI.
 
     A cue is left out if stronger ones already give its answer to most of the questions that it
     gets right: "many" adds nothing to "how".
@@ -142,30 +203,39 @@ def find_cues(records: Sequence[Record], cues: Sequence[Collection[str]]) -> lis
     Args:
         records: The questions to learn from.
         cues: What each question has: its words, or its video's scene.
+        may_be_fair: Whether cues can ask for a kind of answer, as words can.
     """
+    if not records:
+        return []
     counts = _Counts(records, cues)
-    measured = [(cue, *counts.links(cue)) for cue in counts.tested]
-    measured = [row for row in measured if row[1]]
-    measured.sort(key=lambda row: (not row[1][0].is_shortcut, -row[1][0].lmi))
-    explained = np.zeros(len(records), bool)
+    measured = _measure(counts, may_be_fair)
+    # The questions that the cues so far get right: the shortcuts, and all of them.
+    by_shortcuts, by_any = np.zeros((2, len(records)), bool)
     kept: dict[bytes, Cue] = {}
-    weak = 0
-    for cue, links, hits in measured:
-        rows = counts.rows(cue)
+    weak, fair_cues = 0, list[int]()
+    for cue, links, hits, fair in measured:
+        rows, shortcut = counts.rows(cue), links[0].is_strong and not fair
         if twin := kept.get(rows.tobytes()):
             twin.names.append(counts.names[cue])
-        elif explained[hits].mean() <= 0.5 and weak < _WEAK_CUES:
-            explained[hits] = True
-            weak += not links[0].is_shortcut
-            kept[rows.tobytes()] = Cue(
-                names=[counts.names[cue]],
-                links=links,
-                shortcut=links[0].is_shortcut,
-                questions=len(rows),
-                videos=len(np.unique(counts.videos[rows])),
-                example=records[hits[0]].question,
-            )
-    return list(kept.values())
+            continue
+        if (by_shortcuts if shortcut else by_any)[hits].mean() > 0.5 or weak >= _WEAK_CUES:
+            continue
+        if shortcut and not counts.adds_to(cue, counts.answers[hits[0]], fair_cues):
+            continue
+        by_any[hits] = True
+        by_shortcuts[hits] |= shortcut
+        weak += not links[0].is_strong
+        fair_cues += [cue] * fair
+        kept[rows.tobytes()] = Cue(
+            names=[counts.names[cue]],
+            links=links,
+            shortcut=shortcut,
+            questions=len(rows),
+            videos=len(np.unique(counts.videos[rows])),
+            example=records[hits[0]].question,
+            fair=fair,
+        )
+    return sorted(kept.values(), key=lambda cue: not cue.shortcut)
 
 
 def suggest(

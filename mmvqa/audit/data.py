@@ -1,30 +1,64 @@
-"""The data of an audit, from what a checkpoint says it was trained on."""
+"""The questions of an audit: from annotation files, or from the dataset that a model names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from mmvqa.audit.result import Corpus
-from mmvqa.audit.scenes import SceneFeatures, scene_features
 from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.checkpoints.vetting import vet_part
+from mmvqa.config.inputs import dataset_files
 from mmvqa.config.splits import Split, changed, choose_split, innermost, open_split, read_split
-from mmvqa.config.toolboxes import full_name
 from mmvqa.errors import UserError
-from mmvqa.features.extraction import video_source
-from mmvqa.features.sources import FeatureSource, Videos
+from mmvqa.io.annotations.reader import files_read, read_annotation_file
+from mmvqa.io.annotations.split import shuffled_videos
 from mmvqa.io.records import Record
-from mmvqa.progress import progress
+from mmvqa.io.video_finder import VideoFinder, find_mapping
+from mmvqa.messages import listing
 from mmvqa.registry import DATASETS
 
-_MAX_VIDEOS = 3000
+# Stands for the dataset of a model that names none: a table of one's own.
+_NO_MODEL = LoadedModel(
+    "The audit",
+    None,
+    {"dataset": {"type": "mmvqa.CustomDataset", "split": "test"}, "features": None},
+)
+# The reader's settings that also suit a training file.
+_SHARED_SETTINGS = ("answer_as", "columns", "decimal", "layout")
 
-# What a model that reads pixels has its scenes found by. It needs no weights.
-_COLOURS = {"num_clips": 8, "appearance": {"type": "mmvqa.ColorHistogram"}}
+
+@dataclass
+class AuditData:
+    """The questions to ask, and those to learn shortcuts from.
+
+    Attributes:
+        label: The audited split's name or file.
+        has_ids: Whether the audited questions' ids are their file's own.
+        inputs: The files that were read.
+        wrappers: The dataset of each model, by its ``name``, that makes up videos of its own.
+        notes: What the audit has to do without.
+    """
+
+    audited: Split
+    training: Split | None
+    label: str
+    has_ids: bool
+    inputs: list[Any]
+    wrappers: dict[str, dict[str, Any]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+    def keep(self, records: Sequence[Record]) -> None:
+        """Audit only these of the questions."""
+        videos = {record.video: self.audited.videos[record.video] for record in records}
+        self.audited = Split(self.audited.name, list(records), videos)
+
+    def sample(self, count: int) -> None:
+        """Keep a fixed random sample of whole videos. A larger one holds every smaller one."""
+        if count < (total := len(self.audited.videos)):
+            kept = set(shuffled_videos(self.audited.videos, 0)[:count])
+            self.keep([record for record in self.audited.records if record.video in kept])
+            self.notes.append(f"This audits a random {count:,} of the {total:,} videos.")
 
 
 @dataclass(frozen=True)
@@ -62,50 +96,132 @@ class SavedData:
                 return read_split(changed(dataset, video_dir="."))
         return read_split(dataset)
 
+    def has_ids(self, ann: Path | None) -> bool:
+        opened = open_split(self.dataset(self.audited, ann))
+        with suppress(UserError):  # A dataset may have a format of its own.
+            return read_annotation_file(opened.annotation_path(), **opened.ann_options).has_ids
+        return True
 
-def scene_source(model: LoadedModel) -> Any:
-    """Return a source of the model's first stream of features alone."""
-    features: dict[str, Any] = model.config["features"] or _COLOURS
-    if full_name(features.get("appearance") or {}) == "mmvqa.VisionTower":  # Far too wide.
-        features = _COLOURS
-    first = {"motion": None} if features.get("appearance") else {}
-    return video_source({**features, **first, "streams": [0]})
-
-
-def read_scenes(source: FeatureSource, videos: Videos) -> dict[str, SceneFeatures]:
-    """Return the scene features of each video that can be read. The caller counts the others."""
-    bad = source.find_missing(videos)
-    bad |= source.load({video: path for video, path in videos.items() if video not in bad})
-    found = {}
-    with progress("Reading scenes", len(videos), transient=True) as show:
-        for done, (video, path) in enumerate(videos.items(), 1):
-            with suppress(UserError):  # Such as features of another width than the audited ones.
-                if video not in bad:
-                    found[video] = scene_features(source.read(video, path)[0])
-            show(done)
-    return found
+    def files(self, ann: Path | None) -> Iterator[Path | None]:
+        yield from dataset_files(self.dataset(self.audited, ann))
+        with suppress(UserError):
+            yield from dataset_files(self.dataset("train"))
 
 
-def _sample_videos(records: Sequence[Record]) -> set[str]:
-    """Return a fixed random sample of the videos, since clustering takes memory for every pair."""
-    videos = list(dict.fromkeys(record.video for record in records))
-    return {videos[i] for i in np.random.default_rng(0).permutation(len(videos))[:_MAX_VIDEOS]}
+def _require_answers(split: Split, advice: str) -> Split:
+    if unanswered := [record.id for record in split.records if record.answer is None]:
+        raise UserError(
+            f"An audit needs answers, and these questions have none:\n{listing(unanswered, 5)}\n"
+            f"{advice}"
+        )
+    return split
 
 
-def scene_corpus(
-    source: FeatureSource, training: Split | None, audited: Corpus, notes: list[str]
-) -> Corpus:
-    """Return the videos to find scenes among: training ones, if most of them can be read."""
-    if training is not None:
-        kept = _sample_videos(training.records)
-        found = read_scenes(source, {v: path for v, path in training.videos.items() if v in kept})
-        enough = 2 * len(found) >= len(kept)
-        if len(found) < len(kept):
-            notes.append(
-                f"{len(kept) - len(found):,} of {len(kept):,} training videos could not be read, "
-                f"so scenes were found among the {'others' if enough else 'audited videos'}."
+def _read_file(path: Path, folder: Path | None, settings: Mapping[str, Any]) -> tuple[Split, bool]:
+    """Return a file's questions and their videos, and whether the file gave them their ids."""
+    file = read_annotation_file(path, **settings).checked()
+    videos: dict[str, Path | None] = dict.fromkeys(record.video for record in file.records)
+    if folder is not None:
+        finder = VideoFinder(folder, find_mapping(path.parent, folder, folder.parent))
+        videos = {video: finder.find(video) for video in videos}
+    return Split(path.name, file.records, videos), file.has_ids
+
+
+def _read_training(path: Path, folder: Path | None, settings: Mapping[str, Any]) -> Split:
+    shared = {name: settings[name] for name in _SHARED_SETTINGS if name in settings}
+    return _require_answers(_read_file(path, folder, shared)[0], "Choose another --train-ann.")
+
+
+def _note_training(data: AuditData, lacking: str) -> AuditData:
+    if data.training is None:
+        data.notes.append(
+            f"{lacking} Shortcuts were looked for in the audited questions themselves, and the "
+            "baselines were cross-validated on them."
+        )
+    elif seen := data.training.videos.keys() & data.audited.videos.keys():
+        data.notes.append(
+            f"{len(seen):,} of the audited videos are in the training split, so the figures of "
+            "models and baselines alike are optimistic."
+        )
+    return data
+
+
+def from_files(
+    ann: Path, train_ann: Path | None, videos: Path | None, settings: Mapping[str, Any]
+) -> AuditData:
+    """Read annotation files, and look for their videos in a folder if there is one."""
+    audited, has_ids = _read_file(ann, videos, settings)
+    _require_answers(audited, "Give a file with answers as --ann FILE.")
+    training = _read_training(train_ann, videos, settings) if train_ann else None
+    inputs = [*files_read(ann, settings), *(files_read(train_ann, {}) if train_ann else ())]
+    data = AuditData(audited, training, str(ann), has_ids, inputs)
+    return _note_training(data, "No training questions were given with --train-ann FILE.")
+
+
+def _same_questions(saved: Sequence[SavedData], ann: Path | None) -> Split:
+    first, *others = (
+        (own.read(own.audited, ann), own.dataset(own.audited, ann)["type"]) for own in saved
+    )
+    _require_answers(first[0], "Choose other questions with --split NAME or --ann FILE.")
+    for own, other in zip(saved[1:], others, strict=True):
+        if other != first:
+            raise UserError(
+                f"{own.model.name} and {saved[0].model.name} were trained on different datasets, "
+                "so they would not answer the same questions. Audit them one at a time, or give "
+                "--ann FILE and --videos DIR in place of --data-root."
             )
-        if enough:
-            return Corpus([record for record in training.records if record.video in kept], found)
-    kept = _sample_videos(audited.records)
-    return Corpus(audited.records, {v: own for v, own in audited.features.items() if v in kept})
+    return first[0]
+
+
+def _saved_training(saved: SavedData, notes: list[str]) -> tuple[Split | None, str]:
+    """Return the training split, or why there is none."""
+    config = saved.model.config
+    if "splits" not in config and innermost(config["dataset"]).get("ann_file"):
+        notes.append(
+            "The checkpoint records only its test split's file, so the other splits were looked "
+            "for under their usual names."
+        )
+    try:
+        training = saved.read("train")
+        if all(record.answer is not None for record in training.records):
+            return training, ""
+        reason = "It lacks answers."
+    except UserError as error:
+        reason = str(error).partition(" Check --data-root")[0]
+    return None, f"The training split could not be read. {reason}"
+
+
+def from_dataset(
+    models: Sequence[LoadedModel],
+    root: Path,
+    split: str | None,
+    ann: Path | None,
+    train_ann: Path | None,
+    settings: Mapping[str, Any],
+) -> AuditData:
+    """Read the dataset that the models name, which must be the same for all, from its folder."""
+    # A model that was asked for by name has no dataset, and takes that of the others.
+    known = [model for model in models if not model.by_name] or [_NO_MODEL]
+    by_default, notes = split is None and ann is None, []
+    first = SavedData(known[0], root, None)
+    if by_default and not first.exists() and replace(first, audited="val").exists():
+        split = "val"
+    saved = [SavedData(model, root, split, settings) for model in known]
+    audited = _same_questions(saved, ann)
+    if by_default and (split or audited.name) == "val":
+        notes.append(
+            "There is no test split, so this audits the validation split. Figures are "
+            "optimistic for a checkpoint that was chosen on it."
+        )
+    inputs: list[Any] = [file for own in saved for file in own.files(ann)]
+    training: Split | None
+    if train_ann:
+        training, lacking = _read_training(train_ann, root, settings), ""
+        inputs += files_read(train_ann, {})
+    else:
+        training, lacking = _saved_training(saved[0], notes)
+    datasets = {own.model.name: own.dataset(split, ann) for own in saved}
+    wrappers = {name: dataset for name, dataset in datasets.items() if "dataset" in dataset}
+    label = str(ann or split or audited.name)
+    data = AuditData(audited, training, label, saved[0].has_ids(ann), inputs, wrappers, notes)
+    return _note_training(data, lacking)

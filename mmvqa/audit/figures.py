@@ -1,19 +1,22 @@
 """From answers to the figures of ``audit.json``. Every score comes from ``mmvqa.evaluation``."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
 from mmvqa.audit import baselines
-from mmvqa.audit.probes import Answers
+from mmvqa.audit.answers import Answers
+from mmvqa.audit.positions import Circular, Positions, always_right, circular, positions
 from mmvqa.audit.questions import Questions, given
+from mmvqa.audit.robustness import Subsets
 from mmvqa.audit.shortcuts import CueAnswers, CueResponse, Reliance
 from mmvqa.evaluation.grounding import BASELINES, FIGURES, grounding_scores
 from mmvqa.evaluation.intervals import LEVEL, Estimate, Flags
-from mmvqa.io.predictions import chosen_clips
+from mmvqa.evaluation.scoring import is_spelled_otherwise
+from mmvqa.io.predictions import Prediction, chosen_clips
 
 _FAVOURITES = 5
 _CUES_OF_QUERIES = {"text": "wording", "video": "scene"}
@@ -53,7 +56,14 @@ class Queries:
 
 @dataclass(frozen=True)
 class ModelFigures:
-    """Everything that is measured of one checkpoint. ``reliance`` is by kind of shortcut."""
+    """Everything that is measured of one model.
+
+    Attributes:
+        reliance: By kind of shortcut.
+        accuracy_normalized: With other spellings of an open answer counted as right.
+        robustness: The accuracy on the ``head``, the ``tail``, ``paired`` and ``hard`` questions.
+        skipped: Why it could not have each of the other probes.
+    """
 
     name: str
     accuracy: Estimate
@@ -64,6 +74,11 @@ class ModelFigures:
     reliance: dict[str, Reliance]
     grounding: Grounding | None
     queries: dict[str, Queries]
+    accuracy_normalized: Estimate | None
+    robustness: dict[str, Estimate]
+    circular: Circular | None
+    positions: Positions | None
+    skipped: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -81,6 +96,8 @@ class Comparison:
     by_frequency: dict[str, Estimate]
     misled: dict[str, Estimate]
     probes: dict[str, Estimate]
+    robustness: dict[str, Estimate]
+    circular: Estimate | None
 
 
 def baseline_scores(questions: Questions) -> dict[str, np.ndarray]:
@@ -92,7 +109,7 @@ def baseline_scores(questions: Questions) -> dict[str, np.ndarray]:
         scores["chance"] = np.array(
             [len(r.right_indices or "1") / len(r.options or "1") for r in questions.records]
         )
-    for name, method in methods.items():
+    for name, method in (methods | {"blind": baselines.blind}).items():
         scores[name] = questions.right(
             baselines.predict(method, questions.training, questions.records)
         )
@@ -120,24 +137,36 @@ def _grounding(questions: Questions, answers: Answers, right: Flags) -> Groundin
     return Grounding(selected, scores, gain)
 
 
+def _replied(predictions: Sequence[Prediction | None]) -> Flags:
+    """Say which requests did not fail. The others count neither as right nor as wrong."""
+    return np.array([own is not None for own in predictions])
+
+
 def measure(
     name: str,
     answers: Answers,
     questions: Questions,
     baseline: Mapping[str, np.ndarray],
     cue_answers: Mapping[str, CueAnswers],
+    subsets: Subsets,
 ) -> ModelFigures:
     """Return one model's figures."""
     bootstrap, tests = questions.bootstrap, len(cue_answers)
     right, said = questions.right(answers.predictions), given(answers.predictions)
     probes = {}
     for change, predictions in answers.probes.items():
-        still = questions.right(predictions)
-        same = bootstrap.rate(given(predictions) == said)
-        probes[change] = Probe(bootstrap.rate(still), bootstrap.difference(still, right), same)
+        if (among := _replied(predictions)).any():
+            still, same = questions.right(predictions), given(predictions) == said
+            probes[change] = Probe(
+                accuracy=bootstrap.rate(still, among),
+                change=bootstrap.difference(still, right, among),
+                same_answer=bootstrap.rate(same, among),
+            )
+    failed = {name: "every request failed" for name in answers.probes if name not in probes}
+    loosely = right | list(map(is_spelled_otherwise, questions.records, answers.predictions))
     queries = {}
-    for half, predictions in answers.queries.items():
-        guesses, hits = given(predictions), questions.right(predictions)
+    for half, guessed in answers.queries.items():
+        guesses, hits = given(guessed), questions.right(guessed)
         own = cue_answers.get(_CUES_OF_QUERIES[half])
         favourites = Counter(guesses).most_common(_FAVOURITES)
         queries[half] = Queries(
@@ -157,17 +186,28 @@ def measure(
         reliance={kind: found for kind, found in reliance.items() if found},
         grounding=_grounding(questions, answers, right),
         queries=queries,
+        accuracy_normalized=None if questions.multiple_choice else bootstrap.rate(loosely),
+        robustness={
+            k: bootstrap.rate(subsets.scores(k, right), m) for k, m in subsets.members.items()
+        },
+        circular=circular(answers, questions),
+        positions=positions(answers, questions),
+        skipped=answers.skipped | failed,
     )
 
 
 def compare(
-    answers: Mapping[str, Answers], questions: Questions, cue_answers: Mapping[str, CueAnswers]
+    answers: Mapping[str, Answers],
+    questions: Questions,
+    cue_answers: Mapping[str, CueAnswers],
+    subsets: Subsets,
 ) -> list[Comparison]:
     """Return the paired differences between every two models."""
     difference, pairs = questions.bootstrap.difference, list(combinations(answers, 2))
     right = {name: questions.right(own.predictions) for name, own in answers.items()}
     probed = {
-        name: {change: questions.right(found) for change, found in own.probes.items()}
+        name: {k: (questions.right(found), _replied(found)) for k, found in own.probes.items()}
+        | {"circular": always_right(own, questions)}
         for name, own in answers.items()
     }
     misleading = {kind: own.misleads for kind, own in cue_answers.items() if own.misleads.any()}
@@ -178,7 +218,10 @@ def compare(
             {name: difference(*both, among) for name, among in groups.items()}
             for groups in (questions.types, questions.frequencies, misleading)
         )
-        shared = [change for change in probed[first] if change in probed[second]]
+        shared = {}
+        for change, (hits, asked) in probed[first].items():
+            if (other := probed[second].get(change)) and (among := asked & other[1]).any():
+                shared[change] = difference(other[0], hits, among)
         comparisons.append(
             Comparison(
                 first=first,
@@ -188,7 +231,12 @@ def compare(
                 by_type=by_type,
                 by_frequency=by_frequency,
                 misled=misled,
-                probes={k: difference(probed[second][k], probed[first][k]) for k in shared},
+                circular=shared.pop("circular", None),
+                probes=shared,
+                robustness={
+                    k: difference(subsets.scores(k, both[0]), subsets.scores(k, both[1]), among)
+                    for k, among in subsets.members.items()
+                },
             )
         )
     return comparisons

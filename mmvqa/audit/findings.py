@@ -1,18 +1,23 @@
 """The figures, in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import get_args
 
 from mmvqa.audit.cues import Cue
 from mmvqa.audit.figures import Comparison
-from mmvqa.audit.phrases import Level, Statement, cue_label, interval, many, quote, worst_first
+from mmvqa.audit.phrases import Level, Statement, cue_label, interval, many, quote
 from mmvqa.audit.result import Measurements
 from mmvqa.audit.shortcuts import Shortcut
 from mmvqa.audit.statistics import MARGIN
 from mmvqa.audit.verdicts import judge
 from mmvqa.evaluation.intervals import Estimate
 
-_NOUNS = {"scene": "scene", "wording": "word"}
+CUE_NOUNS = {"scene": "scene", "wording": "word"}
+# Among fewer videos, even a strong shortcut would be missed, so finding none proves nothing.
+_ENOUGH_VIDEOS = 100
+# The share at which one answer dominates its kind of question.
+_DOMINANT = 200 / 3
 
 
 @dataclass(frozen=True)
@@ -42,17 +47,24 @@ def _instance(kind: str, cue: Cue, in_training: bool) -> str:
 
 
 def _in_the_data(kind: str, shortcut: Shortcut) -> Statement:
-    noun = _NOUNS[kind]
+    noun = CUE_NOUNS[kind]
+    if not shortcut.videos:
+        detail = "That needs the videos. Give their folder with --videos DIR."
+        return "note", kind, f"No {kind} shortcut was looked for.", detail
     if not shortcut.cues:
         detail = f"Too few videos share a {noun}, or the answers do not vary with any."
         return "note", kind, f"There is too little data to look for a {kind} shortcut.", detail
     if not shortcut.found:
         large = [cue for cue in shortcut.cues if cue.links[0].share - cue.links[0].usual >= MARGIN]
-        if large:
+        unsettled = f"There is too little data to settle a {kind} shortcut."
+        if large := [cue for cue in large if not cue.fair]:
             detail = _instance(kind, large[0], shortcut.in_training)
             detail += f" With {large[0].videos} videos, that could be luck."
-            return "note", kind, f"There is too little data to settle a {kind} shortcut.", detail
-        detail = f"No {noun} clearly raises an answer's share by {MARGIN:.0f} points."
+            return "note", kind, unsettled, detail
+        if shortcut.videos < _ENOUGH_VIDEOS:
+            return "note", kind, unsettled, f"None shows in {many(shortcut.videos, 'video')}."
+        fair = ", beyond asking for its kind" * any(cue.fair for cue in shortcut.cues)
+        detail = f"No {noun} clearly raises an answer's share by {MARGIN:.0f} points{fair}."
         return "ok", kind, f"No {kind} shortcut was found.", detail
     detail = f"{many(shortcut.found, noun)} each point to an answer. " if shortcut.found > 1 else ""
     detail += _instance(kind, shortcut.cues[0], shortcut.in_training)
@@ -69,6 +81,20 @@ def _in_the_data(kind: str, shortcut: Shortcut) -> Statement:
     return "shortcut", kind, f"The {kind} gives answers away.", detail
 
 
+def _fair_words(shortcut: Shortcut) -> Iterator[Statement]:
+    if not (fair := [cue for cue in shortcut.cues if cue.fair]):
+        return
+    detail = " ".join(
+        f"{cue_label('wording', cue.names)} calls for such answers as "
+        f"{', '.join(quote(link.answer) for link in cue.links[:3])}."
+        for cue in fair[:3]
+    )
+    yield "note", "kinds", "Some words ask for a kind of answer, which is fair.", detail
+    if skewed := [cue for cue in fair if cue.links[0].share >= _DOMINANT]:
+        detail = _instance("wording", skewed[0], shortcut.in_training)
+        yield "warning", "skew", "One answer dominates a kind of question.", detail
+
+
 def _in_the_options(figures: Measurements, gain: Estimate) -> Statement:
     own, chance = figures.baselines["options_only"], figures.baselines["chance"]
     detail = (
@@ -79,6 +105,8 @@ def _in_the_options(figures: Measurements, gain: Estimate) -> Statement:
         return "shortcut", "options", "The options give answers away.", detail
     if gain.low > 0:
         return "warning", "options", "The options alone beat chance.", detail
+    if gain.high >= MARGIN:
+        return "note", "options", "There is too little data to settle an options shortcut.", detail
     return "ok", "options", "No shortcut was found in the options.", detail
 
 
@@ -96,41 +124,24 @@ def _difference(comparison: Comparison) -> Statement:
     return "note", "comparison", headline, detail
 
 
+def is_weak(finding: Finding) -> bool:
+    """Say whether it is that a model does not beat guessing, beside which little else matters."""
+    return (finding.level, finding.topic) == ("warning", "accuracy")
+
+
 def find(figures: Measurements) -> list[Finding]:
-    """Return the findings on the data, on each model, and on each against the first."""
+    """Return the findings on the data, each model, and each against the first: the worst first."""
     data = [_in_the_data(kind, shortcut) for kind, shortcut in figures.shortcuts.items()]
+    data += _fair_words(figures.shortcuts["wording"])
     if figures.options_over_chance is not None:
         data.append(_in_the_options(figures, figures.options_over_chance))
-    subjects: list[tuple[str | None, list[Statement]]] = [(None, worst_first(data))]
+    subjects: list[tuple[str | None, list[Statement]]] = [(None, data)]
     subjects += [(model.name, judge(model, figures)) for model in figures.models]
     pairs = [pair for pair in figures.comparisons if pair.first == figures.models[0].name]
     subjects.append((None, list(map(_difference, pairs))))
-    return [
+    found = [
         Finding(level, topic, model, headline, detail)
         for model, statements in subjects
         for level, topic, headline, detail in statements
     ]
-
-
-def _listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def summarize(findings: Sequence[Finding]) -> str:
-    """Return the audit in a sentence or two."""
-    flags = [finding for finding in findings if finding.level == "shortcut"]
-    kinds = [f"the {flag.topic}" for flag in flags if flag.model is None]
-    if not kinds:
-        untested = any(f.level == "note" and not f.model and f.topic in _NOUNS for f in findings)
-        return "No shortcut was found" + (
-            ", but there is too little data to be sure." if untested else "."
-        )
-    one = len(kinds) == 1 and kinds != ["the options"]
-    summary = f"{_listed(kinds).capitalize()} give{'s' * one} answers away"
-    if models := list(dict.fromkeys(flag.model for flag in flags if flag.model is not None)):
-        which = "it" if len(kinds) == 1 else "at least one of them"
-        summary += f", and {_listed(models)} fall{'s' * (len(models) == 1)} for {which}"
-    passed = [f.model for f in findings if f.model and f.level == "ok" and f.topic in _NOUNS]
-    if one and passed:
-        summary += f"; {_listed(passed)} resist{'s' * (len(passed) == 1)} it"
-    return summary + "."
+    return sorted(found, key=lambda own: (not is_weak(own), get_args(Level).index(own.level)))

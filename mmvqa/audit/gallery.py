@@ -6,7 +6,7 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from mmvqa.audit.probes import Answers
+from mmvqa.audit.answers import Answers
 from mmvqa.audit.questions import Questions
 from mmvqa.audit.shortcuts import CueAnswers
 from mmvqa.io.predictions import Prediction

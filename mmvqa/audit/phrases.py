@@ -1,13 +1,12 @@
 """What the findings' sentences are made of."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from mmvqa.evaluation.intervals import Estimate
 from mmvqa.messages import printable
 
 Level = Literal["shortcut", "warning", "ok", "note"]
-_LEVELS = ("shortcut", "warning", "ok", "note")
 
 Statement = tuple[Level, str, str, str]
 """A finding's level, topic, headline and detail."""
@@ -27,7 +26,3 @@ def interval(estimate: Estimate) -> str:
 
 def cue_label(kind: str, names: Sequence[str]) -> str:
     return f"scene {names[0]}" if kind == "scene" else quote(" + ".join(names))
-
-
-def worst_first(statements: Iterable[Statement]) -> list[Statement]:
-    return sorted(statements, key=lambda row: _LEVELS.index(row[0]))

@@ -14,9 +14,9 @@ from mmvqa.io.records import Record, normalize_answer
 _MAX_TYPES = 40
 
 
-def given(predictions: Sequence[Prediction]) -> np.ndarray:
+def given(predictions: Sequence[Prediction | None]) -> np.ndarray:
     """Return the predicted answers, in the form in which answers are compared."""
-    return np.array([normalize_answer(p.prediction or "") for p in predictions], object)
+    return np.array([normalize_answer((p and p.prediction) or "") for p in predictions], object)
 
 
 def _scored_groups(records: Sequence[Record]) -> list[str]:
@@ -70,6 +70,6 @@ class Questions:
         self.frequencies = {name: among for name, among in groups.items() if among.any()}
         self._count = are_counts(records)
 
-    def right(self, predictions: Sequence[Prediction]) -> Flags:
+    def right(self, predictions: Sequence[Prediction | None]) -> Flags:
         pairs = zip(self.records, predictions, strict=True)
         return np.array([is_right(*pair, count=self._count) for pair in pairs])

@@ -8,6 +8,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mmvqa.audit import statistics
+from mmvqa.audit.changes import OF_THE_VIDEO
 from mmvqa.audit.phrases import cue_label
 from mmvqa.audit.report_frames import CUES_SHOWN, Frames, shown_clips
 from mmvqa.evaluation.intervals import RESAMPLES
@@ -36,6 +37,10 @@ def _clips(
             }
         )
     return clips
+
+
+def _by_reason(skipped: Mapping[str, str]) -> dict[str, list[str]]:
+    return {why: [name for name in skipped if skipped[name] == why] for why in skipped.values()}
 
 
 def _as_line(text: str) -> str:
@@ -76,6 +81,8 @@ def write_report(path: Path, audit: Mapping[str, Any], frames: Frames) -> None:
         reach_of=_reach,
         statistics=statistics,
         resamples=RESAMPLES,
+        skipped_by_reason=_by_reason,
+        video_probes=OF_THE_VIDEO,
     )
     page = environment.get_template("report.html").render()
     with atomic_write(path) as file:

@@ -98,8 +98,8 @@ def collect_frames(
             except (KeyError, UserError):
                 lacking.add(record.video)
             show(done)
-    if not files:
-        frames.notes.append("No videos were found under the data root, so frames are left out.")
+    if not files and (members or examples):
+        frames.notes.append("No videos were found, so frames are left out.")
     elif lacking:
         frames.notes.append(
             f"{len(lacking)} of the videos to show are missing or unreadable, so their frames are "

@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from mmvqa.audit.answers import Answers
 from mmvqa.audit.cues import words
 from mmvqa.audit.figures import Comparison, ModelFigures, baseline_scores, compare, measure
 from mmvqa.audit.gallery import GalleryExample, draw_examples
-from mmvqa.audit.probes import Answers
 from mmvqa.audit.questions import Questions
+from mmvqa.audit.robustness import Subsets
 from mmvqa.audit.scenes import SceneFeatures, Scenes
 from mmvqa.audit.shortcuts import CueAnswers, Shortcut
 from mmvqa.audit.statistics import ALPHA
@@ -38,6 +39,7 @@ class Measurements:
             99% interval.
         shortcuts: By kind: ``"wording"`` and ``"scene"``.
         scenes: The most central videos of each scene.
+        hard: The ids of the questions that the blind baseline gets wrong.
     """
 
     questions: int
@@ -50,20 +52,21 @@ class Measurements:
     models: list[ModelFigures]
     comparisons: list[Comparison]
     gallery: dict[str, list[GalleryExample]]
+    hard: list[str]
 
 
 def _wording(questions: Questions) -> CueAnswers:
     own, known = (
         [words(r.question) for r in part] for part in (questions.records, questions.known)
     )
-    return CueAnswers(questions, own, questions.known, known)
+    return CueAnswers(questions, own, questions.known, known, may_be_fair=True)
 
 
 def _scene_cues(questions: Questions, audited: Corpus, source: Corpus) -> tuple[CueAnswers, Scenes]:
     scenes = Scenes(source.features)
     known_in = {video: name for name, videos in scenes.members.items() for video in videos}
     known = [record for record in source.records if record.video in known_in]
-    own_in = {video: [scenes.name(own)] for video, own in audited.features.items()}
+    own_in = {video: [scenes.name(own)] for video, own in audited.features.items() if known}
     own = [own_in.get(record.video, []) for record in audited.records]
     return CueAnswers(questions, own, known, [[known_in[r.video]] for r in known]), scenes
 
@@ -84,6 +87,7 @@ def measure_all(
     """
     questions = Questions(audited.records, training)
     bootstrap, baseline = questions.bootstrap, baseline_scores(questions)
+    subsets = Subsets(audited.records, baseline["blind"])
     by_scene, scenes = _scene_cues(questions, audited, scene_corpus)
     cue_answers = {"scene": by_scene, "wording": _wording(questions)}
     in_training = {
@@ -104,8 +108,10 @@ def measure_all(
         shortcuts={kind: own.summary(in_training[kind]) for kind, own in cue_answers.items()},
         scenes={name: videos[:_VIDEOS_PER_SCENE] for name, videos in scenes.members.items()},
         models=[
-            measure(name, own, questions, baseline, cue_answers) for name, own in answers.items()
+            measure(name, own, questions, baseline, cue_answers, subsets)
+            for name, own in answers.items()
         ],
-        comparisons=compare(answers, questions, cue_answers),
+        comparisons=compare(answers, questions, cue_answers, subsets),
         gallery=draw_examples(answers, questions, cue_answers),
+        hard=[own.id for own, hard in zip(audited.records, subsets.hard, strict=True) if hard],
     )

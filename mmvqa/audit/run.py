@@ -1,31 +1,70 @@
-"""Auditing checkpoints for shortcuts."""
+"""Auditing a dataset and any models for shortcuts."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from mmvqa import __version__
-from mmvqa.audit.data import SavedData, read_scenes, scene_corpus, scene_source
-from mmvqa.audit.findings import Finding, find, summarize
-from mmvqa.audit.probes import Answers, probe
+from mmvqa.audit.answers import Answers
+from mmvqa.audit.asking import ask_all
+from mmvqa.audit.data import AuditData, from_dataset, from_files
+from mmvqa.audit.findings import Finding, find
+from mmvqa.audit.logs import logged_answers, read_log
+from mmvqa.audit.phrases import many
 from mmvqa.audit.report import write_report
 from mmvqa.audit.report_frames import collect_frames
-from mmvqa.audit.result import Corpus, measure_all
-from mmvqa.checkpoints.loading import Source, load_model, refuse_unused_options
+from mmvqa.audit.result import measure_all
+from mmvqa.audit.scene_data import read_corpora, scene_source
+from mmvqa.audit.subjects import (
+    Given,
+    PredictionsFile,
+    Subject,
+    describe,
+    files_of,
+    load_all,
+    name_all,
+    reads_videos,
+)
+from mmvqa.audit.summary import summarize
+from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.checkpoints.training_videos import overlap_note
-from mmvqa.config.inputs import dataset_files
-from mmvqa.config.prepare import cache_texts, load_videos, texts_of
-from mmvqa.config.splits import Split, build_dataset, changed, innermost
-from mmvqa.devices import best_dtype, local_device
 from mmvqa.errors import UserError
-from mmvqa.inference.answerer import ModelAnswerer
-from mmvqa.io.files import make_folder, refuse_overwriting, write_json
-from mmvqa.messages import listing, printable
+from mmvqa.inference.replying import FRAMES
+from mmvqa.io.files import atomic_write, make_folder, refuse_overwriting, write_json
+from mmvqa.io.prediction_files.opening import PredictionSettings
+from mmvqa.io.records import Record, record_line
 from mmvqa.registry import building
 
 FORMAT_VERSION = 1
+FIGURES, REPORT, HARD, REPLIES = "audit.json", "report.html", "hard.jsonl", "replies.jsonl"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What to audit on, and how. Each is the flag of ``mmvqa audit`` with that name."""
+
+    ann: Path | None = None
+    videos: Path | None = None
+    train_ann: Path | None = None
+    data_root: Path | None = None
+    split: str | None = None
+    limit: int | None = None
+    scenes: str | None = None
+    frames: int = FRAMES
+    features: Sequence[Path] = ()
+    evidence: bool | str = True
+    dtype: str | None = None
+    ann_options: Mapping[str, Any] = field(default_factory=dict)
+    prediction_options: PredictionSettings | None = None
+
+    def __post_init__(self) -> None:
+        if self.limit is not None and self.limit < 1:
+            raise UserError(f"--limit is a number of videos, and cannot be {self.limit}.")
+        if self.data_root and self.videos:
+            raise UserError("Give --data-root DIR or --videos DIR, not both.")
+        if self.split and not self.data_root:
+            raise UserError("--split needs --data-root DIR.")
 
 
 @dataclass(frozen=True)
@@ -37,175 +76,110 @@ class Outcome:
     notes: list[str]
 
 
-def model_names(checkpoints: Sequence[Path], methods: Sequence[str]) -> list[str]:
-    """Name checkpoints by method or, if two share one, by the parts of their paths that differ."""
-    if len(set(methods)) == len(methods):
-        return list(methods)
-    parts = [path.absolute().parts for path in checkpoints]
-    start = next(i for i, column in enumerate(zip(*parts, strict=False)) if len(set(column)) > 1)
-    for end in range(start + 1, max(map(len, parts)) + 1):
-        names = [printable("/".join(own[start:end]), 1000) for own in parts]
-        if len(set(names)) == len(names):
-            break
-    return names
-
-
-def _same_questions(saved: Sequence[SavedData], ann: Path | None) -> Split:
-    first, *others = (
-        (own.read(own.audited, ann), own.dataset(own.audited, ann)["type"]) for own in saved
-    )
-    if unanswered := [record.id for record in first[0].records if record.answer is None]:
-        raise UserError(
-            f"An audit needs answers, and these questions have none:\n{listing(unanswered, 5)}\n"
-            "Choose other questions with --split NAME or --ann FILE."
+def _read_data(subjects: Sequence[Subject], own: Settings) -> AuditData:
+    if own.data_root is not None:
+        models = [model for model in subjects if isinstance(model, LoadedModel)]
+        return from_dataset(
+            models, own.data_root, own.split, own.ann, own.train_ann, own.ann_options
         )
-    for own, other in zip(saved[1:], others, strict=True):
-        if other != first:
-            raise UserError(
-                f"{own.model.name} and {saved[0].model.name} were trained on different datasets, "
-                "so they would not answer the same questions. Audit them one at a time."
-            )
-    return first[0]
-
-
-def _inputs(saved: Sequence[SavedData], ann: Path | None) -> Iterator[str | Path | None]:
-    for own in saved:
-        yield from own.model.files
-        yield from dataset_files(own.dataset(own.audited, ann))
-        with suppress(UserError):
-            yield from dataset_files(own.dataset("train"))
-
-
-def _ask(saved: SavedData, ann: Path | None, split: Split, name: str) -> Answers:
-    model, settings = saved.model.model, saved.model.config["model"]
-    model.to(local_device())  # One at a time, since a GPU may not hold them all.
-    pipeline, source = saved.model.pipeline()
-    load_videos(source, {"test": split})
-    cache_texts(settings, texts_of(settings, split.records))
-    dataset = build_dataset(changed(saved.dataset(saved.audited, ann), pipeline=[pipeline]))
-    answers = probe(ModelAnswerer(model), dataset, name)
-    model.to("cpu")
-    return answers
-
-
-def _training(saved: SavedData, audited: Split, notes: list[str]) -> Split | None:
-    config = saved.model.config
-    if "splits" not in config and innermost(config["dataset"]).get("ann_file"):
-        notes.append(
-            "The checkpoint records only its test split's file, so the other splits were looked "
-            "for under their usual names."
-        )
+    logs = [log.path for log in subjects if isinstance(log, PredictionsFile)]
+    if (ann := own.ann or next(iter(logs), None)) is None:
+        raise UserError("Give the questions with --ann FILE, or a dataset with --data-root DIR.")
+    videos = own.videos or (ann.parent if any(map(reads_videos, subjects)) else None)
     try:
-        training = saved.read("train")
-        if all(record.answer is not None for record in training.records):
-            if seen := training.videos.keys() & audited.videos.keys():
-                notes.append(
-                    f"{len(seen):,} of the audited videos are in the training split, so the "
-                    "figures of models and baselines alike are optimistic."
-                )
-            return training
-        reason = "It lacks answers."
+        return from_files(ann, own.train_ann, videos, own.ann_options)
     except UserError as error:
-        reason = str(error).partition(" Check --data-root")[0]
-    notes.append(
-        "The training split could not be read, so shortcuts were looked for in the audited "
-        f"questions themselves, and the baselines were cross-validated on them. {reason}"
-    )
-    return None
+        if own.ann:
+            raise
+        raise UserError(
+            f"Without --ann FILE, the questions and their answers are read from {ann}. {error}"
+        ) from error
+
+
+def _write_hard(path: Path, records: Sequence[Record], ids: set[str]) -> None:
+    with atomic_write(path) as file:
+        file.writelines(f"{record_line(own)}\n".encode() for own in records if own.id in ids)
+    if not ids:  # An annotation file cannot be empty.
+        path.unlink()
+
+
+def _answers(
+    subjects: Mapping[str, Subject], data: AuditData, out: Path, settings: Settings
+) -> tuple[dict[str, Answers], dict[str, Any]]:
+    """Return what each model said, and what failed. ``data`` keeps the questions that count."""
+    logs = {
+        name: read_log(own.path, data, settings.prediction_options)
+        for name, own in subjects.items()
+        if isinstance(own, PredictionsFile)
+    }
+    if settings.limit:
+        data.sample(settings.limit)
+    for name, own in subjects.items():
+        known = own.training_videos if isinstance(own, LoadedModel) else set()
+        data.notes += filter(None, [overlap_note(known, data.audited.videos, name)])
+    if 0 < len(data.wrappers) < len(subjects):
+        data.notes.append(
+            "A checkpoint's dataset makes up its own videos. The other models saw the plain ones."
+        )
+    asked = ask_all(subjects, data, settings.frames, out / REPLIES)
+    found = asked.answers | {name: logged_answers(name, log, data) for name, log in logs.items()}
+    for name, own_answers in found.items():
+        indices = [own.prediction_index or 0 for own in own_answers.predictions]
+        if unparsed := sum(index < 0 for index in indices):
+            data.notes.append(
+                f"{name} names no option, or two, for {many(unparsed, 'question')}. Those count "
+                "as wrong."
+            )
+    return {name: found[name] for name in subjects}, asked.failures
 
 
 def audit(
-    checkpoints: Sequence[Source],
-    data_root: Path,
-    out: Path,
-    *,
-    features: Sequence[Path] = (),
-    split: str | None = None,
-    ann: Path | None = None,
-    names: Sequence[str] | None = None,
-    evidence: bool | str = True,
-    dtype: str | None = None,
-    ann_options: Mapping[str, Any] | None = None,
+    given: Sequence[Given], out: Path, settings: Settings, names: Sequence[str] | None = None
 ) -> Outcome:
-    """Audit checkpoints on one split, and write ``report.html`` and ``audit.json`` to ``out``.
+    """Audit the data and any models, and write the report, its figures and the hard questions.
 
-    Args:
-        checkpoints: Of any methods, all trained on one dataset; or pretrained models.
-        data_root: That dataset's folder.
-        out: The folder to write to.
-        features: Precomputed features, in place of the files that training read.
-        split: The split to audit. By default ``test``, or ``val`` if there is none.
-        ann: An annotation file to audit, instead of the split's.
-        names: What to call the checkpoints. By default, their methods or their folders.
-        evidence: For pretrained models, as in ``load_model``.
-        dtype: Likewise.
-        ann_options: Settings for reading the audited questions, on top of the dataset's.
+    ``names`` are what to call the models. By default, their methods, names or folders.
     """
-    unique = {Path(str(source)).resolve(): source for source in checkpoints}
-    dtype_here = dtype or best_dtype(local_device())
-    models = [load_model(source, "cpu", evidence, dtype_here) for source in unique.values()]
-    refuse_unused_options(models, evidence, dtype)
-    # The features are for the models that were trained on files or, if none was, for all.
-    readers = [m for m in models if m.feature_files] or [m for m in models if m.config["features"]]
-    for model in (readers or models) if features else ():
-        model.use_features(features)
-    notes = []
-    methods = [model.config["model"]["type"].removeprefix("mmvqa.") for model in models]
-    usual = [
-        Path(m.name).name if m.hub_models else own for m, own in zip(models, methods, strict=True)
-    ]
-    names = names or model_names([Path(model.name) for model in models], usual)
-    # A model that was asked for by name has no dataset, and takes that of one that has.
-    known = [model for model in models if not model.by_name] or models
-    for model in models:
-        if model.by_name:
-            model.use_dataset_of(known[0])
+    loaded = load_all(given, settings.features, settings.evidence, settings.dtype)
+    subjects = dict(zip(names or name_all(loaded), loaded, strict=True))
+    models = [own for own in loaded if isinstance(own, LoadedModel)]
     with building():
-        by_default = split is None and ann is None
-        tested, val = (SavedData(models[0], data_root, name) for name in (None, "val"))
-        if by_default and not tested.exists() and val.exists():
-            split = "val"
-        saved = [SavedData(model, data_root, split, ann_options) for model in models]
-        audited = _same_questions(saved, ann)
-        outputs = [out / "audit.json", out / "report.html"]
-        refuse_overwriting(outputs, _inputs(saved, ann), "--out")
-        for name, model in zip(names, models, strict=True):
-            if seen := overlap_note(model.training_videos, audited.videos, name):
-                notes.append(seen)
-        if by_default and (split or audited.name) == "val":
-            notes.append(
-                "There is no test split, so this audits the validation split. Figures are "
-                "optimistic for a checkpoint that was chosen on it."
-            )
+        data = _read_data(loaded, settings)
+        inputs = [*data.inputs, *(file for own in loaded for file in files_of(own))]
+        refuse_overwriting([out / own for own in (FIGURES, REPORT, HARD, REPLIES)], inputs, "--out")
         make_folder(out, "Choose another --out.")
-        answers = {n: _ask(own, ann, audited, n) for n, own in zip(names, saved, strict=True)}
-        training, source = _training(saved[0], audited, notes), scene_source(models[0])
-        corpus = Corpus(audited.records, read_scenes(source, audited.videos))
-        scenes = scene_corpus(source, training, corpus, notes)
+        source, scenes_by = scene_source(models, settings.scenes, data)
+        total = len(data.audited.records)
+        answers, failures = _answers(subjects, data, out, settings)
+        corpus, scenes = read_corpora(source, data)
+    training, records = data.training, data.audited.records
     figures = measure_all(corpus, training.records if training else None, scenes, answers)
-    if figures.videos == 1:
-        notes.append("There is only one video, so none could be swapped in.")
 
-    videos = (training.videos if training else {}) | audited.videos
+    videos = (training.videos if training else {}) | data.audited.videos
     found = {video: path for video, path in videos.items() if path is not None}
     # A wrapper makes up its own videos, so a file does not show what the model saw.
-    wrapped = "dataset" in models[0].config["dataset"]
-    frames = collect_frames(figures, found, scenes.features, gallery=not wrapped)
-    notes += frames.notes
+    frames = collect_frames(figures, found, scenes.features, gallery=not data.wrappers)
     findings = find(figures)
-    outcome = Outcome(summarize(findings), findings, notes)
-    heading = {
+    summary, notes = summarize(findings), data.notes + frames.notes
+    if failures:
+        summary += f" Some requests failed; {len(records):,} of {total:,} questions are audited."
+    sources = {name: describe(own) for name, own in subjects.items()}
+    document = {
         "format_version": FORMAT_VERSION,
         "mmvqa": __version__,
-        "data_root": str(data_root),
-        "split": str(ann or split or audited.name),
-        "checkpoints": {
-            name: {"path": model.name, "method": method}
-            | ({"pretrained": model.hub_models} if model.hub_models else {})
-            for name, model, method in zip(names, models, methods, strict=True)
-        },
-    }
-    document = heading | asdict(outcome) | asdict(figures)
-    write_json(out / "audit.json", document, allow_nan=False)
-    write_report(out / "report.html", document, frames)
-    return outcome
+        "data_root": str(root) if (root := settings.data_root or settings.videos) else None,
+        "split": data.label,
+        "checkpoints": {name: own for name, own in sources.items() if "method" in own},
+        "sources": sources,
+        "scenes_by": scenes_by,
+        "failures": failures,
+        "hard_questions": len(figures.hard),
+        "summary": summary,
+        "findings": list(map(asdict, findings)),
+        "notes": notes,
+    } | asdict(figures)
+    del document["hard"]  # They have a file of their own.
+    _write_hard(out / HARD, records, set(figures.hard))
+    write_json(out / FIGURES, document, allow_nan=False)
+    write_report(out / REPORT, document, frames)
+    return Outcome(summary, findings, notes)

@@ -56,13 +56,14 @@ class Scenes:
     """
 
     def __init__(self, features: Mapping[str, SceneFeatures]) -> None:
-        videos = list(features)
+        self.members: dict[str, list[str]] = {}
+        if not (videos := list(features)):
+            return
         rows = np.array([own.features for own in features.values()], np.float64)
         groups = self._cluster(rows)
         ranked = np.argsort(-np.bincount(groups), kind="stable")
         self._centres = np.array([rows[groups == group].mean(0) for group in ranked])
         distances = _distances(rows, self._centres)
-        self.members: dict[str, list[str]] = {}
         for row in np.argsort(distances.min(1), kind="stable"):
             self.members.setdefault(str(distances[row].argmin() + 1), []).append(videos[row])
 

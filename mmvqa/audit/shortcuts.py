@@ -27,6 +27,7 @@ class Shortcut:
         coverage: The percentage of the audited questions that have a shortcut.
         holds: How often it points to their answer. None if none has one.
         by_luck: How often it would, if the cues were dealt out at random.
+        videos: How many videos were searched for cues.
     """
 
     found: int
@@ -35,6 +36,7 @@ class Shortcut:
     coverage: float
     holds: Estimate | None
     by_luck: float | None
+    videos: int
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class CueAnswers:
         cues: The cues that each of them has.
         known: The questions to find shortcuts in.
         known_cues: The cues that each of those has.
+        may_be_fair: As in ``find_cues``.
     """
 
     def __init__(
@@ -87,9 +90,11 @@ class CueAnswers:
         cues: Sequence[Collection[str]],
         known: Sequence[Record],
         known_cues: Sequence[Collection[str]],
+        may_be_fair: bool = False,
     ) -> None:
         self.questions, self.cues = questions, cues
-        self.found = find_cues(known, known_cues)
+        self.found = find_cues(known, known_cues, may_be_fair)
+        self._videos = len({record.video for record in known})
         self.pointed = np.array(suggest(self.found, questions.records, cues), object)
         self.covered = np.array([answer is not None for answer in self.pointed])
         self.holds = self.pointed == questions.answers
@@ -108,7 +113,7 @@ class CueAnswers:
             by_luck = 100 * float(np.average(rates, weights=list(counts.values())))
         found = sum(cue.shortcut for cue in self.found)
         coverage = 100 * float(self.covered.mean())
-        return Shortcut(found, self.found, in_training, coverage, holds, by_luck)
+        return Shortcut(found, self.found, in_training, coverage, holds, by_luck, self._videos)
 
     def reliance(self, given: np.ndarray, right: np.ndarray, tests: int) -> Reliance | None:
         """Judge a model by its answers, as one of ``tests`` tests. None if no shortcut misleads."""

@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from mmvqa.audit.figures import Grounding, ModelFigures, Queries
-from mmvqa.audit.phrases import Statement, interval, many, quote, worst_first
+from mmvqa.audit.habits import habits
+from mmvqa.audit.phrases import Statement, interval, many, quote
 from mmvqa.audit.result import Measurements
 from mmvqa.audit.shortcuts import Reliance
 from mmvqa.audit.statistics import MARGIN
 
 _PRIORS = {
+    "chance": "a random option",
     "answer_prior": "the commonest answer",
     "first_word": "the commonest answer for each first word",
     "options_only": "choosing by the options alone",
@@ -24,8 +26,10 @@ def _misled(kind: str, reliance: Reliance, subject: str = "it gives") -> str:
     )
 
 
-def _reliance(name: str, kind: str, reliance: Reliance) -> Statement:
+def _reliance(name: str, kind: str, reliance: Reliance, weak: bool) -> Statement:
     detail = _misled(kind, reliance)
+    if reliance.verdict == "resists" and weak:  # Guessing resists every shortcut.
+        return "note", kind, f"{name} does not follow the {kind} shortcut.", detail
     if reliance.verdict == "resists":
         return "ok", kind, f"{name} resists the {kind} shortcut.", detail
     if reliance.verdict == "unclear":
@@ -41,8 +45,7 @@ def _reliance(name: str, kind: str, reliance: Reliance) -> Statement:
     return "shortcut", kind, f"{name} follows the {kind} shortcut.", detail
 
 
-def _accuracy(model: ModelFigures, figures: Measurements) -> Iterator[Statement]:
-    best = max(_PRIORS.keys() & figures.baselines, key=lambda k: (figures.baselines[k].value, k))
+def _accuracy(model: ModelFigures, figures: Measurements, best: str) -> Iterator[Statement]:
     name, accuracy = model.name, model.accuracy
     detail = (
         f"It is right {accuracy.value:.1f}% of the time ({interval(accuracy)}); {_PRIORS[best]} "
@@ -51,7 +54,15 @@ def _accuracy(model: ModelFigures, figures: Measurements) -> Iterator[Statement]
     if model.over_baselines[best].low > 0:
         yield "ok", "accuracy", f"{name} beats guessing.", detail
     else:
+        if accuracy.value >= figures.baselines[best].value + MARGIN:
+            detail += f" With {many(figures.videos, 'video')}, that lead could be luck."
         yield "warning", "accuracy", f"{name} does not clearly beat guessing.", detail
+    if (loosely := model.accuracy_normalized) and loosely.value >= accuracy.value + MARGIN / 2:
+        detail = (
+            f"Without regard to articles, punctuation and digits it gets {loosely.value:.1f}%, "
+            f"against {accuracy.value:.1f}%. Every other figure here is of exact answers."
+        )
+        yield "warning", "spelling", f"{name} loses points to its spelling.", detail
     frequent, rare = (model.by_frequency.get(group) for group in ("frequent", "rare"))
     if frequent and rare and frequent.low - rare.high >= MARGIN:
         detail = (
@@ -62,25 +73,24 @@ def _accuracy(model: ModelFigures, figures: Measurements) -> Iterator[Statement]
         yield "warning", "frequency", f"{name} is far weaker on rare answers.", detail
 
 
-def _video(model: ModelFigures) -> Iterator[Statement]:
-    name, accuracy = model.name, model.accuracy.value
-    if swapped := model.probes.get("swapped_video"):
+def _robustness(model: ModelFigures) -> Iterator[Statement]:
+    name, found = model.name, model.robustness
+    head, tail = found.get("head"), found.get("tail")
+    if head and tail and head.low - tail.high >= MARGIN:
         detail = (
-            f"With another video swapped in, its accuracy goes from {accuracy:.1f}% to "
-            f"{swapped.accuracy.value:.1f}%, and {swapped.same_answer.value:.0f}% of its answers "
-            "stay the same."
+            f"Where a type of question has a few usual answers, it gets {head.value:.0f}% of the "
+            f"questions with those, and {tail.value:.0f}% of the others."
         )
-        if swapped.change.high >= 0:
-            yield "warning", "video", f"{name} is not clearly worse with the wrong video.", detail
-        elif swapped.accuracy.value > accuracy / 2:
-            headline = f"{name} keeps most of its accuracy with the wrong video."
-            yield "warning", "video", headline, detail
-        else:
-            yield "ok", "video", f"{name} needs the video.", detail
-    shuffled = model.probes["shuffled_clips"]
-    detail = f"Shuffled, they take it from {accuracy:.1f}% to {shuffled.accuracy.value:.1f}%."
-    verb = "uses" if shuffled.change.high < 0 else "does not clearly use"
-    yield "note", "order", f"{name} {verb} the clips' order.", detail
+        yield "warning", "tail", f"{name} leans on each question type's usual answers.", detail
+    if hard := found.get("hard"):
+        detail = f"That is {many(hard.questions, 'question')} ({interval(hard)})."
+        if paired := found.get("paired"):
+            detail += (
+                f" Of {many(paired.questions, 'pair')} that differ only in the video and the "
+                f"answer, it gets both right in {paired.value:.1f}%."
+            )
+        headline = f"{name} gets {hard.value:.0f}% of the questions that a blind model gets wrong."
+        yield "note", "hard", headline, detail
 
 
 def _evidence(model: ModelFigures, grounding: Grounding) -> Iterator[Statement]:
@@ -139,10 +149,13 @@ def _queries(name: str, half: str, queries: Queries) -> Statement:
 
 
 def judge(model: ModelFigures, figures: Measurements) -> list[Statement]:
-    """Return the verdicts on the shortcuts, and then the rest."""
-    verdicts = [_reliance(model.name, kind, own) for kind, own in model.reliance.items()]
-    rest = [*_accuracy(model, figures), *_video(model)]
+    """Return the verdicts on one model."""
+    best = max(_PRIORS.keys() & figures.baselines, key=lambda k: (figures.baselines[k].value, k))
+    weak = model.over_baselines[best].low <= 0
+    rest = [_reliance(model.name, kind, own, weak) for kind, own in model.reliance.items()]
+    rest += _accuracy(model, figures, best)
+    rest += [*habits(model, figures.baselines[best].value), *_robustness(model)]
     if model.grounding is not None:
         rest += _evidence(model, model.grounding)
     rest += [_queries(model.name, half, queries) for half, queries in model.queries.items()]
-    return worst_first(verdicts) + worst_first(rest)
+    return rest

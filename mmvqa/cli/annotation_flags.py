@@ -1,7 +1,10 @@
-"""The flags that say how to read an annotation file."""
+"""The flags that say how to read an annotation file, or a file of predictions."""
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mmvqa.io.prediction_files.opening import PredictionSettings
 
 
 def add_annotation_flags(parser: argparse.ArgumentParser) -> None:
@@ -37,6 +40,25 @@ def annotation_settings(args: argparse.Namespace) -> dict[str, Any]:
     names = ("answer_as", "answer_file", "decimal", "layout", "sheet")
     given = {name: getattr(args, name) for name in names} | {"columns": dict(args.column or ())}
     return {name: value for name, value in given.items() if value}
+
+
+def add_prediction_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "reading predictions", "Only an ambiguous file needs these, and its error says which."
+    ).add_argument
+    add("--id-column", metavar="NAME", help="the column that holds the question's id")
+    add("--prediction-column", metavar="NAME", help="the column that holds the prediction")
+    add(
+        "--prediction-as",
+        choices=["text", "letter", "from0", "from1"],
+        help="how a prediction names its option",
+    )
+
+
+def prediction_settings(args: argparse.Namespace) -> "PredictionSettings":
+    from mmvqa.io.prediction_files.opening import PredictionSettings
+
+    return PredictionSettings(args.id_column, args.prediction_column, args.prediction_as)
 
 
 def _field_and_name(text: str) -> tuple[str, str]:

@@ -7,10 +7,11 @@ import signal
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.asking import add_model_arguments, inferencer_from, plain_warnings, warn
+from mmvqa.cli.endpoint_flags import add_endpoint_flags, endpoint_from
 from mmvqa.errors import UserError
 from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided, reads_whole_video
 from mmvqa.messages import printable
@@ -43,7 +44,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--out", type=Path, metavar="FILE", help=".xlsx or .csv keeps the columns; .jsonl is a dump"
     )
+    add_endpoint_flags(parser)
     add_annotation_flags(parser)
+
+
+def _inferencer(args: argparse.Namespace, show_progress: bool = True) -> Any:
+    if (endpoint := endpoint_from(args)) is None:
+        return inferencer_from(args, show_progress)
+    if args.features or args.device or args.dtype or args.show_dir or type(args.evidence) is str:
+        raise UserError(
+            "A model on a server takes no --features, --device, --dtype, --evidence-model or "
+            "--show-dir."
+        )
+    from mmvqa.inference.replying import FRAMES
+    from mmvqa.inference.served import ServedInferencer
+
+    frames = FRAMES if args.frames is None else args.frames
+    return ServedInferencer(args.checkpoint, endpoint, frames)
 
 
 def _summary(question: str, prediction: Prediction, picture: Path | None) -> "Table":
@@ -53,7 +70,7 @@ def _summary(question: str, prediction: Prediction, picture: Path | None) -> "Ta
     best, *others = [
         f"{printable(entry['answer'])} ({entry['confidence']:.1%})"
         for entry in prediction.top or ()
-    ] or [""]
+    ] or [printable(prediction.prediction or "", 1000)]
     rows = {"Question": printable(question, 1000), "Answer": best, "Others": ", ".join(others)}
     if reads_whole_video(prediction):
         rows["Evidence"] = "No moment stands out, so the answer comes from the whole video"
@@ -93,7 +110,7 @@ def _answer_table(args: argparse.Namespace) -> int:
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with plain_warnings():
-            job.run(inferencer_from(args, show_progress=False))
+            job.run(_inferencer(args, show_progress=False))
     except KeyboardInterrupt:
         warn("Stopped. The same command goes on from here.")
         status = 128 + signal.SIGINT
@@ -126,16 +143,14 @@ def run(args: argparse.Namespace) -> int | None:
 
     # Libraries log to the standard output, which is for the answers alone.
     with plain_warnings(), redirect_stdout(sys.stderr):
-        ask = inferencer_from(args)
-        results = ask(
-            args.video, args.questions, args.options, window=args.window, out_dir=args.show_dir
-        )
+        ask, pictures = _inferencer(args), {"out_dir": args.show_dir} if args.show_dir else {}
+        results = ask(args.video, args.questions, args.options, window=args.window, **pictures)
     console = Console()
     for number, fields in enumerate(results["predictions"]):
         if args.json:
             print(json.dumps(fields))
             continue
-        picture = None if args.show_dir is None else picture_path(args.show_dir, number)
+        picture = picture_path(args.show_dir, number) if args.show_dir else None
         console.line(min(number, 1))
         console.print(_summary(args.questions[number], Prediction(**fields), picture))
     return None

@@ -4,9 +4,16 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
+from mmvqa.cli.annotation_flags import (
+    add_annotation_flags,
+    add_prediction_flags,
+    annotation_settings,
+    prediction_settings,
+)
 from mmvqa.cli.asking import MODEL, add_pretrained_arguments, plain_warnings
+from mmvqa.cli.endpoint_flags import add_endpoint_flags, endpoint_from
 from mmvqa.cli.imports import add_imports_argument, import_modules
+from mmvqa.errors import UserError
 from mmvqa.messages import printable
 
 if TYPE_CHECKING:
@@ -17,14 +24,33 @@ _STYLES = {"shortcut": "bold red", "warning": "yellow", "ok": "green"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("checkpoints", nargs="+", metavar="MODEL", help=f"{MODEL}. Several are compared")
-    add("--data-root", required=True, type=Path, metavar="DIR", help="the dataset's folder")
+    add("checkpoints", nargs="*", metavar="MODEL", help=f"{MODEL}. Several are compared")
+    add(
+        "--predictions",
+        nargs="+",
+        action="extend",
+        type=Path,
+        metavar="FILE",
+        help="what other models answered, as `mmvqa score` reads it",
+    )
+    add("--ann", type=Path, metavar="FILE", help="the questions, with their answers")
+    add("--train-ann", type=Path, metavar="FILE", help="the questions to learn shortcuts from")
+    add("--videos", type=Path, metavar="DIR", help="the folder of their videos")
+    add("--data-root", type=Path, metavar="DIR", help="instead, the folder of a model's dataset")
+    add("--split", help="its split to audit (default: test, or val if there is none)")
+    add("--limit", type=int, metavar="N", help="audit a random sample of N whole videos")
     add(
         "--out",
         type=Path,
         default=Path("work_dirs/audit"),
         metavar="DIR",
-        help="where report.html and audit.json go (default: work_dirs/audit)",
+        help="where report.html, audit.json and hard.jsonl go (default: work_dirs/audit)",
+    )
+    add(
+        "--scenes",
+        metavar="NAME",
+        help="the image model that tells scenes apart, or `colors`, which needs no download "
+        "(default: a checkpoint's own features, or else microsoft/resnet-50)",
     )
     add(
         "--features",
@@ -34,10 +60,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="precomputed features, of the training split too",
     )
-    add("--split", help="the split to audit (default: test, or val if there is none)")
-    add("--ann", type=Path, metavar="FILE", help="audit this annotation file instead")
     add_imports_argument(parser)
     add_pretrained_arguments(parser)
+    add_endpoint_flags(parser)
+    add_prediction_flags(parser)
     add_annotation_flags(parser)
 
 
@@ -47,6 +73,8 @@ def print_outcome(outcome: "Outcome", brief: bool = False) -> None:
     from rich.table import Table
     from rich.text import Text
 
+    from mmvqa.audit.findings import is_weak
+
     found = {finding.topic for finding in outcome.findings if finding.level == "shortcut"}
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
@@ -54,7 +82,7 @@ def print_outcome(outcome: "Outcome", brief: bool = False) -> None:
     for finding in outcome.findings:
         if finding.topic in found or not brief:
             text = Text(printable(finding.headline, 2000))
-            if finding.level == "shortcut" and not brief:
+            if (finding.level == "shortcut" or is_weak(finding)) and not brief:
                 text.append(f"\n{printable(finding.detail, 2000)}", "dim")
             table.add_row(Text(finding.level, _STYLES.get(finding.level, "dim")), text)
     for note in outcome.notes:
@@ -63,15 +91,25 @@ def print_outcome(outcome: "Outcome", brief: bool = False) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmvqa.audit.run import audit
+    from mmvqa.audit.run import FIGURES, HARD, REPORT, Settings, audit
+    from mmvqa.audit.subjects import PredictionsFile, Served, on_server
 
     import_modules(args.imports)
-    flags = {
-        name: getattr(args, name) for name in ("features", "split", "ann", "evidence", "dtype")
-    }
-    flags["ann_options"] = annotation_settings(args)
+    endpoint = endpoint_from(args)
+    unique = {Path(model).resolve(): model for model in args.checkpoints}
+    given = [on_server(model, endpoint) for model in unique.values()]
+    if endpoint and not any(isinstance(own, Served) for own in given):
+        raise UserError("--endpoint needs the name of a model on that server.")
+    given += map(PredictionsFile, {p.resolve(): p for p in args.predictions or ()}.values())
+    names = "ann videos train_ann data_root split limit scenes frames features evidence dtype"
+    flags = {name: value for name in names.split() if (value := getattr(args, name)) is not None}
+    settings = Settings(
+        **flags, ann_options=annotation_settings(args), prediction_options=prediction_settings(args)
+    )
     with plain_warnings():
-        outcome = audit(args.checkpoints, args.data_root, args.out, **flags)
+        outcome = audit(given, args.out, settings)
     print_outcome(outcome)
-    out = Path(printable(args.out, 1000))
-    print(f"\nReport:  {out / 'report.html'}\nFigures: {out / 'audit.json'}")
+    print()
+    for label, name in (("Report", REPORT), ("Figures", FIGURES), ("Hard questions", HARD)):
+        if (args.out / name).exists():
+            print(f"{label + ':':<16}{printable(args.out / name, 1000)}")

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.asking import plain_warnings
 from mmvqa.errors import UserError
-from mmvqa.io.records import Record, windows_of
+from mmvqa.io.records import Record, record_line, windows_of
 from mmvqa.io.tables import collector_paused
 from mmvqa.messages import listing, printable, quoted
 
@@ -97,9 +95,8 @@ def _check(args: argparse.Namespace) -> None:
 
 
 def _print_rows(records: Iterable[Record]) -> None:
-    names = [field.name for field in fields(Record)]
     for record in records:
-        print(json.dumps({n: v for n in names if (v := getattr(record, n)) is not None}))
+        print(record_line(record))
 
 
 def _describe(

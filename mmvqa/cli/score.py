@@ -4,7 +4,12 @@ import argparse
 import json
 from pathlib import Path
 
-from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
+from mmvqa.cli.annotation_flags import (
+    add_annotation_flags,
+    add_prediction_flags,
+    annotation_settings,
+    prediction_settings,
+)
 from mmvqa.cli.asking import plain_warnings, warn
 
 
@@ -26,16 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the answers are counts: add their mean squared error (automatic for TGIF-QA)",
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
-    add = parser.add_argument_group(
-        "reading predictions", "Only an ambiguous file needs these, and its error says which."
-    ).add_argument
-    add("--id-column", metavar="NAME", help="the column that holds the question's id")
-    add("--prediction-column", metavar="NAME", help="the column that holds the prediction")
-    add(
-        "--prediction-as",
-        choices=["text", "letter", "from0", "from1"],
-        help="how a prediction names its option",
-    )
+    add_prediction_flags(parser)
     add_annotation_flags(parser)
 
 
@@ -47,9 +43,8 @@ def run(args: argparse.Namespace) -> None:
     from mmvqa.evaluation.table import metrics_table
     from mmvqa.io.annotations.reader import read_annotation_file
     from mmvqa.io.prediction_files import read_predictions
-    from mmvqa.io.prediction_files.opening import PredictionSettings
 
-    settings = PredictionSettings(args.id_column, args.prediction_column, args.prediction_as)
+    settings = prediction_settings(args)
     with plain_warnings():
         file = read_annotation_file(args.ann, spans=args.spans, **annotation_settings(args))
         records = file.checked().records

@@ -3,6 +3,7 @@
 from mmvqa.datasets import transforms
 from mmvqa.datasets.base import VideoQADataset
 from mmvqa.datasets.benchmarks import MSRVTTQA, MSVDQA, TGIFQA, NExTGQA, NExTQA
+from mmvqa.datasets.changing_priors import ChangingPriorsDataset
 from mmvqa.datasets.custom import CustomDataset
 from mmvqa.datasets.planted.dataset import PlantedDataset
 from mmvqa.datasets.samplers import ByVideoSampler, FewVideosBatchSampler, SimilarLengthBatchSampler
@@ -14,6 +15,7 @@ __all__ = [
     "MSVDQA",
     "TGIFQA",
     "ByVideoSampler",
+    "ChangingPriorsDataset",
     "CustomDataset",
     "FewVideosBatchSampler",
     "NExTGQA",

@@ -66,5 +66,6 @@ class VQAMetric(BaseMetric):
         scores = score(records, predictions, count=self.count)
         if self.interval and "accuracy" in scores:
             scores |= accuracy_context(records, predictions, self.count)
+            scores |= (self.dataset_meta or {}).get("baselines", {})
         # A name holds a question type, which is the user's text, and the logger prints it.
         return {printable(name, 1000): value for name, value in scores.items()}

@@ -52,7 +52,7 @@ def score(
         right = [is_right(r, p, count=count) for r, p in zip(records, found, strict=True)]
         scores |= _accuracies(records, right)
         if not all(record.options for record in records):
-            loosely = sum(map(max, right, map(_is_spelled_otherwise, records, found)))
+            loosely = sum(map(max, right, map(is_spelled_otherwise, records, found)))
             scores["accuracy_normalized"] = 100 * loosely / len(records)
         if count:
             scores["mse"] = _mean_squared_error(records, found)
@@ -79,7 +79,8 @@ def is_right(record: Record, prediction: Prediction | None, *, count: bool = Fal
     return normalize_answer(prediction.prediction) == normalize_answer(record.answer)
 
 
-def _is_spelled_otherwise(record: Record, prediction: Prediction | None) -> bool:
+def is_spelled_otherwise(record: Record, prediction: Prediction | None) -> bool:
+    """Say whether an open answer is right but for articles, punctuation or digits."""
     if record.options or not (record.answer and prediction and prediction.prediction):
         return False
     return canonical_answer(prediction.prediction) == canonical_answer(record.answer)

@@ -10,12 +10,18 @@ from mmvqa.evaluation.grounding import BASELINES, FIGURES
 from mmvqa.evaluation.scoring import COUNTS
 from mmvqa.messages import printable
 
+_GUESSES = {
+    "accuracy_commonest": "commonest answer",
+    "accuracy_prior": "training prior",
+    "accuracy_inverted_prior": "inverted prior",
+}
+
 
 def metrics_table(metrics: Mapping[str, float]) -> Table:
     """Return a row for each figure, beside its number of questions and its baselines."""
     baselines = [name for name in BASELINES if f"miou/{name}" in metrics]
     beside = {f"{figure}/{name}" for figure in FIGURES for name in baselines} | {"total_spans"}
-    beside |= {"accuracy_low", "accuracy_high", "accuracy_commonest"}
+    beside |= {"accuracy_low", "accuracy_high", *_GUESSES}
     table = Table(box=box.SIMPLE_HEAD)
     table.add_column("metric", overflow="fold")
     for heading in ("value", "questions", *(name.replace("_", " ") for name in baselines)):
@@ -33,7 +39,8 @@ def metrics_table(metrics: Mapping[str, float]) -> Table:
         if name == "accuracy" and "accuracy_low" in metrics:
             interval = "{accuracy_low:.2f} to {accuracy_high:.2f}".format_map(metrics)
             table.add_row("  95% interval", interval)
-            table.add_row("  commonest answer", f"{metrics['accuracy_commonest']:.2f}")
+            for key in filter(metrics.__contains__, _GUESSES):
+                table.add_row(f"  {_GUESSES[key]}", f"{metrics[key]:.2f}")
     for name in COUNTS:
         if name in metrics:
             table.add_row(name, f"{metrics[name]:.0f}")

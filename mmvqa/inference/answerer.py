@@ -27,8 +27,11 @@ class ModelInput:
 
 
 class Answerer(Protocol):
-    def answer(self, inputs: Sequence[ModelInput]) -> list[Prediction]:
-        """Return a prediction for each input. One with ``clip_scores`` has chosen its evidence."""
+    def answer(self, inputs: Sequence[ModelInput]) -> Sequence[Prediction | None]:
+        """Return a prediction for each input, or None where a request failed.
+
+        One with ``clip_scores`` has chosen its evidence.
+        """
 
     def shortcut_guesses(self, inputs: Sequence[ModelInput]) -> dict[str, list[Prediction]]:
         """Return what the model's own shortcut experts guess from the ``"text"`` or ``"video"``."""

@@ -1,9 +1,7 @@
 """A table of questions in, and the same table with its answers out."""
 
-import json
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +10,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.annotations.reader import files_read, read_with_table
 from mmvqa.io.cache.store import digest
 from mmvqa.io.files import file_stamp, make_folder, refuse_overwriting
+from mmvqa.io.journal import Journal
 from mmvqa.io.predictions import Prediction, dump_row, reads_whole_video, write_dump
 from mmvqa.io.tables.writing import SUFFIXES, write_table
 from mmvqa.io.video_finder import VideoFinder, find_mapping
@@ -19,6 +18,9 @@ from mmvqa.progress import progress
 
 if TYPE_CHECKING:
     from mmvqa.inference.inferencer import VideoQAInferencer
+    from mmvqa.inference.served import ServedInferencer
+
+    Ask = VideoQAInferencer | ServedInferencer
 
 _COLUMNS = ("prediction", "confidence", "evidence_start", "evidence_end", "note")
 _ROWS_AT_ONCE = 32
@@ -75,7 +77,7 @@ class TableJob:
             raise UserError(f"The video {video} is not in {self.finder.root}.")
         return str(path)
 
-    def _ask(self, ask: "VideoQAInferencer", video: str, rows: Sequence[int]) -> None:
+    def _ask(self, ask: "Ask", video: str, rows: Sequence[int]) -> None:
         records = [self.records[row] for row in rows]
         options: Any = [record.options or [] for record in records]
         try:
@@ -89,16 +91,8 @@ class TableJob:
                 for row in rows:
                     self._ask(ask, video, [row])
 
-    def _earlier(self) -> dict[str, Any]:
-        """Return the answers that a stopped run left. A kill may have cut its last line."""
-        found = {}
-        for line in self.journal.read_bytes().splitlines() if self.journal.is_file() else ():
-            with suppress(TypeError, ValueError):
-                found.update(json.loads(line))
-        return found
-
     def _answer(
-        self, ask: "VideoQAInferencer", rows: Sequence[int], model: str, earlier: dict[str, Any]
+        self, ask: "Ask", rows: Sequence[int], model: str, earlier: dict[str, Any]
     ) -> dict[str, Any]:
         """Answer one video's rows, and return the new answers by all that they depend on."""
         try:
@@ -114,33 +108,25 @@ class TableJob:
             self._ask(ask, video, rows)
         return {keys[row]: self.answers[row] for row in rows if row in self.answers}
 
-    def run(self, ask: "VideoQAInferencer") -> None:
+    def run(self, ask: "Ask") -> None:
         """Answer every row that a stopped run of the same model has not."""
         refuse_overwriting([self.out, self.journal], ask.loaded.files, "--out")
         name, config = ask.loaded.name, ask.loaded.config
         files = [file_stamp(Path(file)) for file in (name, *ask.loaded.feature_files)]
-        model, earlier, due = digest([config, files]), self._earlier(), 0.0
+        model, journal, due = digest([config, files]), Journal(self.journal), 0.0
         try:
-            with (
-                self.journal.open("a") as journal,
-                progress("Answering", len(self.records)) as show,
-            ):
+            with progress("Answering", len(self.records)) as show:
                 for rows in self._batches():
-                    print(
-                        f"\n{json.dumps(self._answer(ask, rows, model, earlier))}",
-                        file=journal,
-                        flush=True,
-                    )
+                    journal.add(self._answer(ask, rows, model, journal.entries))
                     if self.answers and (start := time.monotonic()) > due:
                         self.write()
                         due = start + (time.monotonic() - start) / _WRITING_SHARE
                     show(len(self.answers) + len(self.errors))
-        except OSError as error:
-            raise UserError(f"Cannot write {self.journal}: {error.strerror}.") from error
         finally:
             if self.answers:  # An earlier output is worth more than a file of errors.
                 self.write()
-        self.journal.unlink()
+        if not (self.errors and self.answers and ask.loaded.model is None):
+            self.journal.unlink()  # Otherwise a server is to be asked again, for those rows alone.
 
     def _prediction(self, row: int) -> Prediction:
         own: dict[str, Any] = {"id": self.records[row].id}

@@ -1,5 +1,6 @@
 """The one shape that every annotation format is read into."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
@@ -53,6 +54,12 @@ class Record:
     window: Span | None = None
 
 
+def record_line(record: Record) -> str:
+    """Return a record as a line of JSON, which the annotation reader reads back."""
+    pairs = ((name, getattr(record, name)) for name in Record.__slots__)
+    return json.dumps({name: value for name, value in pairs if value is not None})
+
+
 def normalize_answer(text: str) -> str:
     """Return the form in which answers are compared: case and outer spaces do not count."""
     return unicodedata.normalize("NFC", text.strip().casefold()).replace("\xa0", " ")
@@ -88,6 +95,11 @@ def _bare_word(word: str) -> str:
 def bare_words(text: str) -> list[str]:
     words = (word if word.isalnum() else _bare_word(word) for word in text.split())
     return list(filter(None, words))
+
+
+def question_group(record: Record) -> str:
+    """Return a question's type or, without one, its first two words."""
+    return record.type or " ".join(bare_words(record.question.casefold())[:2])
 
 
 def clean_answer(text: str) -> str:

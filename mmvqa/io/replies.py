@@ -37,6 +37,11 @@ _YES_OR_NO = re.compile(r"\A(?:yes|no)(?=[,.!])", re.IGNORECASE)
 _DENIAL = re.compile(r"\b(?:no|not|nor|neither|never|none|cannot|incorrect|wrong|except)\b|n't\b")
 
 
+def without_thinking(reply: str) -> str:
+    """Return a reply without the reasoning that some models put before it."""
+    return _THINKING.sub("", reply)
+
+
 def _plain(text: str) -> str:
     return " ".join(bare_words(normalize_answer(text)))
 
@@ -134,7 +139,7 @@ def named_option(reply: str, options: Sequence[str]) -> int | None:
     """
     if (place := by_text(reply, options)) is not None:
         return place
-    reply = _TAGGED.sub("Answer: ", _MARKUP.sub("", _THINKING.sub("", reply)))
+    reply = _TAGGED.sub("Answer: ", _MARKUP.sub("", without_thinking(reply)))
     reply = _CLOSING.sub("\n", reply).strip()
     named = {_place(match[1]) for match in _asserted(_CALLED_RIGHT, reply)}
     for statement in _asserted(_STATEMENT, reply):

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from mmvqa import apis
-from mmvqa.audit.run import audit
+from mmvqa.audit.run import Settings, audit
 from mmvqa.checkpoints.format import read_checkpoint, saved_config
 from mmvqa.cli import main
 from mmvqa.errors import UserError
@@ -74,7 +74,7 @@ def test_training_videos_in_a_test_are_warned_of(trained, tmp_path):
     moved = write_rows(root, range(12), "videos/clip{}.mp4", "../moved.json")
     with pytest.warns(UserWarning, match="trained on 8 of these 12 videos"):
         apis.test(cfg, checkpoint, ann=moved)
-    notes = audit([checkpoint], root, tmp_path / "audit", ann=moved).notes
+    notes = audit([checkpoint], tmp_path / "audit", Settings(ann=moved, data_root=root)).notes
     assert any("trained on 8 of these 12 videos" in note for note in notes)
 
 

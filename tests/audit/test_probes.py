@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from mmvqa.audit import probes
+from mmvqa.audit import changes, probes
 from mmvqa.errors import UserError
 from mmvqa.inference.answerer import Answerer, ModelAnswerer, ModelInput
 from mmvqa.io import Prediction
@@ -10,15 +10,12 @@ from mmvqa.structures import VQADataSample
 from tests.models.tiny import ALL_METHODS, RECORDS, batch, build
 
 
-class Dataset:
-    def __len__(self):
-        return len(RECORDS)
-
-    def get_data_info(self, index):
-        return {"record": RECORDS[index]}
-
-    def __getitem__(self, index):
-        return {key: values[0] for key, values in batch([index]).items()}
+def probe(answerer):
+    prober = probes.Prober(
+        answerer, RECORDS, lambda row: {k: v[0] for k, v in batch([row]).items()}
+    )
+    assert sum(prober.ask(range(len(RECORDS)))) == len(RECORDS)
+    return prober.answers()
 
 
 def ask(model, row, clips):
@@ -30,7 +27,7 @@ def ask(model, row, clips):
 @pytest.mark.parametrize("method", ALL_METHODS)
 def test_answers_are_those_of_the_test_loop(method, head):
     model = build(method, head=head).eval()
-    answers, videos = probes.probe(ModelAnswerer(model), Dataset(), method), batch()["inputs"]
+    answers, videos = probe(ModelAnswerer(model)), batch()["inputs"]
     for row, donor in enumerate(probes.draw_donors([record.video for record in RECORDS])):
         own = ask(model, row, videos[row])
         assert answers.predictions[row].prediction == own.prediction
@@ -60,6 +57,10 @@ def test_each_change_is_what_its_name_says():
     assert 0 < picked.sum() < len(picked)
     mixed = torch.where(picked[:, None], video, other)
     expected = {
+        "no_video": reading(other, torch.zeros(5)),
+        "one_frame": reading(video, torch.arange(5) == 2),
+        "first_frame": reading(video, torch.arange(5) == 0),
+        "reversed_time": model(prepared(2, video[[4, 3, 2, 1, 0]])),
         "shuffled_clips": model(prepared(2, video[order])),
         "random_clips": reading(video, picked.flip(0)),
         "swapped_video": model(prepared(2, other)),
@@ -68,11 +69,11 @@ def test_each_change_is_what_its_name_says():
         "complement_replaced": reading(mixed, torch.ones(len(video))),
         "picked_again": model(prepared(2, mixed)),
     }
-    asked = ModelInput(batch([2])["data_samples"][0], video)
-    changed = probes.changed_inputs(asked, picked.tolist(), other, order, -np.arange(9))
-    assert changed.keys() == expected.keys()
+    footage = changes.Footage(video, other, picked.tolist(), order, -np.arange(9))
+    assert {*changes.OF_THE_VIDEO, *changes.OF_THE_EVIDENCE} == expected.keys()
     for name, logits in expected.items():
-        (found,) = ModelAnswerer(model).answer([changed[name]])
+        asked = ModelInput(batch([2])["data_samples"][0], *footage.changed(name))
+        (found,) = ModelAnswerer(model).answer([asked])
         confidences = sorted(logits[0].softmax(0).tolist(), reverse=True)
         assert [row["confidence"] for row in found.top] == pytest.approx(confidences), name
 
@@ -82,10 +83,11 @@ def test_any_answerer_can_be_probed():
         def answer(self, inputs):
             return [Prediction(own.sample.record.id, str(len(own.clips))) for own in inputs]
 
-    answers = probes.probe(Counting(), Dataset(), "count")
+    answers = probe(Counting())
     said = {name: [p.prediction for p in own] for name, own in answers.probes.items()}
     donors = probes.draw_donors([record.video for record in RECORDS])
-    assert said == {"shuffled_clips": list("3456"), "swapped_video": [str(3 + n) for n in donors]}
+    assert said.pop("swapped_video") == [str(3 + n) for n in donors]
+    assert list(said.values()) == [list("3456")] * 5
 
 
 def test_every_video_stands_in_for_one_other():
@@ -99,7 +101,7 @@ def test_every_video_stands_in_for_one_other():
 def test_clips_always_move():
     for seed in range(20):
         rng = np.random.default_rng(seed)
-        one, two, four = (probes.shuffled_places(count, rng).tolist() for count in (1, 2, 4))
+        one, two, four = (changes.shuffled_places(count, rng).tolist() for count in (1, 2, 4))
         assert (one, two) == ([0], [1, 0])
         assert four != sorted(four) == [0, 1, 2, 3]
 
@@ -108,4 +110,4 @@ def test_a_diverged_model_is_refused():
     model = build().eval()
     torch.nn.init.constant_(model.head.classifier.bias, torch.nan)
     with pytest.raises(UserError, match="not finite"):
-        probes.probe(ModelAnswerer(model), Dataset(), "erm")
+        probe(ModelAnswerer(model))

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 
+from mmvqa.audit.answers import Answers
 from mmvqa.audit.cues import find_cues, suggest, words
-from mmvqa.audit.findings import find, summarize
-from mmvqa.audit.probes import Answers
+from mmvqa.audit.findings import find
 from mmvqa.audit.result import Corpus, measure_all
 from mmvqa.audit.scenes import Scenes, scene_features
+from mmvqa.audit.summary import summarize
 from mmvqa.datasets.planted.render import FRAMES_PER_CLIP, render
 from mmvqa.datasets.planted.script import ACTIONS, SCENES, WORDINGS, write_script
 from mmvqa.io import Prediction, Record
@@ -67,8 +68,9 @@ def test_a_planted_shortcut_is_named_and_only_its_follower_is_flagged(variant, s
     kind = variant.removesuffix("-inside")
     figures, findings = audit(variant, split)
     assert flags(findings) == {(None, kind), ("lazy", kind)}
-    assert summarize(findings).startswith(f"The {kind} gives answers away, and lazy falls for it")
+    assert f"The {kind} gives answers away, and lazy falls for it" in summarize(findings)
     shortcut = figures.shortcuts[kind]
+    assert not any(cue.fair for cue in shortcut.cues)
     assert sorted(c.links[0].answer for c in shortcut.cues if c.shortcut) == sorted(ANSWERS)
     assert shortcut.holds.low < (12.5 if split == "ood" else 90) < shortcut.holds.high
     followed = figures.models[0].reliance[kind].followed

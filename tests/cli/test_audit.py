@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mmvqa import apis
-from mmvqa.audit.run import model_names
+from mmvqa.audit.subjects import model_names
 from mmvqa.cli import main
 from tests.stored import MARKUP, edited
 from tests.toy import COLORS, NO_DOWNLOADS, TINY_MODEL, write_color_video
@@ -85,11 +85,15 @@ def test_text_stays_text_and_missing_videos_are_explained(trained, tmp_path, cap
     assert "<i>[red]$x$.pth" in printed and "<script>" in printed and "\x1b[2J" not in printed
     assert MARKUP in page.text and "<i>[red]$x$.pth" in page.text and "<b>[red]" in page.text
     assert "\x1b" not in page.text and not page.tags & {"script", "img", "link"}
-    assert sorted(path.name for path in out.iterdir()) == ["audit.json", "report.html"]
-    assert found["notes"] == ["No videos were found under the data root, so frames are left out."]
+    assert sorted(path.name for path in out.iterdir()) == [
+        "audit.json",
+        "hard.jsonl",
+        "report.html",
+    ]
+    assert found["notes"] == ["No videos were found, so frames are left out."]
     assert found["notes"][0] in page.text
 
-    assert found["summary"].startswith("The wording gives answers away")
+    assert "guessing. The wording gives answers away" in found["summary"]
     assert found["baselines"]["chance"]["value"] == pytest.approx(100 / 3)
     assert found["baselines"]["options_only"]["value"] == pytest.approx(100 / 3)
     (comparison,) = found["comparisons"]
@@ -106,7 +110,8 @@ def test_one_video_no_training_split_and_a_file_that_is_no_video(trained, tmp_pa
     root.mkdir()
     (root / "<b>[red]100.mp4").write_text("no video")
     found, page = audit(tmp_path / "out", trained[2], "--data-root", root, "--ann", ann)
-    assert found["summary"] == "No shortcut was found, but there is too little data to be sure."
+    assert found["summary"] == "IGV does not clearly beat guessing."
+    assert "ok" not in {finding["level"] for finding in found["findings"]}
     assert "swapped_video" not in found["models"][0]["probes"]
     for note in ("training split could not be read", "only one video", "missing or unreadable"):
         assert note in page.text

@@ -30,7 +30,7 @@ def split_by_video(
         )
     records = list(records)
     keys = {video: video_key(video) for video in {record.video for record in records}}
-    shuffled = _shuffled(keys.values(), seed)
+    shuffled = shuffled_videos(keys.values(), seed)
     names = [name for name, size in _sizes(fractions, len(shuffled)).items() for _ in range(size)]
     part_of = dict(zip(shuffled, names, strict=True))
     parts: dict[str, list[Record]] = {name: [] for name in fractions}
@@ -44,12 +44,13 @@ def videos_in_range(records: Sequence[Record], bounds: Sequence[float]) -> list[
     if len(bounds) != 2 or not 0 <= bounds[0] < bounds[1] <= 1:
         raise UserError(f"video_range must be two rising shares from 0 to 1, not {bounds}.")
     keys = {video: video_key(video) for video in {record.video for record in records}}
-    shuffled = _shuffled(keys.values(), 0)
+    shuffled = shuffled_videos(keys.values(), 0)
     kept = set(shuffled[slice(*(round(bound * len(shuffled)) for bound in bounds))])
     return [record for record in records if keys[record.video] in kept]
 
 
-def _shuffled(keys: Iterable[str], seed: int) -> list[str]:
+def shuffled_videos(keys: Iterable[str], seed: int) -> list[str]:
+    """Return the videos in a random order that depends on their names and the seed alone."""
     return sorted(
         set(keys),
         key=lambda key: hashlib.sha256(f"{seed}:{key}".encode(errors="surrogatepass")).digest(),

@@ -103,21 +103,36 @@ def read_frames(
     Raises:
         UserError: If the video is unreadable, or has no such frame.
     """
-    path, order = Path(path), [int(index) for index in indices]
+    if len(indices) == 0:
+        return read_frames(path, [0], decoder)[:0]
+    return read_frame_sets(Path(path), [(indices, max_pixels)], decoder)[0]
+
+
+def _reduced(pixels: np.ndarray, most: float) -> np.ndarray:
+    height, width = pixels.shape[:2]
+    if not most or (scale := (most / height / width) ** 0.5) >= 1:
+        return pixels
+    size = max(int(width * scale), 1), max(int(height * scale), 1)
+    return np.asarray(Image.fromarray(pixels).resize(size, reducing_gap=2))
+
+
+def read_frame_sets(
+    path: Path, sets: Sequence[tuple[Sequence[int], int | None]], decoder: str
+) -> list[np.ndarray]:
+    """``read_frames`` for several pairs of ``indices`` and ``max_pixels``, in one pass."""
+    orders = [[int(index) for index in indices] for indices, _ in sets]
+    wanted = {index for order in orders for index in order}
     if decoder not in DECODERS:
         raise UserError(f"The decoder must be one of {', '.join(DECODERS)}, not {decoder!r}.")
-    if not order:
-        return read_frames(path, [0], decoder)[:0]
-    if min(order) < 0:
-        raise UserError(f"Frames are counted from 0, so {path} has no frame {min(order)}.")
-    frames: dict[int, np.ndarray] = {}
+    if min(wanted) < 0:
+        raise UserError(f"Frames are counted from 0, so {path} has no frame {min(wanted)}.")
+    frames: list[dict[int, np.ndarray]] = [{} for _ in sets]
 
     def keep(index: int, pixels: np.ndarray) -> None:
-        height, width = pixels.shape[:2]
-        if max_pixels and (scale := (max_pixels / len(order) / height / width) ** 0.5) < 1:
-            size = max(int(width * scale), 1), max(int(height * scale), 1)
-            pixels = np.asarray(Image.fromarray(pixels).resize(size, reducing_gap=2))
-        frames[index] = pixels
+        for order, (_, max_pixels), kept in zip(orders, sets, frames, strict=True):
+            if index in order:
+                kept[index] = _reduced(pixels, (max_pixels or 0) / len(order))
 
-    _read(PyAVReader(path), set(order), keep, decoder)
-    return np.stack([frames[index] for index in order])
+    _read(PyAVReader(path), wanted, keep, decoder)
+    pairs = zip(orders, frames, strict=True)
+    return [np.stack([kept[index] for index in order]) for order, kept in pairs]

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.habits import write_clips
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    return write_clips(tmp_path_factory.mktemp("clips"))
