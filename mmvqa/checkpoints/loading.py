@@ -91,12 +91,6 @@ class LoadedModel:
         """Whether questions must have options, or must not. None if either will do."""
         return None if self.hub_models else self.model.head.reads_options
 
-    def use_dataset_of(self, other: "LoadedModel") -> None:
-        """Take another model's questions and splits, and keep the pipeline."""
-        pipeline = innermost(self.config["dataset"])["pipeline"]
-        self.config["splits"] = other.config.get("splits", {})
-        self.config["dataset"] = {**innermost(other.config["dataset"]), "pipeline": pipeline}
-
     def use_features(self, files: Sequence[str | Path]) -> None:
         """Read these precomputed features, in place of what it was trained on."""
         if not self.config["features"]:
