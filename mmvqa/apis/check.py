@@ -4,6 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 
 from mmvqa.errors import UserError
@@ -48,16 +49,17 @@ class FileSummary:
 def summarize(file: AnnotationFile) -> FileSummary:
     """Count a file's videos, question types, options and answers."""
     records = file.records
+    choices = [record for record in records if record.options]
+    written = Counter(map(attrgetter("answer"), records)) - Counter(r.answer for r in choices)
     answers: Counter[str] = Counter()
-    for answer, count in Counter(r.answer for r in records if not r.options).items():
+    for answer, count in written.items():
         if answer is not None:
             answers[normalize_answer(answer)] += count
     spellings: dict[str, list[str]] = {}
     for answer, _ in answers.most_common():
         spellings.setdefault(canonical_answer(answer), []).append(answer)
-    choices = [record for record in records if record.options]
     return FileSummary(
-        videos=list(dict.fromkeys(r.video for r in records)),
+        videos=list(dict.fromkeys(map(attrgetter("video"), records))),
         types=Counter(r.type for r in records if r.type),
         options=Counter(len(r.options or ()) for r in choices),
         answers=answers,

@@ -135,6 +135,8 @@ def _types(found: Recognised) -> list[str | None]:
     names = {} if "type" in columns.settings.columns else dict(columns.layout.types)
     if (usual := found.groups.get("type")) and "type" not in columns.settings.columns:
         types = [own or other.lower() for own, other in zip(types, usual, strict=True)]
+    if not any(types) and "" not in names:
+        return [None] * len(table)
     counts, spellings = Counter(types), dict[str, str]()
     for kind in sorted(counts, key=lambda kind: (-counts[kind], kind)):
         names.setdefault(kind, spellings.setdefault(normalize_answer(kind), kind))
