@@ -25,6 +25,12 @@ Models:
   - Name: confounder_smolvlm_msvd
     In Collection: Confounder
     Config: configs/confounder/confounder_smolvlm_msvd.py
+  - Name: confounder_violet-tiny_msvd
+    In Collection: Confounder
+    Config: configs/confounder/confounder_violet-tiny_msvd.py
+  - Name: confounder_violet_msvd
+    In Collection: Confounder
+    Config: configs/confounder/confounder_violet_msvd.py
   - Name: confounder_vit-tiny_msvd
     In Collection: Confounder
     Config: configs/confounder/confounder_vit-tiny_msvd.py

@@ -5,6 +5,7 @@ import csv
 import io
 import itertools
 import json
+import re
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from mmvqa.config.splits import dataset_configs
 from mmvqa.io.cache.store import digest
 from mmvqa.io.files import atomic_write, write_json
 from mmvqa.io.tables.writing import as_csv_cell
+
+_NAME_BYTES = 120
 
 Scores = dict[str, dict[str, float]]
 """The metrics of each split."""
@@ -70,10 +73,22 @@ def train_and_test(
     return scores, checkpoint
 
 
-def run_folder(out: Path, name: str, cfg: Config) -> str:
-    """Name a run's folder by all its settings, so that a changed config is never taken as done."""
+def _folder_name(key: str, value: Any) -> str:
+    """Return ``key=value`` as one short name that is no path, and that a shell leaves alone."""
+    plain = str(value).replace(", ", ",").strip("[]()")
+    key, text = (re.sub(r"[^\w.,+-]+", "_", own) for own in (key, plain))
+    return f"{key}={text}".encode()[:_NAME_BYTES].decode(errors="ignore")
+
+
+def run_folder(out: Path, name: str, cfg: Config, varied: Mapping[str, Any] | None = None) -> str:
+    """Return ``out/name/key=value/.../seed<N>_<hash>``, or wherever that run already is.
+
+    The hash is of all its settings, so that a changed config is never taken as done.
+    """
     settings = {key: value for key, value in cfg.to_dict().items() if key != "work_dir"}
-    return str(out / name / f"seed{cfg.randomness.seed}_{digest(settings)[:8]}")
+    run = f"seed{cfg.randomness.seed}_{digest(settings)[:8]}"
+    values = itertools.starmap(_folder_name, (varied or {}).items())
+    return str(min((out / name).rglob(run), default=Path(out, name, *values, run)))
 
 
 def set_everywhere(cfg: Config, options: Mapping[str, Any]) -> None:
@@ -113,7 +128,7 @@ def sweep(
     for number, (seed, ((name, base, _), summary)) in enumerate(runs, 1):
         cfg = copy.deepcopy(base)
         set_everywhere(cfg, {"randomness.seed": seed})
-        cfg.work_dir = run_folder(out, name, cfg)
+        cfg.work_dir = run_folder(out, name, cfg, summary.options)
         scores, _ = train_and_test(
             cfg, splits, f"{number}/{len(runs)}, {summary.label}, seed {seed}"
         )

@@ -45,7 +45,7 @@ class SharedDecoding:
             if isinstance(step, DecodeFrames)
         ]
         for _, step in self._parts:
-            step._last = LRUCache(_LEAST + 2)  # A turn's videos, and the donor of its first.
+            step.last = LRUCache(_LEAST + 2)  # A turn's videos, and the donor of its first.
 
     def prepare(self, records: Sequence[Record], videos: Mapping[str, Path | None]) -> None:
         """Decode what the pipelines will ask for, given these questions."""
@@ -54,11 +54,11 @@ class SharedDecoding:
             lacking: dict[str, dict[Any, list[DecodeFrames]]] = defaultdict(dict)
             for sample, step in self._parts:
                 indices = sample({"record": record, "filename": file})["frame_indices"]
-                if step._last.get(key := (file, None, indices.tobytes())) is None:
+                if step.last.get(key := (file, None, indices.tobytes())) is None:
                     wanted = key, tuple(indices.ravel().tolist()), step.max_pixels
                     lacking[step.decoder].setdefault(wanted, []).append(step)
             for decoder, sets in lacking.items():
                 found = read_frame_sets(Path(file), [wanted[1:] for wanted in sets], decoder)
                 for ((key, *_), steps), frames in zip(sets.items(), found, strict=True):
                     for step in steps:
-                        step._last[key] = frames
+                        step.last[key] = frames

@@ -5,6 +5,7 @@ from typing import Any
 
 from mmengine import Config
 
+from mmvqa.config.patches import keep_frames_whole
 from mmvqa.config.splits import dataset_configs, innermost
 from mmvqa.config.toolboxes import full_name
 
@@ -44,3 +45,5 @@ def take_conventions(cfg: Config, saved: Mapping[str, Any]) -> None:
     for part, name in _places(cfg.get("features"), [d for _, d in dataset_configs(cfg)]):
         if name in own:
             part.setdefault(name, own[name])
+    if saved.get("training_patch_size") is None:  # Its memory bank holds whole frames.
+        keep_frames_whole(cfg)

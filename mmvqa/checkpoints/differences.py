@@ -10,6 +10,7 @@ from mmengine import Config
 
 from mmvqa.checkpoints.format import describe
 from mmvqa.config.checks import flatten
+from mmvqa.config.patches import is_patchify, patch_size_of
 from mmvqa.config.pipelines import with_feature_source
 from mmvqa.config.splits import datasets_of, innermost
 from mmvqa.errors import UserError
@@ -28,6 +29,7 @@ _REFUSED = re.compile(rf"features|{_PIPELINE}|model\.(backbone|data_preprocessor
 
 def _settings(config: Mapping[str, Any]) -> dict[str, Any]:
     steps = with_feature_source(innermost(config["dataset"]).get("pipeline", ()))
+    steps = [step for step in steps if not is_patchify(step)]  # It changes no answer.
     parts = {"features": config["features"], _PIPELINE: steps, "model": config["model"]}
     return {
         key: value.removeprefix("mmvqa.") if isinstance(value, str) else value
@@ -57,7 +59,11 @@ def _differences(cfg: Config, saved: Mapping[str, Any]) -> tuple[dict[str, str],
 def other_inputs(cfg: Config, saved: Mapping[str, Any]) -> list[str]:
     """Return a line for each setting by which a model would read its videos otherwise."""
     lines, _ = _differences(cfg, saved)
-    return [line for key, line in lines.items() if key.startswith(("features", _PIPELINE))]
+    other = [line for key, line in lines.items() if key.startswith(("features", _PIPELINE))]
+    before, now = saved.get("training_patch_size"), patch_size_of(datasets_of(cfg).get("train", {}))
+    if before not in (None, now):  # A memory bank holds clips of one shape.
+        other.append(f"Patchify's patch_size: {before} in training, {now} now")
+    return other
 
 
 def check_same_settings(cfg: Config, saved: Mapping[str, Any], path: str) -> None:

@@ -13,6 +13,7 @@ from mmengine import Config
 from torch import Tensor, nn
 
 from mmvqa.checkpoints import conventions
+from mmvqa.config.patches import patch_size_of
 from mmvqa.config.splits import changed, datasets_of
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
@@ -43,6 +44,7 @@ def describe(cfg: Config) -> dict[str, Any]:
         "dataset": [*datasets.values()][-1],
         "splits": {name: changed(dataset, pipeline=[]) for name, dataset in datasets.items()},
         "conventions": conventions.CURRENT,
+        "training_patch_size": patch_size_of(datasets.get("train") or {}),
     }
     text = json.dumps(parts, default=lambda value: getattr(value, "__name__", str(value)))
     return {"format_version": FORMAT_VERSION, "config": text}

@@ -49,6 +49,8 @@ class _RepairOnImport(MetaPathFinder):
             _add_missing_drn()
         if fullname == "mmcv.cnn.bricks.transformer":  # It asks for the full mmcv, for detectors.
             warnings.filterwarnings("ignore", "Fail to import ``MultiScaleDeformableAttention")
+        if fullname == "mmaction.models.backbones.swin":  # It leaves `indexing` to its default.
+            warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release")
         if fullname == f"{_TRANSFORMS}.wrappers":  # The last module that its package imports.
             _repair_color_jitter()
 

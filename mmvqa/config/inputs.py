@@ -16,7 +16,7 @@ from mmvqa.io.files import refuse_overwriting
 from mmvqa.io.video_finder import IMAGE_SUFFIXES, VIDEO_SUFFIXES, find_mapping
 from mmvqa.registry import building
 
-_NAMES_A_FILE = re.compile(r"(?:.*\.)?(?:name|files|checkpoint|pretrained|load_from)")
+_NAMES_A_FILE = re.compile(r"(?:.*\.)?(?:name|files|checkpoint|pretrained\w*|load_from)")
 
 
 def is_config_source(path: Path, cfg: Config) -> bool:

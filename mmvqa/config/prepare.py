@@ -11,6 +11,7 @@ from mmengine import Config
 
 from mmvqa.config.checks import check_metrics, check_values
 from mmvqa.config.feature_ids import name_videos_as_in
+from mmvqa.config.patches import fill_patch_size
 from mmvqa.config.pipelines import with_feature_source
 from mmvqa.config.pretrained import complete, is_zero_shot
 from mmvqa.config.revisions import pin_revisions
@@ -92,7 +93,8 @@ def _without_videos(train: Split, bad: Faults) -> list[Record]:
     return kept
 
 
-def _fit(cfg: Config, records: Sequence[Record]) -> None:
+def fit_parts(cfg: Config, records: Sequence[Record]) -> None:
+    """Give the head and the text encoder what they derive from the training questions."""
     if unanswered := [record.id for record in records if record.answer is None]:
         raise UserError(f"These training questions have no answer:\n{listing(unanswered)}")
     if cfg.model.head.type == "auto":
@@ -131,39 +133,50 @@ def cache_texts(model: Mapping[str, Any], texts: Sequence[Text]) -> None:
         component(settings).fill_cache(texts, settings, local_device())
 
 
-def prepare(cfg: Config, splits: Sequence[str] | None, fit: bool = True) -> Config:
-    """Do the work of ``prepare_config``. Without ``fit``, the model has its vocabularies."""
+def completed(cfg: Config) -> Config:
+    """Return a checked copy of a config, with all that it lacks and that needs no data."""
     cfg = copy.deepcopy(cfg)
     check_values(cfg)
     loader = cfg.get("train_dataloader") or {}
     if loader.get("batch_sampler") and loader.pop("drop_last", False):  # torch refuses the two.
         loader["batch_sampler"]["drop_last"] = True
-    if zero_shot := is_zero_shot(cfg):
-        fit = False
+    if is_zero_shot(cfg):
         complete(cfg, local_device())
     else:
         add_extractors(cfg)
+    fill_patch_size(cfg)
+    return cfg
+
+
+def read_splits(cfg: Config, splits: Sequence[str] | None) -> dict[str, Split]:
+    """Set a config's datasets up for where their videos come from, and read these splits."""
+    configs, files = dict(dataset_configs(cfg)), (cfg.get("features") or {}).get("files")
+    cut_by_sheet(configs)
+    for config in configs.values() if files else ():
+        config.video_dir = None
+    if splits is None:
+        has_test = "test" in configs and open_split(configs["test"]).annotation_path().exists()
+        splits = [name for name in configs if name != "test" or has_test]
+    read = {name: read_split(configs[name]) for name in splits if name in configs}
+    if files and name_videos_as_in(files, configs, read):
+        read = {name: read_split(configs[name]) for name in read}
+    return read
+
+
+def prepare(cfg: Config, splits: Sequence[str] | None, fit: bool = True) -> Config:
+    """Do the work of ``prepare_config``. Without ``fit``, the model has its vocabularies."""
+    cfg = completed(cfg)
+    if zero_shot := is_zero_shot(cfg):
+        fit = False
     with building():
         configs, features = dict(dataset_configs(cfg)), cfg.get("features")
-        cut_by_sheet(configs)
-        for config in configs.values() if features and features.get("files") else ():
-            config.video_dir = None
-        if splits is None:
-            has_test = "test" in configs and open_split(configs["test"]).annotation_path().exists()
-            splits = [name for name in configs if name != "test" or has_test]
-        read = {name: read_split(configs[name]) for name in splits if name in configs}
-        if (
-            features
-            and features.get("files")
-            and name_videos_as_in(features["files"], configs, read)
-        ):
-            read = {name: read_split(configs[name]) for name in read}
+        read = read_splits(cfg, splits)
         records = [record for split in read.values() for record in split.records]
 
         # The quick checks come first, so that a mistake does not wait for the extraction.
         if fit:
             pin_revisions(cfg)
-            _fit(cfg, (read.get("train") or read_split(configs["train"])).records)
+            fit_parts(cfg, (read.get("train") or read_split(configs["train"])).records)
         if "train" in read:
             check_metrics(cfg, read["val"].records if "val" in read else None)
         _warn_of_unread_options(cfg, records)
@@ -172,7 +185,7 @@ def prepare(cfg: Config, splits: Sequence[str] | None, fit: bool = True) -> Conf
             train, kept = configs["train"], _without_videos(read["train"], bad)
             train.exclude_videos = sorted({*train.get("exclude_videos", ()), *bad})
             if fit:
-                _fit(cfg, kept)
+                fit_parts(cfg, kept)
         cache_texts(cfg.model, texts)
     if not zero_shot:
         cfg.model.video_channels = list(source.widths)

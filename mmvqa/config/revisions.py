@@ -3,13 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from mmvqa.config.patches import VITS
 from mmvqa.config.toolboxes import full_name
 from mmvqa.config.tuning import hub_parts
 from mmvqa.features.streams import STREAMS
 from mmvqa.models.encoders.pretrained import is_weights_file
 from mmvqa.models.pretrained.hub import pinned_revision
 
-_VITS = ("mmvqa.ViT", "mmvqa.AllInOne")
+# The setting in which each backbone may name a hub model to start from.
+_STARTS = dict.fromkeys(VITS, "pretrained") | {"mmvqa.VIOLET": "pretrained_bert"}
 _ENCODERS = ("mmvqa.HFImageExtractor", "mmvqa.HFTextEncoder", "mmvqa.HFEmbeddings")
 
 
@@ -28,7 +30,7 @@ def encoders_of(config: Mapping[str, Any]) -> dict[tuple[str, str], Any]:
 def pin_revisions(config: Mapping[str, Any]) -> None:
     named = [(settings, settings["name"]) for settings in encoders_of(config).values()]
     backbone = config["model"].get("backbone") or {}
-    start = backbone.get("pretrained") if full_name(backbone) in _VITS else None
+    start = backbone.get(_STARTS.get(full_name(backbone)))
     if start and not is_weights_file(start):
         named.append((backbone, start))
     for settings, name in named:

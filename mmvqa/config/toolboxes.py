@@ -11,6 +11,7 @@ from mmvqa.errors import UserError, require_toolbox
 # mmcv has steps of these names, which a bare name finds. They look for one `img`, and skip clips.
 _ALSO_IN_MMCV = ("CenterCrop", "Normalize", "Pad", "RandomFlip", "RandomResize", "Resize")
 _PACKING = ("mmaction.FormatShape", "mmaction.PackActionInputs")
+_ON_FRAMES = ("mmaction.", "mmvqa.CropFrames", "mmvqa.FlipFrames", "mmvqa.ResizeFrames")
 # These of MMAction2's take plain numbers and load nothing, so a checkpoint may name them.
 PLAIN_STEPS = (
     "CenterCrop",
@@ -50,13 +51,16 @@ def _check_mmaction_step(step: Mapping[str, Any], subject: str, decoded: bool) -
 
 
 def check_pipeline(steps: Sequence[Any], place: str) -> None:
-    """Refuse a step of another toolbox that would get no frames, or has wrong arguments."""
-    decoded = False
+    """Refuse a step that would get no frames, and one of another toolbox with wrong arguments."""
+    decoded = cut = False
     for number, step in enumerate(steps):
         if not isinstance(step, Mapping):
             continue
         name, where = full_name(step), f"{place}.{number}"
         decoded |= name == "mmvqa.DecodeFrames"
+        if cut and name.startswith(_ON_FRAMES):
+            raise UserError(f"{where} is {name}, which needs whole frames. Put it before Patchify.")
+        cut |= name == "mmvqa.Patchify" and step.get("patch_size") is not None
         if name.startswith("mmaction."):
             _check_mmaction_step(step, f"{where} is {name}", decoded)
         elif step.get("type") in _ALSO_IN_MMCV:

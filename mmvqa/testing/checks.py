@@ -7,12 +7,21 @@ import torch
 
 from mmvqa.testing import backbone_rules, method_rules
 from mmvqa.testing.fitting import check_fit
-from mmvqa.testing.tiny import BACKBONES, HEADS, METHODS, Part, config_of, tiny_model, tiny_video
+from mmvqa.testing.tiny import (
+    BACKBONES,
+    HEADS,
+    METHODS,
+    FrameSize,
+    Part,
+    config_of,
+    tiny_model,
+    tiny_video,
+)
 from mmvqa.testing.verdict import checking
 
 
 def check_backbone(
-    config: Part, methods: Sequence[Part] = tuple(METHODS), frame_size: int | None = None
+    config: Part, methods: Sequence[Part] = tuple(METHODS), frame_size: FrameSize = None
 ) -> None:
     """Check a backbone's contract, and that it fits a tiny batch under each method and task.
 
@@ -21,7 +30,8 @@ def check_backbone(
             and turn dropout off. Videos have up to 6 clips.
         methods: Configs, or class names of mmvqa's own methods. By default, all of those. With
             none, only the contract is checked.
-        frame_size: For a backbone that reads pixels: the height and width of its frames.
+        frame_size: For a backbone that reads pixels: the side of its square frames or, if a clip
+            has several, ``(clip_len, height, width)``.
 
     Raises:
         AssertionError: Naming the first rule that is broken.

@@ -9,6 +9,7 @@ from mmvqa.testing.tiny import (
     BACKBONES,
     METHODS,
     RECORDS,
+    FrameSize,
     Part,
     config_of,
     tiny_batch,
@@ -20,12 +21,12 @@ _MAX_STEPS, _STEPS_PER_TEST = 300, 5
 
 
 @torch.no_grad()
-def _predict(model: ERM, rows: range, frame_size: int | None) -> list[Prediction]:
+def _predict(model: ERM, rows: range, frame_size: FrameSize) -> list[Prediction]:
     samples = model.eval().test_step(tiny_batch(rows, frame_size=frame_size))
     return [sample.prediction for sample in samples]
 
 
-def _fit(model: ERM, frame_size: int | None) -> None:
+def _fit(model: ERM, frame_size: FrameSize) -> None:
     idle = {name: p for name, p in model.named_parameters() if p.requires_grad}
     optimizer = torch.optim.Adam(idle.values(), 0.01)
     batch = model.data_preprocessor(tiny_batch(frame_size=frame_size))["inputs"]
@@ -51,7 +52,7 @@ def _figures(prediction: Prediction) -> torch.Tensor:
     return torch.tensor([prediction.confidence, *scores, *span])
 
 
-def check_fit(method: Part, backbone: Part, head: str, frame_size: int | None = None) -> None:
+def check_fit(method: Part, backbone: Part, head: str, frame_size: FrameSize = None) -> None:
     """Check that a model fits a tiny batch, trains every parameter and ignores its batch."""
     names = config_of(method, METHODS)["type"], config_of(backbone, BACKBONES)["type"]
     with checking("{} on {} with {}".format(*names, head)):

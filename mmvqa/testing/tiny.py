@@ -16,6 +16,9 @@ from mmvqa.structures import VQADataSample
 Part = str | Mapping[str, Any]
 """A config, or the class name of one of mmvqa's own methods or backbones."""
 
+FrameSize = int | tuple[int, int, int] | None
+"""The side of a clip's one square frame, or ``(clip_len, H, W)``. None stands for features."""
+
 _GRAPH = dict(hidden_channels=8, dropout=0.0, fusion=dict(inner_channels=32, chunks=4, rank=2))
 _VIT = dict(channels=16, num_layers=2, num_heads=2, mlp_ratio=1, patch_size=None, max_frames=6)
 BACKBONES: dict[str, dict[str, Any]] = {
@@ -91,7 +94,7 @@ def tiny_model(
     method: Part = "ERM",
     backbone: Part = "GCNBlock",
     head: str = "OpenEndedHead",
-    frame_size: int | None = None,
+    frame_size: FrameSize = None,
 ) -> ERM:
     """Build a model for ``tiny_batch``, with word embeddings 8 wide.
 
@@ -105,25 +108,27 @@ def tiny_model(
     return MODELS.build(config if frame_size is None else config | {"video_channels": [3]})
 
 
-def tiny_video(length: int, seed: int, frame_size: int | None = None) -> Tensor:
-    """Return random features ``[length, 6]``, or uint8 frames ``[length, 1, size, size, 3]``."""
+def tiny_video(length: int, seed: int, frame_size: FrameSize = None) -> Tensor:
+    """Return random features ``[length, 6]``, or uint8 frames ``[length, clip_len, H, W, 3]``."""
     rng = np.random.default_rng(seed)
     if frame_size is None:
         return torch.tensor(rng.normal(size=(length, sum(_STREAMS)))).float()
-    return torch.tensor(rng.integers(256, size=(length, 1, frame_size, frame_size, 3))).byte()
+    clip = (1, frame_size, frame_size) if isinstance(frame_size, int) else frame_size
+    return torch.tensor(rng.integers(256, size=(length, *clip, 3))).byte()
 
 
 def tiny_batch(
     rows: Sequence[int] = range(4),
     records: Sequence[Record] = RECORDS,
-    frame_size: int | None = None,
+    frame_size: FrameSize = None,
 ) -> dict[str, Any]:
     """Return a dataloader's batch, for a model's ``data_preprocessor`` or ``test_step``.
 
     Args:
         rows: Which of the records to take. Record i gets a video of 3 + i clips.
         records: By default, four questions that suit every task.
-        frame_size: Give square frames of this size, instead of two feature streams 4 and 2 wide.
+        frame_size: Give square frames of this size, or clips of ``(clip_len, H, W)``, instead of
+            two feature streams 4 and 2 wide.
     """
     samples = [
         VQADataSample(record=records[i], clip_times=[(k / 2, k / 2 + 0.5) for k in range(3 + i)])

@@ -1,6 +1,7 @@
 """Runs that read frames, and runs of the confounder method."""
 
 import json
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,11 @@ import torch
 
 from mmvqa import apis
 from mmvqa.checkpoints.format import read_checkpoint
+from mmvqa.config.splits import dataset_configs
+from mmvqa.datasets.transforms import SampleClips
 from mmvqa.engine import WarmupCosineLR
 from mmvqa.errors import UserError
+from mmvqa.registry import DATASETS
 from tests.toy import pixel_config
 from tests.videos import write_video
 
@@ -80,6 +84,81 @@ def test_a_mistake_in_the_pipeline_is_explained(toy, tmp_path, step, message):
     write_video(toy / "YouTubeClips" / "-clip_2.avi", wide, codec="mpeg4")
     cfg = pixel_config(toy, tmp_path)
     cfg.train_dataloader.batch_size = 18
-    cfg.train_dataloader.dataset.pipeline[3] = step
+    cfg.train_dataloader.dataset.pipeline[3:5] = [step]
     with pytest.raises(UserError, match=message):
         apis.train(cfg)
+
+
+def without_patchify(cfg):
+    for _, dataset in dataset_configs(cfg):
+        assert dataset.pipeline.pop(4).type == "mmvqa.Patchify"
+    return cfg
+
+
+def test_a_run_on_whole_frames_tests_and_resumes_under_a_config_with_patchify(toy, tmp_path):
+    def config(name, **options):
+        options["default_hooks.checkpoint.max_keep_ckpts"] = -1
+        options |= {"model.grounding.hidden_channels": 4, "model.bank_size": 16}
+        return pixel_config(toy, tmp_path / name, "igv_vit_msvd", options=options)
+
+    apis.train(without_patchify(config("frames")))
+    apis.train(config("patches"))
+    apis.train(config("resumed", resume=True, load_from=str(tmp_path / "frames" / "epoch_1.pth")))
+    ends = {name: tmp_path / name / "epoch_2.pth" for name in ("frames", "patches", "resumed")}
+    expected, *others = (read_checkpoint(path)["state_dict"] for path in ends.values())
+    torch.testing.assert_close(others, [expected] * 2, rtol=0, atol=0)
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".*other settings")
+        scores = apis.test(config("test"), ends["frames"])
+        assert apis.test(without_patchify(config("test")), ends["patches"]) == scores
+    again = config("again", resume=True, load_from=str(tmp_path / "patches" / "epoch_1.pth"))
+    with pytest.raises(UserError, match="Patchify's patch_size: 16 in training, None now"):
+        apis.train(without_patchify(again))
+
+
+@pytest.mark.parametrize(
+    ("backbone", "added", "shape"),
+    [
+        ({}, [], (3, 1, 2, 2, 768)),
+        (dict(type="mmvqa.AllInOne", patch_size=8), [], (3, 1, 4, 4, 192)),
+        (dict(type="mmvqa.VIOLET"), [], (3, 1, 32, 32, 3)),
+        ({}, [dict(type="mmvqa.FlipFrames")], (3, 1, 32, 32, 3)),
+    ],
+)
+def test_an_inherited_patchify_suits_the_backbone_and_later_steps(toy, backbone, added, shape):
+    cfg = pixel_config(toy, toy / "work")
+    cfg.model.backbone.update(backbone)
+    cfg.train_dataloader.dataset.pipeline[-1:-1] = added
+    clips = DATASETS.build(apis.prepare_config(cfg).train_dataloader.dataset)[0]["inputs"]
+    assert (clips.shape, clips.dtype) == (shape, torch.uint8)
+
+
+def test_a_step_on_frames_cannot_follow_patches():
+    steps = [dict(type="mmvqa.Patchify", patch_size=16), dict(type="mmvqa.FlipFrames")]
+    with pytest.raises(UserError, match=r"pipeline\.1 is mmvqa\.FlipFrames.*before Patchify"):
+        apis.load_config("erm_vit_msvd", options={"val_dataloader.dataset.pipeline": steps})
+
+
+def test_a_clips_frames_can_be_spread_over_its_segment(tmp_path):
+    video = dict(filename=write_video(tmp_path / "a.mp4", np.zeros((24, 16, 16, 3), np.uint8)))
+    spread = SampleClips(2, 3, frame_interval=None)(video)
+    assert spread["frame_indices"].tolist() == [[2, 6, 10], [14, 18, 22]]
+    np.testing.assert_equal(spread["clip_times"], SampleClips(2, 3)(video)["clip_times"])
+    np.random.seed(0)
+    drawn = np.array(
+        [SampleClips(2, 3, None, random=True)(video)["frame_indices"] for _ in "x" * 40]
+    )
+    assert (drawn // 4 == [[0, 1, 2], [3, 4, 5]]).all() and len(np.unique(drawn)) == 24
+
+
+def test_the_tiny_violet_learns_colours_and_answers_from_its_checkpoint(toy, tmp_path):
+    pytest.importorskip("mmaction")
+    options = {"model.backbone.swin_depths": [1, 1], "model.backbone.swin_heads": [1, 1]}
+    options |= {"train_cfg.val_begin": 10, "optim_wrapper.optimizer.lr": 0.005}
+    cfg = pixel_config(toy, tmp_path, "confounder_violet-tiny_msvd", 10, options)
+    checkpoint = apis.train(cfg)
+    assert apis.test(cfg, checkpoint)["accuracy"] == 100
+    video = toy / "YouTubeClips" / "-clip_14.avi"
+    asked = apis.VideoQAInferencer(checkpoint)([video], ["what color is the wall?"])
+    assert asked["predictions"][0]["prediction"] == "blue"

@@ -2,13 +2,16 @@ import csv
 import json
 import shlex
 import statistics
+from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 from PIL import Image
 
-from mmvqa.apis import sweep
+from mmvqa.apis import load_config, sweep
 from mmvqa.cli import main
 from mmvqa.datasets.planted import dataset
+from mmvqa.visualization.plots import plot_comparison
 
 
 @pytest.fixture(autouse=True)
@@ -74,6 +77,37 @@ def test_a_sweep_resumes_and_summarises(tmp_path, monkeypatch):
     assert float(rows[0]["mean"]) == pytest.approx(statistics.mean(values[0]), abs=1e-3)
     assert float(rows[0]["std"]) == pytest.approx(statistics.stdev(values[0]), abs=1e-3)
     assert Image.open(tmp_path / "results.png").format == "PNG"
+    for row, own in zip(rows, values, strict=True):
+        folder = tmp_path / "igv_gcn_planted" / f"dataset.variant={row['dataset.variant']}"
+        (scores,) = folder.glob("seed2_*/scores.json")
+        assert json.loads(scores.read_text())["ood"]["miou"] == pytest.approx(own[1], abs=1e-3)
+
+    # A run is found where an earlier release kept it, too.
+    scores.parent.rename(folder.with_name(scores.parent.name))
+    assert main([*command, "--epochs", "1"]) == 0
+    assert len(trained) == 5
 
     assert main([*command, "--epochs", "2", "--seeds", "1"]) == 0
     assert len(trained) == 7
+
+
+def test_no_value_takes_a_runs_folder_out_of_the_sweeps(tmp_path):
+    varied = {"a.name": "../../x y", "sizes": [1, -2.5], "long": "é" * 300}
+    run = Path(sweep.run_folder(tmp_path, "erm", load_config("erm_gcn_planted"), varied))
+    run.mkdir(parents=True)
+    names = run.resolve().relative_to(tmp_path.resolve()).parts[:-1]
+    assert names == ("erm", "a.name=.._.._x_y", "sizes=1,-2.5", "long=" + "é" * 57)
+
+
+@pytest.mark.parametrize(
+    ("values", "marks"),
+    [
+        ([1, 2], ["Mean over seeds", "± 1 standard deviation", "One seed"]),
+        ([1], ["Mean over seeds", "One seed"]),
+    ],
+)
+def test_the_plots_legend_names_the_marks_that_it_has(tmp_path, monkeypatch, values, marks):
+    drawn = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *args, **kwargs: drawn.append(figure))
+    plot_comparison(tmp_path / "plot.png", [("erm", {"accuracy": values}), ("igv", {})])
+    assert [text.get_text() for text in drawn[0].legends[0].get_texts()] == marks

@@ -55,7 +55,10 @@ def test_a_shipped_config_builds_what_its_name_says(path, bert, tiny):
             cfg.model.head.type = "OpenEndedHead"
         for part in (cfg.model.head, cfg.model.text_encoder):
             part.update(MODELS.get(part.type).derive(RECORDS, part))
-        with torch.device("meta"):
+        if is_violet := backbone.startswith("violet"):  # Its Swin cannot be built without values.
+            pytest.importorskip("mmaction")
+            cfg.model.backbone.num_layers = cfg.model.confounders.num_layers = 1
+        with torch.device("cpu" if is_violet else "meta"):
             model = MODELS.build(cfg.model | dict(video_channels=[8, 8]))
     assert type(model).__name__ == METHODS.get(method, METHODS[method.split("-")[0]])
     assert type(model.backbone).__name__.lower().startswith(backbone.split("-")[0].lower())

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
-from mmvqa.datasets.transforms import CropFrames, FlipFrames, ResizeFrames
+from mmvqa.datasets.transforms import CropFrames, FlipFrames, Patchify, ResizeFrames
 from mmvqa.errors import UserError
+from mmvqa.structures.patches import whole_frames
 
 CLIPS = np.random.default_rng(0).integers(256, size=(3, 1, 30, 50, 3), dtype=np.uint8)
 
@@ -32,3 +34,24 @@ def test_a_flip_swaps_left_and_right():
         FlipFrames(1)(dict(clips=CLIPS))["clips"][:, :, :, 0], CLIPS[:, :, :, -1]
     )
     assert FlipFrames(0)(dict(clips=CLIPS))["clips"] is CLIPS
+
+
+def test_patches_are_bytes_in_a_grid_and_can_be_put_together_again():
+    grid = Patchify(10)(dict(clips=CLIPS))["clips"]
+    assert (grid.shape, grid.dtype) == ((3, 1, 3, 5, 300), np.uint8)
+    np.testing.assert_equal(grid[2, 0, 1, 3], CLIPS[2, 0, 10:20, 30:40].ravel())
+    np.testing.assert_equal(whole_frames(torch.from_numpy(grid)).numpy(), CLIPS)
+    assert Patchify()(dict(clips=CLIPS))["clips"] is CLIPS
+
+
+@pytest.mark.parametrize(
+    ("clips", "message"),
+    [
+        (CLIPS, "50×30 pixels into patches of 4"),
+        (np.ones((3, 8)), "needs whole frames"),
+        (np.ones((3, 1, 4, 4, 48)), "needs whole frames"),
+    ],
+)
+def test_what_cannot_be_cut_into_patches_is_refused(clips, message):
+    with pytest.raises(UserError, match=message):
+        Patchify(4)(dict(clips=clips))

@@ -8,11 +8,12 @@ import pytest
 import torch
 from transformers import BertModel, ViTConfig, ViTForImageClassification
 
+from mmvqa.datasets.transforms import Patchify
 from mmvqa.errors import UserError
-from mmvqa.models.backbones import AllInOne, ViT, vit_weights
+from mmvqa.models.backbones import AllInOne, ViT
+from mmvqa.models.backbones import weights as loading
 from mmvqa.models.backbones.all_in_one import rolling_sources
 from mmvqa.models.encoders.pretrained import read_weights
-from mmvqa.models.layers.patches import patchify
 from mmvqa.models.layers.transformer import attend
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
@@ -55,7 +56,7 @@ def fuse(vit, video, weights=None, words=0):
 @pytest.fixture
 def report(monkeypatch):
     lines = []
-    monkeypatch.setattr(vit_weights, "print_log", lambda line, logger: lines.append(line))
+    monkeypatch.setattr(loading, "print_log", lambda line, logger: lines.append(line))
     return lines
 
 
@@ -171,10 +172,15 @@ def test_the_embeddings_are_berts_and_take_40_tokens(tmp_path):
     assert all(".embeddings." in name for name, _ in encoder.named_parameters())
 
 
-def test_patches_come_row_by_row():
-    image = torch.arange(4 * 6 * 3).view(4, 6, 3)
-    blocks = [image[y : y + 2, x : x + 2].flatten() for y in (0, 2) for x in (0, 2, 4)]
-    assert torch.equal(patchify(image, 2), torch.stack(blocks))
+def patches(video, size):
+    cut = [Patchify(size)(dict(clips=clips.numpy()))["clips"] for clips in video]
+    return torch.from_numpy(np.stack(cut))
+
+
+@pytest.mark.parametrize("kind", [ViT, AllInOne])
+def test_frames_and_their_patches_give_the_same_result(kind):
+    vit, video = scramble(make(kind)), frames(3)
+    assert torch.equal(*(fuse(vit, own, words=2).pooled for own in (video, patches(video, 4))))
 
 
 def test_fused_attention_equals_the_differentiable_one():
@@ -217,6 +223,7 @@ def test_a_frame_of_weight_zero_and_a_padded_frame_have_no_effect(kind):
     [
         (make(), frames(4), "Raise model.backbone.max_frames"),
         (make(image_size=32), frames(), "Give CropFrames that size"),
+        (make(), patches(frames(), 8), "Patchify that patch_size"),
         (make(), torch.ones(2, 3, 6), "patch_size=None"),
         (build().backbone, frames(), "reads clip features"),
     ],

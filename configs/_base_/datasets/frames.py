@@ -9,6 +9,7 @@ _train, _test = (
         dict(type="mmvqa.DecodeFrames"),
         dict(type="mmvqa.ResizeFrames", size=256),
         dict(type="mmvqa.CropFrames", size=224, random=random),
+        dict(type="mmvqa.Patchify"),  # To the backbone's patch size
         dict(type="mmvqa.PackVQAInputs"),
     ]
     for random in (True, False)

@@ -8,6 +8,7 @@ from mmvqa.datasets.transforms.features import KeepTrueSpans, LoadFeatures, Samp
 from mmvqa.datasets.transforms.frames import DecodeFrames, SampleClips, SampleFrames, SearchFrames
 from mmvqa.datasets.transforms.geometry import CropFrames, FlipFrames, ResizeFrames
 from mmvqa.datasets.transforms.packing import PackVQAInputs
+from mmvqa.datasets.transforms.patches import Patchify
 
 __all__ = [
     "CropFrames",
@@ -16,6 +17,7 @@ __all__ = [
     "KeepTrueSpans",
     "LoadFeatures",
     "PackVQAInputs",
+    "Patchify",
     "ResizeFrames",
     "SampleClips",
     "SampleFeatures",

@@ -25,7 +25,8 @@ class SampleClips:
     Args:
         num_clips: The number of segments.
         clip_len: The frames in a clip.
-        frame_interval: The step between them.
+        frame_interval: The step between them. With None they are spread over the clip's segment,
+            one from each equal part of it.
         random: Centre a clip anywhere in its segment, not in the middle. For training only.
         equal_in: Whether segments are equal in ``"time"`` or in ``"frames"``, if the rate varies.
     """
@@ -34,7 +35,7 @@ class SampleClips:
         self,
         num_clips: int,
         clip_len: int,
-        frame_interval: int = 1,
+        frame_interval: int | None = 1,
         random: bool = False,
         equal_in: str = "time",
     ) -> None:
@@ -55,8 +56,14 @@ class SampleClips:
         return results | {"frame_indices": indices, "clip_times": seconds}
 
     def _sample(self, results: dict[str, Any], timeline: Timeline) -> Clips:
-        offsets = np.random.random(self.shape[0]) if self.random else None
-        return sample_clips(len(timeline.frames), *self.shape, offsets=offsets)
+        count, length, interval = self.shape
+        parts = count * length if interval is None else count
+        offsets = np.random.random(parts) if self.random else None
+        if interval is not None:
+            return sample_clips(len(timeline.frames), count, length, interval, offsets)
+        single = sample_clips(len(timeline.frames), parts, offsets=offsets)
+        edges = single.segments.reshape(count, -1)
+        return Clips(single.frames.reshape(count, length), edges[:, [0, -1]])
 
 
 @TRANSFORMS.register_module()
@@ -100,11 +107,11 @@ class DecodeFrames:
 
     def __init__(self, decoder: str = "pyav", max_pixels: int | None = None) -> None:
         self.decoder, self.max_pixels = decoder, max_pixels
-        self._last: LRUCache[object, np.ndarray] = LRUCache(1)
+        self.last: LRUCache[object, np.ndarray] = LRUCache(1)
 
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         file, indices = results["filename"], results["frame_indices"]
-        if (key := (file, results.get("stamp"), indices.tobytes())) not in self._last:
-            self._last[key] = read_frames(file, indices.ravel(), self.decoder, self.max_pixels)
-        frames = self._last[key].copy()
+        if (key := (file, results.get("stamp"), indices.tobytes())) not in self.last:
+            self.last[key] = read_frames(file, indices.ravel(), self.decoder, self.max_pixels)
+        frames = self.last[key].copy()
         return FrameResults(results, clips=frames.reshape(*indices.shape, *frames.shape[1:]))

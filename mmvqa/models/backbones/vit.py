@@ -14,10 +14,14 @@ from mmvqa.models.layers.transformer import SelfAttentionBlock
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
 
+PATCH_SIZE = 16
+
 
 @MODELS.register_module()
 class ViT(Backbone):
     """Reads [CLS], the words and every frame's patches as one sequence. The default is ViT-12L.
+
+    It takes whole frames or the patches of ``Patchify``, with the same result.
 
     Args:
         video_channels: The width of each feature stream. Frames need none.
@@ -50,7 +54,7 @@ class ViT(Backbone):
         num_heads: int = 12,
         mlp_ratio: float = 4,
         image_size: int = 224,
-        patch_size: int | None = 16,
+        patch_size: int | None = PATCH_SIZE,
         max_frames: int = 3,
         mean: Sequence[float] = (127.5, 127.5, 127.5),
         std: Sequence[float] = (127.5, 127.5, 127.5),

@@ -1,19 +1,18 @@
 """Other projects' ViT weights, under our names."""
 
-import re
-from collections.abc import Mapping
-
 import torch
-from mmengine.logging import print_log
-from torch import Tensor, nn
+from torch import nn
 
 from mmvqa.errors import UserError
-from mmvqa.messages import listing
+from mmvqa.models.backbones.weights import (
+    Weights,
+    first_rows,
+    join_projections,
+    load_strictly,
+    renamed,
+)
 from mmvqa.models.encoders.pretrained import is_weights_file, load_hub_model, read_weights
 
-Weights = dict[str, Tensor]
-
-# How each project's names start, and how ours do. `#` is a block's number.
 _HUGGING_FACE = {
     "embeddings.cls_token": "cls",
     "embeddings.position_embeddings": "patches.places",
@@ -54,8 +53,7 @@ _ALL_IN_ONE = {
     "pooler.dense.": "pooler.",
     "text_embeddings.": "text.model.embeddings.",
 }
-# Leaving out a weight of these parts would change what the others compute.
-_TRUNK = re.compile(r"(transformer\.)?(layers|blocks|embeddings|patch_embed|pre_norm)\.")
+_TRUNK = r"(transformer\.)?(layers|blocks|embeddings|patch_embed|pre_norm)\."
 _TEXT_PLACES = "text.model.embeddings.position_embeddings.weight"
 
 
@@ -67,27 +65,11 @@ def _read_hub(name: str, num_heads: int, revision: str | None) -> Weights:
     if config.num_attention_heads != num_heads:
         raise UserError(f"{name!r} needs model.backbone.num_heads={config.num_attention_heads}.")
     weights = dict(model.state_dict())
-    for key in [key for key in weights if ".q_proj." in key]:
-        parts = [weights.pop(key.replace("q_proj", f"{part}_proj")) for part in "qkv"]
-        weights[key.replace("q_proj", "qkv")] = torch.cat(parts)
+    join_projections(weights, ("q_proj", "k_proj", "v_proj"))
     return weights
 
 
-def _rename(key: str, names: Mapping[str, str]) -> str | None:
-    for theirs, ours in names.items():
-        if found := re.match(re.escape(theirs).replace(r"\#", r"(\d+)"), key):
-            return ours.replace("#", "".join(found.groups())) + key[found.end() :]
-    return None
-
-
-def _first_rows(fresh: Tensor, rows: Tensor) -> Tensor:
-    """Return ``fresh`` with as many of its first rows replaced as there are ``rows``."""
-    if fresh.shape[1:] != rows.shape[1:]:
-        return rows  # The check of shapes will report it.
-    return torch.cat([rows.to(fresh), fresh[len(rows) :]])[: len(fresh)]
-
-
-def _reshape(weights: Weights, own: Mapping[str, Tensor]) -> None:
+def _reshape(weights: Weights, own: Weights) -> None:
     """Turn an image model's shapes into ours, in place."""
     if {"cls", "patches.places", "patches.project.weight"} <= weights.keys():
         places = weights["patches.places"][0]
@@ -95,13 +77,9 @@ def _reshape(weights: Weights, own: Mapping[str, Tensor]) -> None:
         kernel = weights["patches.project.weight"]
         weights["patches.project.weight"] = kernel.permute(0, 2, 3, 1).flatten(1)
     if "frames" in weights:
-        weights["frames"] = _first_rows(torch.zeros_like(own["frames"]), weights["frames"][0])
-    if _TEXT_PLACES in weights and _TEXT_PLACES in own:
-        weights[_TEXT_PLACES] = _first_rows(own[_TEXT_PLACES], weights[_TEXT_PLACES])
-
-
-def _parts(keys: list[str]) -> str:
-    return ", ".join(dict.fromkeys(re.sub(r"\.(weight|bias)$", "", key) for key in keys)) or "none"
+        weights["frames"] = first_rows(torch.zeros_like(own["frames"]), weights["frames"][0])
+    if _TEXT_PLACES in weights:
+        weights[_TEXT_PLACES] = first_rows(own[_TEXT_PLACES], weights[_TEXT_PLACES])
 
 
 @torch.no_grad()
@@ -126,29 +104,12 @@ def load_vit_weights(
     else:
         saved, names = {k.removeprefix("backbone."): v for k, v in saved.items()}, _MMPRETRAIN
 
-    ours = {key: _rename(key, names) for key, value in saved.items() if value.is_floating_point()}
-    weights = {name: saved[key] for key, name in ours.items() if name is not None}
+    weights, unused = renamed(saved, names, own)
     _reshape(weights, own)
-    unused = [key for key, name in ours.items() if name not in own]
     may_lack = ("project_text.",) + ("frames", "modalities", "pooler.") * (names is not _ALL_IN_ONE)
-    new = [name for name in own if name not in weights and name.startswith(may_lack)]
-
-    faults = [
-        f"{name}: {list(weights[name].shape)} there, {list(value.shape)} here"
-        for name, value in own.items()
-        if name in weights and weights[name].shape != value.shape
-    ]
-    faults += [f"{name}: missing there" for name in own if name not in weights and name not in new]
-    faults += [f"{key}: has no place here" for key in unused if _TRUNK.match(key)]
-    if faults:
-        raise UserError(
-            f"The pretrained weights {source} do not fit the backbone:\n{listing(faults, 8)}\n"
-            "They must be a Hugging Face or mmpretrain ViT, or All-in-one with the text encoder "
-            "mmvqa.HFEmbeddings, of the sizes that model.backbone sets."
-        )
-    for name, value in own.items():
-        if name in weights:
-            value.copy_(weights[name])
-        elif name in ("frames", "modalities"):
-            value.zero_()
-    print_log(f"Loaded {source}. Left out: {_parts(unused)}. New: {_parts(new)}.", "current")
+    advice = "a Hugging Face or mmpretrain ViT, or All-in-one with the text encoder HFEmbeddings"
+    load_strictly(
+        own, weights, unused, source=source, trunk=_TRUNK, advice=advice, may_lack=may_lack
+    )
+    for name in {"frames", "modalities"} - weights.keys():
+        own[name].zero_()

@@ -6,18 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from mmvqa.errors import UserError
-
-
-def patchify(frames: Tensor, size: int) -> Tensor:
-    """Cut ``[..., H, W, C]`` into ``[..., patches, size * size * C]``, row by row."""
-    grid = frames.unflatten(-3, (-1, size)).unflatten(-2, (-1, size))
-    return grid.transpose(-4, -3).flatten(-3).flatten(-3, -2)
+from mmvqa.structures.patches import patch_grid
 
 
 class PatchEmbedding(nn.Module):
-    """Normalises and patchifies frames, and gives each patch a vector that knows its place.
+    """Normalises patches, and gives each a vector that knows its place. It cuts frames itself.
 
-    These steps run on the model's device, so dataloaders and the memory bank hold bytes.
+    This runs on the model's device, so dataloaders and the memory bank hold bytes.
     """
 
     mean: Tensor
@@ -41,12 +36,16 @@ class PatchEmbedding(nn.Module):
         self.places = nn.Parameter(0.02 * torch.randn((image_size // patch_size) ** 2, channels))
 
     def forward(self, frames: Tensor) -> Tensor:
-        """Map RGB ``[B, K, 1, H, W, 3]``, from 0 to 255, to ``[B, K, patches, channels]``."""
-        if frames.shape[2:] != (1, self.image_size, self.image_size, 3):
+        """Map RGB ``[B, K, 1, H, W, 3]``, or ``Patchify``'s cut of it, to ``[B, K, P, D]``."""
+        side, size = self.image_size, self.patch_size
+        if frames.shape[2:] == (1, side, side, 3):
+            frames = patch_grid(frames, size)
+        elif frames.shape[2:] != (1, side // size, side // size, 3 * size**2):
             raise UserError(
-                f"The backbone reads single frames of {self.image_size}×{self.image_size} pixels, "
-                f"and got clips of shape {list(frames.shape[2:])}. Give CropFrames that size, or "
-                "set model.backbone.patch_size=None to read clip features."
+                f"The backbone reads single frames of {side}×{side} pixels, whole or in patches of "
+                f"{size}, and got clips of shape {list(frames.shape[2:])}. Give CropFrames that "
+                "size and Patchify that patch_size, or set model.backbone.patch_size=None to read "
+                "clip features."
             )
-        pixels = (frames.squeeze(2) - self.mean) / self.std
-        return self.project(patchify(pixels, self.patch_size)) + self.places
+        pixels = (frames.flatten(2, 4).unflatten(3, (-1, 3)) - self.mean) / self.std
+        return self.project(pixels.flatten(3)) + self.places

@@ -1,4 +1,4 @@
-"""Pre-norm transformer blocks, whose keys each have a weight."""
+"""Transformer blocks, whose keys each have a weight."""
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +7,9 @@ from torch.nn import functional as F
 from mmvqa.models.layers.attention import weighted_softmax
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, weights: Tensor, heads: int) -> Tensor:
+def attend(
+    queries: Tensor, keys: Tensor, values: Tensor, weights: Tensor, heads: int, dropout: float = 0.0
+) -> Tensor:
     """Multi-head attention, in which a key counts in proportion to its weight.
 
     It is one fused kernel, unless the weights need a gradient: the kernel takes them as a bias of
@@ -19,15 +21,16 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, weights: Tensor, heads
         values: ``[B, T, D]``.
         weights: ``[B, T]``, from 0 to 1, or a mask.
         heads: The number of heads. It must divide D.
+        dropout: The rate on the attention's shares. Give 0 outside training.
     """
     q, k, v = (x.unflatten(-1, (heads, -1)).transpose(1, 2) for x in (queries, keys, values))
     weights = weights[:, None, None]
     if weights.requires_grad:
         shares = weighted_softmax((q * q.shape[-1] ** -0.5) @ k.transpose(2, 3), weights)
-        read = shares.to(v.dtype) @ v
+        read = F.dropout(shares.to(v.dtype), dropout) @ v
     else:
         bias = weights if weights.dtype == torch.bool else weights.log().to(q.dtype)
-        read = F.scaled_dot_product_attention(q, k, v, attn_mask=bias)
+        read = F.scaled_dot_product_attention(q, k, v, attn_mask=bias, dropout_p=dropout)
     return read.transpose(1, 2).flatten(2)
 
 
@@ -63,6 +66,16 @@ class SelfAttentionBlock(_Block):
         """Update ``[B, T, D]`` tokens. Each is read in proportion to its weight in ``[B, T]``."""
         queries, keys, values = self.qkv(self.attention_norm(tokens)).chunk(3, -1)
         return self._update(tokens, attend(queries, keys, values, weights, self.heads))
+
+
+class PostNormBlock(SelfAttentionBlock):
+    """BERT's block: each norm follows its sum, and dropout reaches the attention too."""
+
+    def forward(self, tokens: Tensor, weights: Tensor) -> Tensor:
+        queries, keys, values = self.qkv(tokens).chunk(3, -1)
+        read = attend(queries, keys, values, weights, self.heads, self.dropout.p * self.training)
+        tokens = self.attention_norm(tokens + self.dropout(self.attention_out(read)))
+        return self.mlp_norm(tokens + self.dropout(self.mlp_out(F.gelu(self.mlp_in(tokens)))))
 
 
 class CrossAttentionBlock(_Block):
