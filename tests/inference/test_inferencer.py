@@ -93,9 +93,9 @@ def test_a_pixel_model_answers_as_its_test(toy, tmp_path, cache_dir, monkeypatch
         VideoQAInferencer(checkpoint, features=tmp_path)
 
     def as_in_training(steps):
-        sample, decode, resize, crop, pack = steps
+        sample, decode, resize, crop, patchify, pack = steps
         chance, flip = dict(random=True), dict(type="FlipFrames", prob=0.99)
-        return [sample | chance, decode, resize, crop | chance, flip, pack]
+        return [sample | chance, decode, resize, crop | chance, flip, patchify, pack]
 
     augmented = edited(tmp_path / "a.pth", {"dataset.pipeline": as_in_training}, checkpoint)
     assert_same(VideoQAInferencer(augmented)(*toy_questions(toy))["predictions"], tested)
