@@ -6,9 +6,14 @@ import json
 import re
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
+
+from fastapi import FastAPI
 
 import mmvqa
 from mmvqa import registry
+from mmvqa.app.limits import Limits
+from mmvqa.app.service import service_routes
 from mmvqa.cli import build_parser
 
 ROOT = Path(mmvqa.__file__).parents[1]
@@ -75,6 +80,22 @@ def flags():
     return found
 
 
+def routes():
+    """Return the service's routes, with the fields of what they take and give."""
+    found = {}
+    for by_id in (False, True):
+        app = FastAPI()
+        gate = SimpleNamespace(limits=Limits())
+        app.include_router(service_routes(SimpleNamespace(by_id=by_id, gate=gate)))
+        spec = app.openapi()
+        for path, methods in spec["paths"].items():
+            found |= {f"{m} {path}": dict(fields=sorted(methods[m]["responses"])) for m in methods}
+        for name, schema in spec["components"]["schemas"].items():
+            if "ValidationError" not in name:
+                found[name] = dict(fields=[*schema["properties"]], needs=schema.get("required", []))
+    return found
+
+
 def files():
     """Return the configs, with the bases that users inherit from, and the scripts."""
     found = [*ROOT.glob("configs/**/*.py"), *ROOT.glob("tools/[!_]*.*")]
@@ -82,7 +103,7 @@ def files():
 
 
 if __name__ == "__main__":
-    parts = dict(names=names(), flags=flags(), registered=registered(), files=files())
+    parts = {part.__name__: part() for part in (names, flags, routes, registered, files)}
     blocks = []
     for part, entries in parts.items():  # One entry to a line.
         single = [{k: v} for k, v in entries.items()] if isinstance(entries, dict) else None

@@ -79,6 +79,14 @@ def test_every_command_line_still_parses_to_the_same(released):
     assert {key for key in needed if key.split(" ")[1] in commands} <= allowed
 
 
+def test_every_route_takes_and_gives_its_fields(released):
+    now = surface.routes()
+    for name, old in released.get("routes", {}).items():
+        assert set(old["fields"]) <= set(now[name]["fields"]), name
+        if name.startswith("Questions"):  # A request may not need more than it did.
+            assert set(now[name]["needs"]) <= set(old["needs"]), name
+
+
 def test_every_registered_name_config_and_script_is_there(released):
     assert set(released["registered"]) - set(surface.registered()) == set()
     assert set(released["files"]) - set(surface.files()) == set()
