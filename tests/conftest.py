@@ -29,7 +29,7 @@ def cache_dir(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _scenes_without_a_download(monkeypatch):
-    monkeypatch.setattr("mmvqa.audit.scene_data.IMAGE_MODEL", "colors")
+    monkeypatch.setattr("mmvqa.audit.data.scene_features.IMAGE_MODEL", "colors")
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mmvqa.audit import run
-from mmvqa.audit.subjects import PredictionsFile, on_server
+from mmvqa.audit.probing.models import PredictionsFile, on_server
 from mmvqa.errors import UserError
 from mmvqa.inference.replying import FRAMES, Function
 from mmvqa.inference.server import Endpoint

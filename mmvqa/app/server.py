@@ -20,7 +20,7 @@ from mmvqa.app.gate import Gate, is_loopback
 from mmvqa.app.host import Host
 from mmvqa.app.limits import MAX_CHARACTERS, Limits
 from mmvqa.app.page import page_routes
-from mmvqa.app.service import service_routes
+from mmvqa.app.routes import api_routes
 from mmvqa.errors import UserError
 from mmvqa.inference.inferencer import VideoQAInferencer
 from mmvqa.io.records import MAX_OPTIONS
@@ -63,7 +63,7 @@ def _build_app(host: Host) -> FastAPI:
     # For a body that is sent in chunks. The gate, which goes around it, sees only a declared size.
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=limits.upload_bytes)
     app.add_middleware(host.gate.guard)
-    app.include_router(service_routes(host))
+    app.include_router(api_routes(host))
     app.include_router(page_routes(host))
     return app
 
@@ -89,7 +89,7 @@ def is_local(listener: socket.socket) -> bool:
 
 
 @contextmanager
-def serving(
+def run_server(
     ask: VideoQAInferencer, listener: socket.socket, limits: Limits, token: str | None = None
 ) -> Iterator[str]:
     """Serve the page and the service from another thread, and yield their address."""

@@ -6,17 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from mmvqa import __version__
-from mmvqa.audit.answers import Answers
-from mmvqa.audit.asking import ask_all
-from mmvqa.audit.data import AuditData, from_dataset, from_files
-from mmvqa.audit.findings import Finding, find
-from mmvqa.audit.logs import logged_answers, read_log
-from mmvqa.audit.phrases import many
-from mmvqa.audit.report import write_report
-from mmvqa.audit.report_frames import collect_frames
-from mmvqa.audit.result import measure_all
-from mmvqa.audit.scene_data import read_corpora, scene_source
-from mmvqa.audit.subjects import (
+from mmvqa.audit.data.scene_features import read_corpora, scene_source
+from mmvqa.audit.data.splits import AuditData, from_dataset, from_files
+from mmvqa.audit.measures.result import measure_all
+from mmvqa.audit.probing.answers import Answers
+from mmvqa.audit.probing.logs import logged_answers, read_log
+from mmvqa.audit.probing.models import (
     Given,
     PredictionsFile,
     Subject,
@@ -26,7 +21,12 @@ from mmvqa.audit.subjects import (
     name_all,
     reads_videos,
 )
-from mmvqa.audit.summary import summarize
+from mmvqa.audit.probing.schedule import ask_all
+from mmvqa.audit.report.findings import Finding, find
+from mmvqa.audit.report.frames import collect_frames
+from mmvqa.audit.report.page import write_report
+from mmvqa.audit.report.phrases import many
+from mmvqa.audit.report.summary import summarize
 from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.checkpoints.training_videos import overlap_note
 from mmvqa.errors import UserError

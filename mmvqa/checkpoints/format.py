@@ -18,8 +18,8 @@ from mmvqa.config.splits import changed, datasets_of
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
 from mmvqa.messages import listing
+from mmvqa.models.derived import DerivedModule
 from mmvqa.models.encoders import HFTextEncoder
-from mmvqa.models.fitted import FittedModule
 
 FORMAT_VERSION = 1
 _DIRECTORY_FLAG = 0x10
@@ -133,7 +133,7 @@ def read_checkpoint(path: str | Path | Checkpoint) -> Checkpoint:
 def inherited_weights(model: nn.Module, checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
     """Return the weights, with each vocabulary's rows matched by text to the model's own."""
     weights, saved = dict(checkpoint["state_dict"]), saved_config(checkpoint)["model"]
-    parts = {name: p for name, p in model.named_children() if isinstance(p, FittedModule)}
+    parts = {name: p for name, p in model.named_children() if isinstance(p, DerivedModule)}
     # A second head is built from the first one's config, and has none of its own.
     by_kind = {type(part): saved[name] for name, part in parts.items() if name in saved}
     for name, part in parts.items():

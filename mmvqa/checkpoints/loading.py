@@ -16,7 +16,7 @@ from mmengine.dataset import Compose
 from mmvqa.checkpoints.budget import TensorBudget
 from mmvqa.checkpoints.format import Checkpoint, load_weights, read_checkpoint, saved_config
 from mmvqa.checkpoints.training_videos import Known, recorded_videos
-from mmvqa.checkpoints.vetting import vet
+from mmvqa.checkpoints.validation import validate_config
 from mmvqa.config import pretrained
 from mmvqa.config.checks import check_values
 from mmvqa.config.inputs import model_files
@@ -173,7 +173,7 @@ def load_model(
         return LoadedModel(str(source), model.to(place).eval(), config, kind == "name")
     checkpoint = read_checkpoint(source)
     config = saved_config(checkpoint)
-    vet(config, checkpoint)
+    validate_config(config, checkpoint)
     with _building("model", checkpoint.path):
         with TensorBudget(checkpoint["state_dict"], checkpoint.path):
             model = MODELS.build(ConfigDict(config["model"]))

@@ -9,8 +9,8 @@ from mmengine import Config
 from mmvqa.checkpoints.conventions import take_conventions
 from mmvqa.checkpoints.differences import check_same_settings
 from mmvqa.checkpoints.format import Checkpoint, saved_config
-from mmvqa.checkpoints.vetting import vet_part
-from mmvqa.config.prepare import FITTED_PARTS, component, prepare
+from mmvqa.checkpoints.validation import validate_part
+from mmvqa.config.prepare import DERIVED_PARTS, component, prepare
 from mmvqa.config.revisions import take_revisions
 from mmvqa.config.toolboxes import full_name
 from mmvqa.config.tuning import add_extractors
@@ -31,9 +31,9 @@ _SELECTOR_PARTS = (
 
 def _take_vocabularies(cfg: Config, saved: Mapping[str, Any], path: str) -> None:
     if cfg.model.head.type == "auto":
-        vet_part(saved["head"], MODELS, "model.head", path)
+        validate_part(saved["head"], MODELS, "model.head", path)
         cfg.model.head.type = saved["head"]["type"]
-    for part in filter(cfg.model.get, FITTED_PARTS):
+    for part in filter(cfg.model.get, DERIVED_PARTS):
         settings, trained = cfg.model[part], saved.get(part) or saved["backbone"]
         derived = component(settings).derived
         if not set(derived) <= set(trained):
@@ -43,7 +43,7 @@ def _take_vocabularies(cfg: Config, saved: Mapping[str, Any], path: str) -> None
             )
         settings.update({key: trained[key] for key in derived})
         if issubclass(component(settings), HFTextEncoder):
-            vet_part(settings, MODELS, f"model.{part}", path)
+            validate_part(settings, MODELS, f"model.{part}", path)
 
 
 def take_selector(cfg: Config, checkpoint: Mapping[str, Any]) -> bool:
@@ -56,7 +56,7 @@ def take_selector(cfg: Config, checkpoint: Mapping[str, Any]) -> bool:
     if kinds != ["mmvqa.SparseGroundingHead", "mmvqa.MatchingHead"]:
         return False
     parts = {part: saved.get(part) for part in _SELECTOR_PARTS}
-    vet_part(parts, MODELS, "model", checkpoint)
+    validate_part(parts, MODELS, "model", checkpoint)
     for part, settings in parts.items():
         cfg.model[part] = settings
     paramwise = (cfg.get("optim_wrapper") or {}).get("paramwise_cfg") or {}

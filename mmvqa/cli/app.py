@@ -2,7 +2,7 @@
 
 import argparse
 
-from mmvqa.cli.serving import add_server_arguments, serve
+from mmvqa.cli.serve import add_server_arguments, serve
 
 _PORTS = range(7860, 7960)
 

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
-from mmvqa.cli.asking import add_model_arguments, inferencer_from, plain_warnings, warn
 from mmvqa.cli.endpoint_flags import add_endpoint_flags, endpoint_from
+from mmvqa.cli.model_flags import add_model_arguments, inferencer_from
+from mmvqa.cli.terminal import plain_warnings, warn
 from mmvqa.errors import UserError
 from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided, reads_whole_video
 from mmvqa.messages import printable

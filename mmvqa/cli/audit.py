@@ -10,9 +10,10 @@ from mmvqa.cli.annotation_flags import (
     annotation_settings,
     prediction_settings,
 )
-from mmvqa.cli.asking import MODEL, add_pretrained_arguments, plain_warnings
 from mmvqa.cli.endpoint_flags import add_endpoint_flags, endpoint_from
 from mmvqa.cli.imports import add_imports_argument, import_modules
+from mmvqa.cli.model_flags import MODEL, add_pretrained_arguments
+from mmvqa.cli.terminal import plain_warnings
 from mmvqa.errors import UserError
 from mmvqa.messages import printable
 
@@ -73,7 +74,7 @@ def print_outcome(outcome: "Outcome", brief: bool = False) -> None:
     from rich.table import Table
     from rich.text import Text
 
-    from mmvqa.audit.findings import is_weak
+    from mmvqa.audit.report.findings import is_weak
 
     found = {finding.topic for finding in outcome.findings if finding.level == "shortcut"}
     table = Table.grid(padding=(0, 2))
@@ -91,8 +92,8 @@ def print_outcome(outcome: "Outcome", brief: bool = False) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from mmvqa.audit.probing.models import PredictionsFile, Served, on_server
     from mmvqa.audit.run import FIGURES, HARD, REPORT, Settings, audit
-    from mmvqa.audit.subjects import PredictionsFile, Served, on_server
 
     import_modules(args.imports)
     endpoint = endpoint_from(args)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
-from mmvqa.cli.asking import plain_warnings
+from mmvqa.cli.terminal import plain_warnings
 from mmvqa.errors import UserError
 from mmvqa.io.records import Record, record_line, windows_of
 from mmvqa.io.tables import collector_paused

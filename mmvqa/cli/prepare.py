@@ -2,8 +2,8 @@
 
 import argparse
 
-from mmvqa.cli.asking import plain_warnings
 from mmvqa.cli.options import add_config_arguments, config_from
+from mmvqa.cli.terminal import plain_warnings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from mmvqa.cli.annotation_flags import (
     annotation_settings,
     prediction_settings,
 )
-from mmvqa.cli.asking import plain_warnings, warn
+from mmvqa.cli.terminal import plain_warnings, warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

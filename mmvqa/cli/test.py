@@ -3,8 +3,9 @@
 import argparse
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
-from mmvqa.cli.asking import add_pretrained_arguments, plain_warnings
+from mmvqa.cli.model_flags import add_pretrained_arguments
 from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
+from mmvqa.cli.terminal import plain_warnings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from mmvqa.cli import browse_dataset, get_flops, print_config, report
-from mmvqa.cli.asking import plain_warnings
+from mmvqa.cli.terminal import plain_warnings
 from mmvqa.errors import UserError
 
 

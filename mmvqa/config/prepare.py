@@ -28,7 +28,7 @@ from mmvqa.models.encoders.text import Text
 from mmvqa.models.preprocessor import option_texts
 from mmvqa.registry import MODELS, building
 
-FITTED_PARTS = ("head", "text_encoder")
+DERIVED_PARTS = ("head", "text_encoder")
 _HEADS = ("OpenEndedHead", "MultipleChoiceHead"), ("ReplyHead", "ReplyChoiceHead")
 
 
@@ -102,7 +102,7 @@ def fit_parts(cfg: Config, records: Sequence[Record]) -> None:
         cfg.model.head.type = f"mmvqa.{_HEADS[is_tuned(cfg.model)][has_options]}"
         if cfg.model.head.type == "mmvqa.OpenEndedHead":
             cfg.model.head.setdefault("merge_answers", True)
-    for part in filter(cfg.model.get, FITTED_PARTS):
+    for part in filter(cfg.model.get, DERIVED_PARTS):
         settings = cfg.model[part]
         settings.update(component(settings).derive(records, settings))
 

@@ -11,7 +11,7 @@ from mmvqa.checkpoints.format import saved_config
 from mmvqa.checkpoints.matching import check_same_features
 from mmvqa.errors import UserError
 from mmvqa.messages import listing
-from mmvqa.models.fitted import FittedModule
+from mmvqa.models.derived import DerivedModule
 
 START_ANEW = "Start a new run from its weights with --load-from."
 # These say how a step is computed, and not what it comes to.
@@ -44,7 +44,7 @@ def check_vocabularies(
 ) -> None:
     saved = saved_config(checkpoint)["model"]
     for child, part in model.named_children():
-        for key in part.derived if isinstance(part, FittedModule) else ():
+        for key in part.derived if isinstance(part, DerivedModule) else ():
             if saved.get(child, {}).get(key) != cfg.model.get(child, {}).get(key):
                 raise UserError(f"{name} was trained with other {child}.{key}. {START_ANEW}")
 

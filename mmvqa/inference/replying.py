@@ -12,7 +12,8 @@ from mmvqa.errors import UserError
 from mmvqa.inference.answerer import Answerer, ModelInput
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import normalize_answer
-from mmvqa.io.replies import by_letter, by_text, named_option, without_thinking
+from mmvqa.io.replies.choices import by_letter, by_text, named_option
+from mmvqa.io.replies.reasoning import without_reasoning
 from mmvqa.messages import quoted
 
 Function = Callable[[np.ndarray, str, list[str] | None], str]
@@ -39,7 +40,7 @@ def kept_frames(own: ModelInput) -> list[np.ndarray]:
 
 def read_reply(own: ModelInput, reply: str, asked_for_letter: bool = False) -> Prediction:
     """Return what a reply answers. One that names no option has the index -1, and is wrong."""
-    record, text = own.sample.record, without_thinking(reply).strip()
+    record, text = own.sample.record, without_reasoning(reply).strip()
     index = None
     if options := record.options:
         index = by_letter(text, options) if asked_for_letter else None

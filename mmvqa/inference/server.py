@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from mmvqa.errors import UserError
 from mmvqa.io.cache.store import digest
 from mmvqa.io.journal import Journal
-from mmvqa.io.replies import without_thinking
+from mmvqa.io.replies.reasoning import without_reasoning
 from mmvqa.messages import printable
 
 Content = list[dict[str, Any]]
@@ -76,7 +76,7 @@ def _text_of(completion: Any) -> str:
     try:
         choice = completion.choices[0]
         text = choice.message.content or getattr(choice.message, "refusal", None) or ""
-        said = without_thinking(text).strip()
+        said = without_reasoning(text).strip()
     except (AttributeError, IndexError, KeyError, TypeError):
         raise _NoReply("The response is no chat completion.") from None
     if not said and choice.finish_reason == "length":

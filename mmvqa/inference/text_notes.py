@@ -5,7 +5,7 @@ from typing import Any
 
 from mmvqa.io.records import Record
 from mmvqa.messages import quoted
-from mmvqa.models.encoders.unread import Unread, unread_by
+from mmvqa.models.encoders.lost_text import Unread, unread_by
 from mmvqa.models.preprocessor import option_texts
 from mmvqa.models.pretrained.reader import Reader
 

@@ -38,6 +38,8 @@ class Prediction:
         span: The run of selected clips with the highest summed score, in seconds.
         video: The question's video.
         question: Its text.
+        reply: What a model that writes its answers wrote, unchanged.
+        error: Why there is no whole answer, as when a reply was cut off. It then counts as wrong.
     """
 
     id: str
@@ -50,6 +52,8 @@ class Prediction:
     span: Span | None = None
     video: str | None = None
     question: str | None = None
+    reply: str | None = None
+    error: str | None = None
 
     @property
     def has_answer(self) -> bool:

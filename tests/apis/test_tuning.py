@@ -6,7 +6,7 @@ import pytest
 
 from mmvqa import apis
 from mmvqa.checkpoints.format import read_checkpoint, saved_config
-from mmvqa.checkpoints.vetting import vet_part
+from mmvqa.checkpoints.validation import validate_part
 from mmvqa.cli import main
 from mmvqa.errors import UserError
 from mmvqa.models.tuning import VisionTower
@@ -83,4 +83,4 @@ def test_precomputed_features_are_refused(tiny, toy, tmp_path):
 def test_a_checkpoint_cannot_configure_a_processor(tiny):
     matcher = dict(type="mmvqa.ImageTextMatcher", name=tiny("siglip"), processor=dict(token="x"))
     with pytest.raises(UserError, match=r"matcher\.processor"):
-        vet_part(dict(matcher=matcher), MODELS, "model", "a.pth")
+        validate_part(dict(matcher=matcher), MODELS, "model", "a.pth")

@@ -14,8 +14,8 @@ from mmvqa.apis import VideoQAInferencer
 from mmvqa.app import uploads
 from mmvqa.inference.dependence import check_answer
 from mmvqa.io import Record
+from tests.app_server import eventually, held, served, write_features, write_shots
 from tests.browsers import drop
-from tests.serving import eventually, held, served, write_features, write_shots
 from tests.stored import CLIP, MARKUP, MODEL, with_markup_answer
 from tests.toy import write_color_video
 from tests.videos import write_numbered

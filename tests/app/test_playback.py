@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.app_server import eventually, served, write_shots
 from tests.browsers import drop
-from tests.serving import eventually, served, write_shots
 from tests.videos import frame_number, numbered_frame, write_numbered
 
 # The first frame is at 5 s on the file's own clock, and at 0 s on that of predictions.

@@ -12,7 +12,7 @@ import pytest
 from mmvqa.apis import VideoQAInferencer
 from mmvqa.app import gate, uploads
 from mmvqa.cli import main
-from tests.serving import eventually, held, served, write_features, write_shots
+from tests.app_server import eventually, held, served, write_features, write_shots
 from tests.stored import CLIP, MODEL
 from tests.toy import write_color_video
 

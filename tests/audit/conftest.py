@@ -1,6 +1,6 @@
 import pytest
 
-from tests.habits import write_clips
+from tests.biased_models import write_clips
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from mmvqa.audit.baselines import answer_prior, first_word_prior, options_only, predict
-from mmvqa.audit.figures import baseline_scores
-from mmvqa.audit.questions import Questions, frequent_answers
+from mmvqa.audit.data.questions import Questions, frequent_answers
+from mmvqa.audit.measures.figures import baseline_scores
+from mmvqa.audit.shortcuts.baselines import answer_prior, first_word_prior, options_only, predict
 from mmvqa.evaluation.scoring import score
 from mmvqa.io import Prediction, Record
 from mmvqa.io.annotations import read_annotations

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from mmvqa.audit import changes, probes
+from mmvqa.audit.probing import changes
+from mmvqa.audit.probing.prober import Prober, draw_donors
 from mmvqa.errors import UserError
 from mmvqa.inference.answerer import Answerer, ModelAnswerer, ModelInput
 from mmvqa.io import Prediction
@@ -11,7 +12,7 @@ from tests.models.tiny import ALL_METHODS, RECORDS, batch, build
 
 
 def probe(answerer):
-    prober = probes.Prober(
+    prober = Prober(
         answerer, RECORDS, lambda row: {k: v[0] for k, v in batch([row]).items()}
     )
     assert sum(prober.ask(range(len(RECORDS)))) == len(RECORDS)
@@ -28,7 +29,7 @@ def ask(model, row, clips):
 def test_answers_are_those_of_the_test_loop(method, head):
     model = build(method, head=head).eval()
     answers, videos = probe(ModelAnswerer(model)), batch()["inputs"]
-    for row, donor in enumerate(probes.draw_donors([record.video for record in RECORDS])):
+    for row, donor in enumerate(draw_donors([record.video for record in RECORDS])):
         own = ask(model, row, videos[row])
         assert answers.predictions[row].prediction == own.prediction
         assert answers.predictions[row].confidence == pytest.approx(own.confidence, abs=1e-5)
@@ -85,17 +86,17 @@ def test_any_answerer_can_be_probed():
 
     answers = probe(Counting())
     said = {name: [p.prediction for p in own] for name, own in answers.probes.items()}
-    donors = probes.draw_donors([record.video for record in RECORDS])
+    donors = draw_donors([record.video for record in RECORDS])
     assert said.pop("swapped_video") == [str(3 + n) for n in donors]
     assert list(said.values()) == [list("3456")] * 5
 
 
 def test_every_video_stands_in_for_one_other():
     videos = list("aabcccde")
-    donors = [videos[row] for row in probes.draw_donors(videos)]
+    donors = [videos[row] for row in draw_donors(videos)]
     assert all(own != donor for own, donor in zip(videos, donors, strict=True))
     assert sorted(dict(zip(videos, donors, strict=True)).values()) == list("abcde")
-    assert probes.draw_donors(["a", "a"]) is None
+    assert draw_donors(["a", "a"]) is None
 
 
 def test_clips_always_move():

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mmvqa.audit.answers import Answers
-from mmvqa.audit.cues import find_cues, words
-from mmvqa.audit.positions import positions
-from mmvqa.audit.questions import Questions
-from mmvqa.audit.robustness import Subsets, head_and_tail, partners
+from mmvqa.audit.data.questions import Questions
+from mmvqa.audit.measures.hard_questions import Subsets, head_and_tail, partners
+from mmvqa.audit.measures.positions import positions
+from mmvqa.audit.probing.answers import Answers
+from mmvqa.audit.shortcuts.cues import find_cues, words
 from mmvqa.io import Prediction, Record
 
 

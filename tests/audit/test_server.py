@@ -15,8 +15,8 @@ import pytest
 from PIL import Image
 
 from mmvqa.cli import main
-from tests import habits
-from tests.habits import write_questions
+from tests import biased_models
+from tests.biased_models import write_questions
 
 KEY = "sk-not-a-real-key"
 
@@ -42,7 +42,7 @@ class Handler(BaseHTTPRequestHandler):
             return
         files = (base64.b64decode(own["image_url"]["url"].split(",")[1]) for own in images)
         frames = np.array([Image.open(io.BytesIO(file)) for file in files])
-        said = habits.perfect(frames, "", None) if images else "red"
+        said = biased_models.perfect(frames, "", None) if images else "red"
         said = next((line[0] for line in text["text"].split("\n") if line[3:] == said), said)
         choice = {"message": {"content": f"{said.title()}."}, "finish_reason": "stop"}
         server.answered[body] += fault is None

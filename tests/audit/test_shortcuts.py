@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from mmvqa.audit.answers import Answers
-from mmvqa.audit.cues import find_cues, suggest, words
-from mmvqa.audit.findings import find
-from mmvqa.audit.result import Corpus, measure_all
-from mmvqa.audit.scenes import Scenes, scene_features
-from mmvqa.audit.summary import summarize
+from mmvqa.audit.measures.result import Corpus, measure_all
+from mmvqa.audit.probing.answers import Answers
+from mmvqa.audit.report.findings import find
+from mmvqa.audit.report.summary import summarize
+from mmvqa.audit.shortcuts.cues import find_cues, suggest, words
+from mmvqa.audit.shortcuts.scenes import Scenes, scene_features
 from mmvqa.datasets.planted.render import FRAMES_PER_CLIP, render
 from mmvqa.datasets.planted.script import ACTIONS, SCENES, WORDINGS, write_script
 from mmvqa.io import Prediction, Record

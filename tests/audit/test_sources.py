@@ -11,8 +11,8 @@ from mmvqa.cli import main
 from mmvqa.errors import UserError
 from mmvqa.io.annotations import read_annotations
 from mmvqa.io.video import reading
-from tests import habits
-from tests.habits import write_questions
+from tests import biased_models
+from tests.biased_models import write_questions
 
 
 def run(models, ann, **settings):
@@ -32,7 +32,7 @@ def test_each_habit_is_flagged_and_a_perfect_function_is_not(clips, tmp_path):
     train = write_questions(tmp_path / "train.json", clips, 120, seed=1, agreement=0.9)
     ann = write_questions(tmp_path / "test.json", clips, 100, seed=2)
     names = "perfect", "blind", "scene_following", "first_frame_only", "always_a"
-    found = run({name: getattr(habits, name) for name in names}, ann, train_ann=train)
+    found = run({name: getattr(biased_models, name) for name in names}, ann, train_ann=train)
     assert {name: topics(found, name) for name in (None, *names)} == {
         None: {"scene"},
         "perfect": set(),
@@ -74,11 +74,11 @@ def test_a_function_gets_what_the_interface_says_and_may_spoil_it(clips, tmp_pat
 
     def vandal(frames, question, options):
         seen.append((frames.shape, frames.dtype, options, frames.any()))
-        reply = f"The {habits.perfect(frames, question, options).title()}."
+        reply = f"The {biased_models.perfect(frames, question, options).title()}."
         frames[:] = 0
         return reply
 
-    found = run({"vandal": vandal, "perfect": habits.perfect}, ann, frames=16)
+    found = run({"vandal": vandal, "perfect": biased_models.perfect}, ann, frames=16)
     assert Counter(seen) == {
         ((16, 64, 64, 3), np.dtype("uint8"), None, True): 18,
         ((16, 64, 64, 3), np.dtype("uint8"), None, False): 3,
@@ -92,7 +92,7 @@ def test_a_function_gets_what_the_interface_says_and_may_spoil_it(clips, tmp_pat
 def test_a_video_is_decoded_once_for_all_models_and_probes(clips, tiny, tmp_path, monkeypatch):
     ann = write_questions(tmp_path / "q.json", clips, 12)
     flags = dict(videos=tmp_path, scenes="colors")
-    run({"first": habits.perfect}, ann, **flags)  # Caches the frames' times and the scenes.
+    run({"first": biased_models.perfect}, ann, **flags)  # Caches the frames' times and the scenes.
     config = tmp_path / "model.py"
     reader = dict(type="mmvqa.BLIPVQA", name=tiny("blip"))
     config.write_text(
@@ -101,11 +101,11 @@ def test_a_video_is_decoded_once_for_all_models_and_probes(clips, tiny, tmp_path
     )
     passes, read = Counter(), reading._read
     monkeypatch.setattr(reading, "_read", lambda *a: (passes.update([a[0].path]), read(*a))[1])
-    monkeypatch.setattr("mmvqa.audit.report_frames._strip", lambda *a: [])
+    monkeypatch.setattr("mmvqa.audit.report.frames._strip", lambda *a: [])
     monkeypatch.setattr(
-        "mmvqa.audit.report_frames._at_places", lambda *a: np.zeros((1, 2, 2), "u1")
+        "mmvqa.audit.report.frames._at_places", lambda *a: np.zeros((1, 2, 2), "u1")
     )
-    run({"a": habits.perfect, "b": habits.blind, "blip": config}, ann, **flags)
+    run({"a": biased_models.perfect, "b": biased_models.blind, "blip": config}, ann, **flags)
     assert sorted(passes.values()) == [1] * 11 + [2]  # The last video is the first one's donor.
 
 
@@ -116,7 +116,7 @@ def test_sources_mix_and_a_limit_keeps_whole_videos(clips, tmp_path):
     records = read_annotations(ann)
     said = {r.id: f"The answer is ({'ABCD'[r.answer_index]})" for r in records[:10]}
     (log := tmp_path / "log.json").write_text(json.dumps(said))
-    found = run({"mine": habits.perfect}, ann, predictions={"theirs": log}, limit=4)
+    found = run({"mine": biased_models.perfect}, ann, predictions={"theirs": log}, limit=4)
     assert (found["videos"], found["questions"]) == (4, 8)
     assert found["comparisons"][0]["accuracy"]["value"] == -50
     assert "theirs has no prediction for 4 of the 8" in " ".join(found["notes"])
@@ -145,11 +145,11 @@ def test_the_hard_questions_are_an_annotation_file(tmp_path):
 
 def test_scenes_come_from_an_image_model(clips, tiny, tmp_path, monkeypatch):
     ann = write_questions(tmp_path / "q.json", clips, 80, agreement=0.9)
-    monkeypatch.setattr("mmvqa.audit.scene_data.IMAGE_MODEL", tiny("siglip"))
+    monkeypatch.setattr("mmvqa.audit.data.scene_features.IMAGE_MODEL", tiny("siglip"))
     found = audit({}, ann=ann, videos=tmp_path, out=tmp_path)
     assert found["scenes_by"] == tiny("siglip") and topics(found, None) == {"scene"}
 
-    monkeypatch.setattr("mmvqa.audit.scene_data.IMAGE_MODEL", str(clips))
+    monkeypatch.setattr("mmvqa.audit.data.scene_features.IMAGE_MODEL", str(clips))
     found = audit({}, ann=ann, videos=tmp_path, out=tmp_path)
     assert found["scenes_by"] == "colors" and "by their colours alone" in found["notes"][1]
     with pytest.raises(UserError, match="Cannot load"):
@@ -159,12 +159,12 @@ def test_scenes_come_from_an_image_model(clips, tiny, tmp_path, monkeypatch):
 def test_mistakes_are_named(clips, tmp_path, capsys):
     ann = write_questions(tmp_path / "q.json", clips, 2)
     for models, settings, message in (
-        ([habits.perfect], {}, "by name"),
+        ([biased_models.perfect], {}, "by name"),
         ({"x": 3}, {}, "not int"),
         ({"x": lambda *_: 0}, {}, "x returned int"),
-        ({"x": habits.perfect}, {"videos": clips}, "2 video.s. cannot be used"),
-        ({"x": habits.perfect}, {"frames": 0}, "from 1 to 64"),
-        ({"x": habits.perfect}, {"predictions": {"x": ann}}, "both a model and a file"),
+        ({"x": biased_models.perfect}, {"videos": clips}, "2 video.s. cannot be used"),
+        ({"x": biased_models.perfect}, {"frames": 0}, "from 1 to 64"),
+        ({"x": biased_models.perfect}, {"predictions": {"x": ann}}, "both a model and a file"),
         ({}, {"limit": 0}, "--limit"),
     ):
         with pytest.raises(UserError, match=message):

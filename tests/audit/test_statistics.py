@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from mmvqa.audit.statistics import VideoSampling, excess_p_value
+from mmvqa.audit.measures.statistics import VideoSampling, excess_p_value
 from mmvqa.evaluation.intervals import Bootstrap
 
 

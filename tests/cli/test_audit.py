@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mmvqa import apis
-from mmvqa.audit.subjects import model_names
+from mmvqa.audit.probing.models import model_names
 from mmvqa.cli import main
 from tests.stored import MARKUP, edited
 from tests.toy import COLORS, NO_DOWNLOADS, TINY_MODEL, write_color_video

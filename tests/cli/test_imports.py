@@ -51,11 +51,11 @@ def test_audit_takes_the_flag(checkpoint, toy, tmp_path, capsys):
 def test_app_takes_the_flag(checkpoint, monkeypatch):
     served = []
 
-    def serving(ask, *settings):
+    def run_server(ask, *settings):
         served.append(type(ask.model.backbone).__name__)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("mmvqa.app.server.serving", serving)
+    monkeypatch.setattr("mmvqa.app.server.run_server", run_server)
     monkeypatch.setattr("signal.signal", lambda *arguments: None)
     assert main(["app", checkpoint]) == 2
     assert main(["app", checkpoint, "--imports", "my_lab"]) == 0

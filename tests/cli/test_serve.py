@@ -37,12 +37,12 @@ def settings(monkeypatch):
     given = []
 
     @contextmanager
-    def serving(ask, listener, *more):
+    def run_server(ask, listener, *more):
         given.extend(more)
         raise KeyboardInterrupt
         yield
 
-    monkeypatch.setattr(server, "serving", serving)
+    monkeypatch.setattr(server, "run_server", run_server)
     monkeypatch.setattr(server, "listen", lambda *place: socket.create_server(("127.0.0.1", 0)))
     monkeypatch.setattr("signal.signal", lambda *arguments: None)
     monkeypatch.delenv("MMVQA_TOKEN", raising=False)

@@ -6,7 +6,7 @@ from mmvqa.apis import VideoQAInferencer
 from mmvqa.inference.dependence import Dependence, check_answer
 from mmvqa.io import Prediction, Record, read_frames
 from mmvqa.io.records import clean_answer
-from tests.serving import write_shots
+from tests.app_server import write_shots
 from tests.stored import CLIP, STORED
 
 

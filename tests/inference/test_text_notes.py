@@ -6,7 +6,7 @@ from mmvqa.apis import VideoQAInferencer
 from mmvqa.cli import main
 from mmvqa.messages import printable
 from mmvqa.models.encoders import HFTextEncoder, WordEmbeddings
-from mmvqa.models.encoders.unread import Unread
+from mmvqa.models.encoders.lost_text import Unread
 from tests.stored import CLIP, MODEL
 from tests.toy import write_tiny_bert
 

@@ -1,6 +1,6 @@
 import pytest
 
-from mmvqa.io.replies import named_option
+from mmvqa.io.replies.choices import named_option
 
 OPTIONS = ("a jug", "a tile", "a red tile", "no")
 

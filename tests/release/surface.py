@@ -13,7 +13,7 @@ from fastapi import FastAPI
 import mmvqa
 from mmvqa import registry
 from mmvqa.app.limits import Limits
-from mmvqa.app.service import service_routes
+from mmvqa.app.routes import api_routes
 from mmvqa.cli import build_parser
 
 ROOT = Path(mmvqa.__file__).parents[1]
@@ -86,7 +86,7 @@ def routes():
     for by_id in (False, True):
         app = FastAPI()
         gate = SimpleNamespace(limits=Limits())
-        app.include_router(service_routes(SimpleNamespace(by_id=by_id, gate=gate)))
+        app.include_router(api_routes(SimpleNamespace(by_id=by_id, gate=gate)))
         spec = app.openapi()
         for path, methods in spec["paths"].items():
             found |= {f"{m} {path}": dict(fields=sorted(methods[m]["responses"])) for m in methods}

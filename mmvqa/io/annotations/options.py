@@ -11,7 +11,7 @@ from typing import Any
 from mmvqa.io.annotations.columns import Columns
 from mmvqa.io.annotations.labels import may_hold_options, split_options, without_labels
 from mmvqa.io.records import MAX_OPTIONS
-from mmvqa.io.replies import by_text, named_option
+from mmvqa.io.replies.choices import by_text, named_option
 from mmvqa.io.tables.table import Table, cell_text
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
 from mmvqa.messages import quoted

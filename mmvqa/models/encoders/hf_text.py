@@ -14,10 +14,10 @@ from torch import Tensor
 from mmvqa.errors import UserError
 from mmvqa.io.cache.texts import TextCache
 from mmvqa.io.records import Record
+from mmvqa.models.derived import require_derived
+from mmvqa.models.encoders.lost_text import Unread, unread_by
 from mmvqa.models.encoders.pretrained import hub_access, load_hub_model, weights_hash
 from mmvqa.models.encoders.text import Text, TextEncoder
-from mmvqa.models.encoders.unread import Unread, unread_by
-from mmvqa.models.fitted import require_derived
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from mmvqa.io.records import Record
-from mmvqa.models.encoders.unread import Unread
-from mmvqa.models.fitted import FittedModule, carry_rows, require_derived
+from mmvqa.models.derived import DerivedModule, carry_rows, require_derived
+from mmvqa.models.encoders.lost_text import Unread
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
 
@@ -25,7 +25,7 @@ _WORD = re.compile(rf"[{_CJK}]|[^\W{_CJK}]+|\S")
 _UNKNOWN, _SEPARATOR, _FIRST_WORD = range(3)
 
 
-class TextEncoder(FittedModule, ABC):
+class TextEncoder(DerivedModule, ABC):
     """Turns texts into vectors, in two steps: ``tokenize`` on strings, ``forward`` on tensors."""
 
     out_channels: int

@@ -10,7 +10,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.records import Record
 from mmvqa.messages import listing
 from mmvqa.models.backbones import Fused
-from mmvqa.models.fitted import FittedModule, carry_rows, require_derived
+from mmvqa.models.derived import DerivedModule, carry_rows, require_derived
 from mmvqa.registry import MODELS
 from mmvqa.structures import AnswerVocabulary, VQABatch
 
@@ -21,7 +21,7 @@ def _hidden_layer(in_channels: int, channels: int | None) -> nn.Module:
     return nn.Sequential(nn.Linear(in_channels, channels), nn.LayerNorm(channels), nn.GELU())
 
 
-class AnswerHead(FittedModule, ABC):
+class AnswerHead(DerivedModule, ABC):
     """Turns pooled states into answer logits.
 
     Attributes:

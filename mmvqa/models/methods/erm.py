@@ -10,8 +10,8 @@ from torch import Tensor
 
 from mmvqa.io.predictions import Prediction
 from mmvqa.models.backbones import Backbone, Fused
+from mmvqa.models.derived import require_derived
 from mmvqa.models.encoders.text import TextEncoder
-from mmvqa.models.fitted import require_derived
 from mmvqa.models.heads import AnswerHead, Selection
 from mmvqa.models.layers.skipping import once_per_video
 from mmvqa.models.losses import cross_entropy

@@ -1,0 +1,1 @@
+"""The audited questions, and their videos' scenes."""

@@ -1,0 +1,1 @@
+"""From models' answers to the figures of ``audit.json``."""

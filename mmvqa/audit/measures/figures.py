@@ -1,0 +1,242 @@
+"""From answers to the figures of ``audit.json``. Every score comes from ``mmvqa.evaluation``."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from mmvqa.audit.data.questions import Questions, given
+from mmvqa.audit.measures.hard_questions import Subsets
+from mmvqa.audit.measures.positions import Circular, Positions, always_right, circular, positions
+from mmvqa.audit.probing.answers import Answers
+from mmvqa.audit.shortcuts import baselines
+from mmvqa.audit.shortcuts.cue_answers import CueAnswers, CueResponse, Reliance
+from mmvqa.evaluation.grounding import BASELINES, FIGURES, grounding_scores
+from mmvqa.evaluation.intervals import LEVEL, Estimate, Flags
+from mmvqa.evaluation.scoring import is_spelled_otherwise
+from mmvqa.io.predictions import Prediction, chosen_clips
+
+_FAVOURITES = 5
+_CUES_OF_QUERIES = {"text": "wording", "video": "scene"}
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Accuracy with the video changed, its change, and how many answers stayed the same."""
+
+    accuracy: Estimate
+    change: Estimate
+    same_answer: Estimate
+
+
+@dataclass(frozen=True)
+class Grounding:
+    """The share of the clips that are evidence and, given true spans, each grounding score.
+
+    ``scores`` has the names that ``mmvqa score`` uses. ``over_random`` is the mIoU less that of a
+    random span.
+    """
+
+    selected: Estimate
+    scores: dict[str, Estimate]
+    over_random: Estimate | None
+
+
+@dataclass(frozen=True)
+class Queries:
+    """What half of a confounder model's queries answer on their own."""
+
+    accuracy: Estimate
+    favourites: dict[str, float]
+    habits: list[CueResponse]
+    reliance: Reliance | None
+
+
+@dataclass(frozen=True)
+class ModelFigures:
+    """Everything that is measured of one model.
+
+    Attributes:
+        reliance: By kind of shortcut.
+        accuracy_normalized: With other spellings of an open answer counted as right.
+        robustness: The accuracy on the ``head``, the ``tail``, ``paired`` and ``hard`` questions.
+        skipped: Why it could not have each of the other probes.
+    """
+
+    name: str
+    accuracy: Estimate
+    by_type: dict[str, Estimate]
+    by_frequency: dict[str, Estimate]
+    over_baselines: dict[str, Estimate]
+    probes: dict[str, Probe]
+    reliance: dict[str, Reliance]
+    grounding: Grounding | None
+    queries: dict[str, Queries]
+    accuracy_normalized: Estimate | None
+    robustness: dict[str, Estimate]
+    circular: Circular | None
+    positions: Positions | None
+    skipped: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The accuracy of ``second`` less that of ``first``, overall and on groups of questions.
+
+    ``jointly`` is ``accuracy`` with an interval widened for the number of pairs compared.
+    """
+
+    first: str
+    second: str
+    accuracy: Estimate
+    jointly: Estimate
+    by_type: dict[str, Estimate]
+    by_frequency: dict[str, Estimate]
+    misled: dict[str, Estimate]
+    probes: dict[str, Estimate]
+    robustness: dict[str, Estimate]
+    circular: Estimate | None
+
+
+def baseline_scores(questions: Questions) -> dict[str, np.ndarray]:
+    """Return, for each baseline, how likely it is to be right on each question."""
+    methods = {"answer_prior": baselines.answer_prior, "first_word": baselines.first_word_prior}
+    scores = {}
+    if questions.multiple_choice:
+        methods["options_only"] = baselines.options_only
+        scores["chance"] = np.array(
+            [len(r.right_indices or "1") / len(r.options or "1") for r in questions.records]
+        )
+    for name, method in (methods | {"blind": baselines.blind}).items():
+        scores[name] = questions.right(
+            baselines.predict(method, questions.training, questions.records)
+        )
+    return scores
+
+
+def _grounding(questions: Questions, answers: Answers, right: Flags) -> Grounding | None:
+    if answers.predictions[0].clip_scores is None:
+        return None
+    bootstrap = questions.bootstrap
+    selected = bootstrap.rate([np.mean(chosen_clips(p) or 0) for p in answers.predictions])
+    rows = [
+        grounding_scores([record], {record.id: prediction}, [was_right])
+        for record, prediction, was_right in zip(
+            answers.records, answers.predictions, right.tolist(), strict=True
+        )
+    ]
+    scored = np.array([bool(row) for row in rows])
+    if not scored.any():
+        return Grounding(selected, {}, None)
+    names = (figure + end for figure in FIGURES for end in ("", *(f"/{b}" for b in BASELINES)))
+    values = {name: [row.get(name, 0) / 100 for row in rows] for name in names}
+    scores = {name: bootstrap.rate(column, scored) for name, column in values.items()}
+    gain = bootstrap.difference(values["miou"], values["miou/random_span"], scored)
+    return Grounding(selected, scores, gain)
+
+
+def _replied(predictions: Sequence[Prediction | None]) -> Flags:
+    """Say which requests did not fail. The others count neither as right nor as wrong."""
+    return np.array([own is not None for own in predictions])
+
+
+def measure(
+    name: str,
+    answers: Answers,
+    questions: Questions,
+    baseline: Mapping[str, np.ndarray],
+    cue_answers: Mapping[str, CueAnswers],
+    subsets: Subsets,
+) -> ModelFigures:
+    """Return one model's figures."""
+    bootstrap, tests = questions.bootstrap, len(cue_answers)
+    right, said = questions.right(answers.predictions), given(answers.predictions)
+    probes = {}
+    for change, predictions in answers.probes.items():
+        if (among := _replied(predictions)).any():
+            still, same = questions.right(predictions), given(predictions) == said
+            probes[change] = Probe(
+                accuracy=bootstrap.rate(still, among),
+                change=bootstrap.difference(still, right, among),
+                same_answer=bootstrap.rate(same, among),
+            )
+    failed = {name: "every request failed" for name in answers.probes if name not in probes}
+    loosely = right | list(map(is_spelled_otherwise, questions.records, answers.predictions))
+    queries = {}
+    for half, guessed in answers.queries.items():
+        guesses, hits = given(guessed), questions.right(guessed)
+        own = cue_answers.get(_CUES_OF_QUERIES[half])
+        favourites = Counter(guesses).most_common(_FAVOURITES)
+        queries[half] = Queries(
+            accuracy=bootstrap.rate(hits),
+            favourites={answer: 100 * count / len(guesses) for answer, count in favourites},
+            habits=own.habits(guesses) if own else [],
+            reliance=own.reliance(guesses, hits, tests) if own else None,
+        )
+    reliance = {kind: own.reliance(said, right, tests) for kind, own in cue_answers.items()}
+    return ModelFigures(
+        name=name,
+        accuracy=bootstrap.rate(right),
+        by_type={k: bootstrap.rate(right, among) for k, among in questions.types.items()},
+        by_frequency={k: bootstrap.rate(right, m) for k, m in questions.frequencies.items()},
+        over_baselines={k: bootstrap.difference(right, other) for k, other in baseline.items()},
+        probes=probes,
+        reliance={kind: found for kind, found in reliance.items() if found},
+        grounding=_grounding(questions, answers, right),
+        queries=queries,
+        accuracy_normalized=None if questions.multiple_choice else bootstrap.rate(loosely),
+        robustness={
+            k: bootstrap.rate(subsets.scores(k, right), m) for k, m in subsets.members.items()
+        },
+        circular=circular(answers, questions),
+        positions=positions(answers, questions),
+        skipped=answers.skipped | failed,
+    )
+
+
+def compare(
+    answers: Mapping[str, Answers],
+    questions: Questions,
+    cue_answers: Mapping[str, CueAnswers],
+    subsets: Subsets,
+) -> list[Comparison]:
+    """Return the paired differences between every two models."""
+    difference, pairs = questions.bootstrap.difference, list(combinations(answers, 2))
+    right = {name: questions.right(own.predictions) for name, own in answers.items()}
+    probed = {
+        name: {k: (questions.right(found), _replied(found)) for k, found in own.probes.items()}
+        | {"circular": always_right(own, questions)}
+        for name, own in answers.items()
+    }
+    misleading = {kind: own.misleads for kind, own in cue_answers.items() if own.misleads.any()}
+    comparisons = []
+    for first, second in pairs:
+        both = right[second], right[first]
+        by_type, by_frequency, misled = (
+            {name: difference(*both, among) for name, among in groups.items()}
+            for groups in (questions.types, questions.frequencies, misleading)
+        )
+        shared = {}
+        for change, (hits, asked) in probed[first].items():
+            if (other := probed[second].get(change)) and (among := asked & other[1]).any():
+                shared[change] = difference(other[0], hits, among)
+        comparisons.append(
+            Comparison(
+                first=first,
+                second=second,
+                accuracy=difference(*both),
+                jointly=difference(*both, level=1 - (1 - LEVEL) / len(pairs)),
+                by_type=by_type,
+                by_frequency=by_frequency,
+                misled=misled,
+                circular=shared.pop("circular", None),
+                probes=shared,
+                robustness={
+                    k: difference(subsets.scores(k, both[0]), subsets.scores(k, both[1]), among)
+                    for k, among in subsets.members.items()
+                },
+            )
+        )
+    return comparisons

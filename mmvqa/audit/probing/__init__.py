@@ -1,0 +1,1 @@
+"""Asking models the questions, as they are and with their inputs changed."""

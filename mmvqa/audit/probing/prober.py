@@ -1,0 +1,173 @@
+"""Asking a model every question, and asking again with the video or the options changed."""
+
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from mmvqa.audit.probing import changes
+from mmvqa.audit.probing.answers import Answers
+from mmvqa.audit.probing.changes import Footage, shuffled_places
+from mmvqa.evaluation.intervals import numbered
+from mmvqa.inference.answerer import Answerer, ModelInput
+from mmvqa.io.predictions import Prediction, chosen_clips, require_finite
+from mmvqa.io.records import Record
+
+# A batch ends at this many texts, or once its videos hold this many numbers, one copy per text.
+_MAX_TEXTS, _MAX_NUMBERS = 128, 2**22
+
+_Batch = dict[int, tuple[ModelInput, Tensor | None]]
+"""Questions by their rows, each with the clips of its donor."""
+
+
+def ring_of_videos(count: int) -> np.ndarray:
+    """Return the videos' numbers in an order in which each is the donor of the next."""
+    return np.random.default_rng(0).permutation(count)
+
+
+def draw_donors(videos: Sequence[str]) -> list[int] | None:
+    """Return, for each question, one about another video. Each video stands in for one other."""
+    owners, names = numbered(videos)
+    if len(names) < 2:
+        return None
+    ring = ring_of_videos(len(names))
+    before = np.empty_like(ring)
+    before[ring] = np.roll(ring, 1)
+    return np.unique(owners, return_index=True)[1][before[owners]].tolist()
+
+
+def _bare(own: Prediction | None) -> Prediction | None:
+    """Return the answer alone, which takes far less memory than a whole prediction."""
+    return own and Prediction(own.id, own.prediction, own.prediction_index)
+
+
+class Prober:
+    """Asks one model. Every model gets the same donors.
+
+    Args:
+        model: What answers.
+        records: The audited questions.
+        item: Returns what the model's pipeline makes of a question, by its row.
+        by_video: Change a video in the same way for all its questions, and ask them together. A
+            model that reads frames once for many questions is then several times as fast.
+    """
+
+    def __init__(
+        self,
+        model: Answerer,
+        records: Sequence[Record],
+        item: Callable[[int], dict[str, Any]],
+        by_video: bool = False,
+    ) -> None:
+        self.model, self.records, self.item, self.by_video = model, records, item, by_video
+        self.donors = draw_donors([record.video for record in records])
+        self.failed: set[int] = set()
+        self._seen: dict[int, Record] = {}
+        self._predictions: dict[int, Prediction] = {}
+        self._probes: dict[str, dict[int, Prediction | None]] = defaultdict(dict)
+        self._queries: dict[str, dict[int, Any]] = defaultdict(dict)
+        self._rotations: list[list[Prediction | None]] = [[] for _ in records]
+
+    def _batches(self, rows: Sequence[int]) -> Iterator[_Batch]:
+        batch: _Batch = {}
+        donor, clips = None, None
+        texts = numbers = 0
+        for place, row in enumerate(rows):
+            item = self.item(row)
+            if self.donors and (not place or self.donors[row] != self.donors[rows[place - 1]]):
+                donor = self.item(self.donors[row])["inputs"]
+            if not (self.by_video and clips is not None and clips.equal(item["inputs"])):
+                clips = item["inputs"]
+            batch[row] = ModelInput(item["data_samples"], clips), donor
+            options = len(item["data_samples"].record.options or "1")
+            texts += options
+            numbers += 0 if self.by_video else options * clips.numel()
+            if texts >= _MAX_TEXTS or numbers >= _MAX_NUMBERS or place == len(rows) - 1:
+                yield batch
+                batch, texts, numbers = {}, 0, 0
+
+    def _footage(self, batch: _Batch) -> list[Footage]:
+        """Return each question's video. With ``by_video``, questions share one where they can."""
+        rows, inputs = list(batch), [own for own, _ in batch.values()]
+        chosen = [chosen_clips(self._predictions[row]) for row in rows]
+        if not self.by_video:
+            rng = np.random.default_rng(rows[0])
+            orders = [shuffled_places(len(own.clips), rng) for own in inputs]
+            draws = rng.random((len(inputs), max(map(len, orders))), np.float32)
+            parts = zip(batch.values(), chosen, orders, draws, strict=True)
+            return [Footage(own.clips, donor, c, order, d) for (own, donor), c, order, d in parts]
+        found, shared = [], dict[object, Footage]()
+        for (own, donor), picked in zip(batch.values(), chosen, strict=True):
+            video = own.sample.record.video.encode(errors="surrogatepass")
+            rng, count = np.random.default_rng(zlib.crc32(video)), len(own.clips)
+            new = Footage(own.clips, donor, picked, shuffled_places(count, rng), rng.random(count))
+            found.append(shared.setdefault((video, id(own.clips), str(picked)), new))
+        return found
+
+    def _change_videos(self, batch: _Batch) -> None:
+        footage, samples = self._footage(batch), [own.sample.clone() for own, _ in batch.values()]
+        for sample in samples:
+            sample.clip_times = None
+        names = changes.OF_THE_VIDEO + changes.OF_THE_EVIDENCE * (footage[0].chosen is not None)
+        for name in names:
+            if self.donors or name not in changes.NEED_A_DONOR:
+                change = cache(Footage.changed)
+                pairs = zip(samples, footage, strict=True)
+                found = self.model.answer([ModelInput(s, *change(own, name)) for s, own in pairs])
+                self._probes[name].update(zip(batch, map(_bare, found), strict=True))
+
+    def _rotate_options(self, batch: _Batch) -> None:
+        for steps in range(1, changes.MAX_ROTATED):
+            if rows := [row for row in batch if steps in changes.rotations(self.records[row])]:
+                found = self.model.answer([changes.rotated(batch[row][0], steps) for row in rows])
+                for row, own in zip(rows, found, strict=True):
+                    moved = own and changes.unrotated(own, self.records[row], steps)
+                    self._rotations[row].append(moved)
+
+    def ask(self, rows: Sequence[int]) -> Iterator[int]:
+        """Ask some of the questions under every probe, and yield how many each batch had."""
+        for batch in self._batches(rows):
+            size, found = len(batch), self.model.answer([own for own, _ in batch.values()])
+            require_finite(filter(None, found))
+            for row, prediction in zip(list(batch), found, strict=True):
+                self._seen[row] = batch[row][0].sample.record
+                self._predictions[row] = prediction or Prediction(self.records[row].id)
+                if prediction is None:  # Its probes would have nothing to be compared with.
+                    self.failed.add(row)
+                    del batch[row]
+            if batch:
+                self._change_videos(batch)
+                self._rotate_options(batch)
+                guesses = self.model.shortcut_guesses([own for own, _ in batch.values()])
+                for half, own in guesses.items():
+                    self._queries[half].update(zip(batch, map(_bare, own), strict=True))
+            yield size
+
+    def answers(self) -> Answers:
+        """Return what the model said, once it has been asked every question."""
+        rows = range(len(self.records))
+        skipped = {}
+        if not self.donors:
+            skipped["swapped_video"] = "there is only one video"
+        if "evidence_only" not in self._probes:
+            skipped["evidence"] = "it chooses no clips"
+        if any(record.options for record in self.records) and not any(self._rotations):
+            skipped["rotated_options"] = f"no question has from 2 to {changes.MAX_ROTATED} options"
+        return Answers(
+            records=[self._seen[row] for row in rows],
+            predictions=[self._predictions[row] for row in rows],
+            probes={name: list(map(own.get, rows)) for name, own in self._probes.items()},
+            queries={half: [own[row] for row in rows] for half, own in self._queries.items()},
+            rotations=self._rotations if any(self._rotations) else None,
+            skipped=skipped,
+        )
+
+
+def count_requests(records: Sequence[Record]) -> int:
+    """Return how often a model that chooses no clips is asked."""
+    probes = len(changes.OF_THE_VIDEO) - (len({record.video for record in records}) < 2)
+    return sum(1 + probes + len(changes.rotations(record)) for record in records)

@@ -1,0 +1,192 @@
+"""Putting the audited questions to every model."""
+
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mmengine.dataset import Compose
+
+from mmvqa.audit.data.splits import AuditData
+from mmvqa.audit.probing.answers import Answers
+from mmvqa.audit.probing.decoding import SharedDecoding, turns
+from mmvqa.audit.probing.models import Served, Subject
+from mmvqa.audit.probing.prober import Prober, count_requests
+from mmvqa.audit.report.phrases import many
+from mmvqa.checkpoints.loading import LoadedModel
+from mmvqa.config.prepare import cache_texts, load_videos, texts_of
+from mmvqa.config.splits import build_dataset, changed
+from mmvqa.datasets.base import records_of
+from mmvqa.devices import local_device
+from mmvqa.errors import UserError
+from mmvqa.features.sources import VideoSource
+from mmvqa.inference.answerer import Answerer, ModelAnswerer
+from mmvqa.inference.replying import FunctionAnswerer, frames_pipeline
+from mmvqa.inference.served import ServerAnswerer
+from mmvqa.inference.server import Server
+from mmvqa.io.journal import Journal
+from mmvqa.io.records import Record, clean_answer
+from mmvqa.messages import printable
+from mmvqa.progress import progress
+
+
+@dataclass
+class Asked:
+    """Each model's answers, and what each server failed at: its ``requests`` and ``questions``."""
+
+    answers: dict[str, Answers] = field(default_factory=dict)
+    failures: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+@dataclass
+class _Runnable:
+    """A model, and what makes its input of a question."""
+
+    answerer: Answerer
+    pipeline: Compose
+    loaded: LoadedModel | None = None
+    wrapped: Callable[[Record], Any] | None = None
+
+    @property
+    def decodes(self) -> bool:
+        return self.loaded is None or not self.loaded.config["features"]
+
+    def move(self, device: object) -> None:
+        if self.loaded:
+            self.loaded.model.to(device)
+
+    def prober(self, data: AuditData) -> Prober:
+        records, videos = data.audited.records, data.audited.videos
+
+        def item(row: int) -> Any:
+            record, path = records[row], videos[records[row].video]
+            if self.wrapped:
+                return self.wrapped(record)
+            return self.pipeline({"record": record, "filename": path and str(path)})
+
+        by_video = self.decodes and (self.loaded is None or bool(self.loaded.hub_models))
+        return Prober(self.answerer, records, item, by_video)
+
+
+def _local(loaded: LoadedModel, data: AuditData) -> _Runnable:
+    """Prepare a model's inputs. A wrapper may leave out some questions, and so does the audit."""
+    loaded.model.to(local_device())  # Its extractors run where it does.
+    (pipeline, source), settings = loaded.pipeline(), loaded.config["model"]
+    loaded.model.to("cpu")
+    load_videos(source, {"test": data.audited})
+    cache_texts(settings, texts_of(settings, data.audited.records))
+    runnable = _Runnable(ModelAnswerer(loaded.model), pipeline, loaded)
+    if wrapper := data.wrappers.get(loaded.name):
+        dataset = build_dataset(changed(wrapper, pipeline=[pipeline]))
+        rows = {record.id: row for row, record in enumerate(records_of(dataset))}
+        runnable.wrapped = lambda record: dataset[rows[record.id]]
+        if not (kept := [record for record in data.audited.records if record.id in rows]):
+            raise UserError(f"The dataset of {loaded.name} keeps none of the audited questions.")
+        data.keep(kept)
+    return runnable
+
+
+def _announce(servers: Mapping[str, Server], data: AuditData, journal: Journal) -> None:
+    count, lines = count_requests(data.audited.records), []
+    for name, server in servers.items():
+        lines.append(f"{name}: up to {count:,} requests to {server.endpoint.url}.")
+    lines.append(f"Replies are kept in {journal.path}, and none is asked for twice.")
+    if journal.entries:
+        lines[-1] += f" It has {len(journal.entries):,}."
+    print(*(printable(line, 2000) for line in lines), sep="\n", file=sys.stderr, flush=True)
+
+
+def _probe_apart(name: str, model: _Runnable, data: AuditData) -> Prober:
+    """Ask a model of features. It has the device to itself, since a GPU may not hold them all."""
+    prober, done = model.prober(data), 0
+    model.move(local_device())
+    with progress(f"Probing {name}", len(prober.records)) as show:
+        for size in prober.ask(range(len(prober.records))):
+            show(done := done + size)
+    model.move("cpu")
+    return prober
+
+
+def _probe_together(models: Mapping[str, _Runnable], data: AuditData) -> dict[str, Prober]:
+    """Ask the models that read frames, a few videos at a time."""
+    records, done = data.audited.records, 0
+    probers = {name: model.prober(data) for name, model in models.items()}
+    decoding = SharedDecoding([model.pipeline for model in models.values()])
+    donors = next(iter(probers.values())).donors
+    for model in models.values():
+        model.move(local_device())
+    with progress(f"Probing {', '.join(models)}", len(records) * len(models)) as show:
+        for rows in turns(records):
+            wanted = [donors[row] for row in rows] + rows if donors else rows
+            decoding.prepare([records[row] for row in wanted], data.audited.videos)
+            for prober in probers.values():
+                for size in prober.ask(rows):
+                    show(done := done + size)
+    for model in models.values():
+        model.move("cpu")
+    return probers
+
+
+def _as_annotated(record: Record, reply: str) -> str:
+    """Case, articles and punctuation do not make a reply wrong, as they do not for ``ZeroShot``."""
+    answer, bare = record.answer or "", clean_answer(reply) or reply
+    return answer if bare == (clean_answer(answer) or answer) else bare
+
+
+def _leave_out_failed(
+    asked: Asked, servers: Mapping[str, Server], probers: Mapping[str, Prober], data: AuditData
+) -> None:
+    """Drop the questions that a server never answered, for all models, so that they stay paired."""
+    records, failed = data.audited.records, set[int]()
+    for name, server in servers.items():
+        if not server.failures:
+            continue
+        failed |= (own := probers[name].failed)
+        reason = server.failures.most_common(1)[0][0]
+        if len(failed) == len(records):
+            raise UserError(f"No question got an answer from {name}: {reason}")
+        ids = [records[row].id for row in sorted(own)]
+        asked.failures[name] = {"requests": dict(server.failures), "questions": ids}
+        data.notes.append(
+            f"{many(server.failures.total(), 'request')} to {name} failed, and none counts as an "
+            f"answer. That leaves out {many(len(own), 'question')} for every model. Run the same "
+            f"command to ask for those alone. The commonest reason: {reason}"
+        )
+    if failed:
+        rows = [row for row in range(len(records)) if row not in failed]
+        asked.answers = {name: own.among(rows) for name, own in asked.answers.items()}
+        data.keep([records[row] for row in rows])
+
+
+def ask_all(subjects: Mapping[str, Subject], data: AuditData, frames: int, replies: Path) -> Asked:
+    """Probe every model that can be asked. ``data`` loses the questions that one could not have.
+
+    Args:
+        subjects: The models, by name.
+        data: The questions.
+        frames: How many a function or a server gets.
+        replies: The journal of the servers' replies.
+    """
+    models, servers, journal = {}, {}, Journal(replies)
+    for name, own in subjects.items():
+        if isinstance(own, LoadedModel):
+            models[name] = _local(own, data)
+        elif isinstance(own, Served):
+            servers[name] = Server(own.model, own.endpoint, journal)
+            models[name] = _Runnable(ServerAnswerer(servers[name]), frames_pipeline(frames))
+        elif callable(own):
+            models[name] = _Runnable(FunctionAnswerer(name, own), frames_pipeline(frames))
+    if servers:
+        _announce(servers, data, journal)
+    if any(model.loaded is None for model in models.values()):
+        load_videos(VideoSource(), {"test": data.audited})
+    probers = {n: _probe_apart(n, model, data) for n, model in models.items() if not model.decodes}
+    if others := {name: model for name, model in models.items() if model.decodes}:
+        probers |= _probe_together(others, data)
+    asked = Asked({name: prober.answers() for name, prober in probers.items()})
+    for name, model in models.items():
+        if model.loaded is None:
+            asked.answers[name].respell(_as_annotated)
+    _leave_out_failed(asked, servers, probers, data)
+    return asked

@@ -1,0 +1,1 @@
+"""From figures to findings in words, and the page that shows them."""

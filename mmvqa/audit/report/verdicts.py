@@ -1,0 +1,161 @@
+"""What one model's figures mean, in plain words."""
+
+from collections.abc import Iterator
+
+from mmvqa.audit.measures.figures import Grounding, ModelFigures, Queries
+from mmvqa.audit.measures.result import Measurements
+from mmvqa.audit.measures.statistics import MARGIN
+from mmvqa.audit.report.answer_statistics import habits
+from mmvqa.audit.report.phrases import Statement, interval, many, quote
+from mmvqa.audit.shortcuts.cue_answers import Reliance
+
+_PRIORS = {
+    "chance": "a random option",
+    "answer_prior": "the commonest answer",
+    "first_word": "the commonest answer for each first word",
+    "options_only": "choosing by the options alone",
+}
+
+
+def _misled(kind: str, reliance: Reliance, subject: str = "it gives") -> str:
+    followed = reliance.followed
+    return (
+        f"Where the {kind} points to a wrong answer ({many(followed.questions, 'question')}), "
+        f"{subject} that answer {followed.value:.0f}% of the time, against "
+        f"{reliance.elsewhere:.0f}% elsewhere."
+    )
+
+
+def _reliance(name: str, kind: str, reliance: Reliance, weak: bool) -> Statement:
+    detail = _misled(kind, reliance)
+    if reliance.verdict == "resists" and weak:  # Guessing resists every shortcut.
+        return "note", kind, f"{name} does not follow the {kind} shortcut.", detail
+    if reliance.verdict == "resists":
+        return "ok", kind, f"{name} resists the {kind} shortcut.", detail
+    if reliance.verdict == "unclear":
+        detail += f" The true rate could be as high as {reliance.followed.high:.0f}%."
+        faint = reliance.followed.value - reliance.elsewhere < MARGIN / 2
+        verb = "shows little sign of following" if faint else "does not clearly follow"
+        return "note", kind, f"{name} {verb} the {kind} shortcut.", detail
+    if reliance.helped is not None:
+        detail += (
+            f" Its accuracy is {reliance.misled.value:.0f}% there, and "
+            f"{reliance.helped.value:.0f}% where the {kind} is right."
+        )
+    return "shortcut", kind, f"{name} follows the {kind} shortcut.", detail
+
+
+def _accuracy(model: ModelFigures, figures: Measurements, best: str) -> Iterator[Statement]:
+    name, accuracy = model.name, model.accuracy
+    detail = (
+        f"It is right {accuracy.value:.1f}% of the time ({interval(accuracy)}); {_PRIORS[best]} "
+        f"gives {figures.baselines[best].value:.1f}%."
+    )
+    if model.over_baselines[best].low > 0:
+        yield "ok", "accuracy", f"{name} beats guessing.", detail
+    else:
+        if accuracy.value >= figures.baselines[best].value + MARGIN:
+            detail += f" With {many(figures.videos, 'video')}, that lead could be luck."
+        yield "warning", "accuracy", f"{name} does not clearly beat guessing.", detail
+    if (loosely := model.accuracy_normalized) and loosely.value >= accuracy.value + MARGIN / 2:
+        detail = (
+            f"Without regard to articles, punctuation and digits it gets {loosely.value:.1f}%, "
+            f"against {accuracy.value:.1f}%. Every other figure here is of exact answers."
+        )
+        yield "warning", "spelling", f"{name} loses points to its spelling.", detail
+    frequent, rare = (model.by_frequency.get(group) for group in ("frequent", "rare"))
+    if frequent and rare and frequent.low - rare.high >= MARGIN:
+        detail = (
+            f"It gets {frequent.value:.0f}% of the questions with the "
+            f"{many(len(figures.frequent_answers), 'commonest answer')}, and {rare.value:.0f}% of "
+            "the others."
+        )
+        yield "warning", "frequency", f"{name} is far weaker on rare answers.", detail
+
+
+def _robustness(model: ModelFigures) -> Iterator[Statement]:
+    name, found = model.name, model.robustness
+    head, tail = found.get("head"), found.get("tail")
+    if head and tail and head.low - tail.high >= MARGIN:
+        detail = (
+            f"Where a type of question has a few usual answers, it gets {head.value:.0f}% of the "
+            f"questions with those, and {tail.value:.0f}% of the others."
+        )
+        yield "warning", "tail", f"{name} leans on each question type's usual answers.", detail
+    if hard := found.get("hard"):
+        detail = f"That is {many(hard.questions, 'question')} ({interval(hard)})."
+        if paired := found.get("paired"):
+            detail += (
+                f" Of {many(paired.questions, 'pair')} that differ only in the video and the "
+                f"answer, it gets both right in {paired.value:.1f}%."
+            )
+        headline = f"{name} gets {hard.value:.0f}% of the questions that a blind model gets wrong."
+        yield "note", "hard", headline, detail
+
+
+def _evidence(model: ModelFigures, grounding: Grounding) -> Iterator[Statement]:
+    name, probes = model.name, model.probes
+    only, removed, random = (
+        probes[key] for key in ("evidence_only", "evidence_removed", "random_clips")
+    )
+    detail = (
+        f"It picks {grounding.selected.value:.0f}% of the clips, and gets "
+        f"{only.accuracy.value:.1f}% from them, {random.accuracy.value:.1f}% from as many random "
+        f"clips, and {removed.accuracy.value:.1f}% from the rest."
+    )
+    if removed.change.high < 0 and random.change.high < 0:
+        yield "ok", "evidence", f"{name} needs its chosen clips.", detail
+    else:
+        others = "Random" if random.change.high >= 0 else "The remaining"
+        headline = f"{others} clips may score as well as {name}'s chosen clips."
+        yield "warning", "evidence", headline, detail
+    if again := probes.get("picked_again"):
+        detail = (
+            f"With the rest from another video, {again.same_answer.value:.0f}% of its answers stay "
+            f"the same. It gets {again.accuracy.value:.1f}%, or "
+            f"{probes['complement_replaced'].accuracy.value:.1f}% if it must read every clip."
+        )
+        if again.same_answer.low > 100 - MARGIN:
+            yield "ok", "complement", f"{name} does not depend on the other clips.", detail
+        else:  # No warning, since the other video may hold true evidence for another answer.
+            verb = "can" if again.same_answer.value < 100 else "might"
+            headline = f"Another video's clips {verb} change {name}'s answers."
+            yield "note", "complement", headline, detail
+    if grounding.over_random is not None:
+        own, whole, by_luck = (
+            grounding.scores[f"miou{end}"] for end in ("", "/whole_video", "/random_span")
+        )
+        detail = (
+            f"Its mIoU with the true spans is {own.value:.1f} ({interval(own)}); a random span has "
+            f"{by_luck.value:.1f}, and the whole video {whole.value:.1f}."
+        )
+        if grounding.over_random.low > 0 and own.low > whole.high:
+            yield "ok", "grounding", f"{name} beats chance at finding the evidence.", detail
+        else:
+            yield "warning", "grounding", f"{name} does not clearly find the evidence.", detail
+
+
+def _queries(name: str, half: str, queries: Queries) -> Statement:
+    kind = "wording" if half == "text" else "scene"
+    detail = f"On their own they are right {queries.accuracy.value:.1f}% of the time."
+    if queries.reliance is None:
+        answer, share = next(iter(queries.favourites.items()))
+        detail += f" Their commonest answer is {quote(answer)}, at {share:.0f}%."
+        headline = f"No {kind} shortcut was found to test the {half} queries of {name} on."
+        return "note", "queries", headline, detail
+    detail += " " + _misled(kind, queries.reliance, "they give")
+    learnt = "have learnt" if queries.reliance.verdict == "follows" else "have not clearly learnt"
+    return "note", "queries", f"The {half} queries of {name} {learnt} the {kind} shortcut.", detail
+
+
+def judge(model: ModelFigures, figures: Measurements) -> list[Statement]:
+    """Return the verdicts on one model."""
+    best = max(_PRIORS.keys() & figures.baselines, key=lambda k: (figures.baselines[k].value, k))
+    weak = model.over_baselines[best].low <= 0
+    rest = [_reliance(model.name, kind, own, weak) for kind, own in model.reliance.items()]
+    rest += _accuracy(model, figures, best)
+    rest += [*habits(model, figures.baselines[best].value), *_robustness(model)]
+    if model.grounding is not None:
+        rest += _evidence(model, model.grounding)
+    rest += [_queries(model.name, half, queries) for half, queries in model.queries.items()]
+    return rest

@@ -1,0 +1,1 @@
+"""What gives answers away in the data itself."""
