@@ -27,6 +27,10 @@ CLICK_AND_PAUSE = """selector => {
     player.pause();
     return plays;
 }"""
+SHOW_CLIPS = """async clip_times => {
+    const timeline = await import(new URL("timeline.js", document.querySelector("script").src));
+    timeline.show({clip_times});
+}"""
 
 
 @pytest.fixture(params=["page", "firefox"], ids=["chromium", "firefox"])
@@ -40,6 +44,13 @@ def on(tab, selector, code):
 
 def shown_frame(tab, selector):
     return frame_number(np.reshape(tab.evaluate(PIXELS, selector), (48, 128, 4))[..., :3])
+
+
+def thumbnails(tab, count):
+    """Read each once, as soon as the last is drawn, so that none is right only later."""
+    canvases = [f"#timeline li:nth-child({n + 1}) canvas" for n in range(count)]
+    eventually(lambda: on(tab, canvases[-1], "width"), 200)
+    return [shown_frame(tab, canvas) for canvas in canvases]
 
 
 def numbered_gif(path):
@@ -56,8 +67,7 @@ def check_playback(tab, video):
     assert on(tab, clip, "textContent") == "3.0\xa0s" and tab.evaluate(CLICK_AND_PAUSE, clip)
     eventually(lambda: on(tab, "#player", "seeking"), False)
     eventually(lambda: shown_frame(tab, "#player"), 75)
-    eventually(lambda: on(tab, f"{clip} canvas", "width"), 200)
-    assert shown_frame(tab, f"{clip} canvas") == 77, video
+    assert thumbnails(tab, 20) == list(range(2, 100, 5)), video
 
 
 def test_every_format_plays_and_a_click_on_a_clip_plays_that_moment(tab, trained, tmp_path):
@@ -75,6 +85,16 @@ def test_every_format_plays_and_a_click_on_a_clip_plays_that_moment(tab, trained
         tab.goto(address)
         for video in videos:
             check_playback(tab, video)
+
+
+def test_thumbnails_go_on_after_clips_that_share_a_frame_or_a_time(tab, trained, tmp_path):
+    middles = [0, 1.01, 1.02, 1.02, 1.02 + 1e-9, 4, 5, 6, 0.5]
+    with served(trained) as address:
+        tab.goto(address)
+        drop(tab, write_numbered(tmp_path / "a.mp4", 100))
+        thumbnails(tab, 20)
+        tab.evaluate(SHOW_CLIPS, [[middle, middle] for middle in middles])
+        assert thumbnails(tab, len(middles)) == [0, 25, 25, 25, 25, 99, 99, 99, 12]
 
 
 def test_the_player_goes_to_each_answers_evidence_and_replays_it(tab, pretrained, tmp_path):

@@ -6,6 +6,8 @@ const player = $("#player");
 // At a clip's very start, rounding can show the frame before.
 const NUDGE = 0.002;
 const PICTURE_WIDTH = 200;
+// Times that are closer than this, in seconds, count as one.
+const SAME_TIME = 0.001;
 
 let wanted = null; // Where to go once there is something to play.
 let stopAt = Infinity;
@@ -20,25 +22,43 @@ function reaches(video, name) {
   }).finally(() => done.abort());
 }
 
+/**
+ * Wait for an event that brings a new frame, and for the frame too: in Chromium it comes from
+ * another thread, so the one before can still be there. A hidden tab gets it once it is shown.
+ */
+async function reachesWithFrame(video, name) {
+  const frame = new Promise((resolve) => video.requestVideoFrameCallback?.(resolve) ?? resolve());
+  if (!(await reaches(video, name))) return false;
+  await frame;
+  return true;
+}
+
 /** Takes pictures in a second player, one at a time, so that the first is left alone. */
 class Camera {
   constructor(url) {
     this.video = Object.assign(document.createElement("video"), { muted: true, playsInline: true });
     Object.assign(this.video, { preload: "auto", src: url });
-    this.turn = reaches(this.video, "loadeddata");
+    this.turn = reachesWithFrame(this.video, "loadeddata");
     this.video.load();
   }
 
   draw(canvas, seconds) {
     this.turn = this.turn.then(async (works) => {
       if (!works || !canvas.isConnected) return works;
-      this.video.currentTime = seconds;
-      if (!(await reaches(this.video, "seeked"))) return false;
+      if (!(await this.#seek(seconds))) return false;
       canvas.width = PICTURE_WIDTH;
       canvas.height = (PICTURE_WIDTH * this.video.videoHeight) / this.video.videoWidth;
       canvas.getContext("2d").drawImage(this.video, 0, 0, canvas.width, canvas.height);
       return true;
     });
+  }
+
+  async #seek(seconds) {
+    const time = Math.min(seconds, this.video.duration);
+    // Chromium sends no frame for a seek to where it already is.
+    if (Math.abs(time - this.video.currentTime) < SAME_TIME) return true;
+    this.video.currentTime = time;
+    return reachesWithFrame(this.video, "seeked");
   }
 }
 
