@@ -1,1 +1,1 @@
-"""The measurements behind docs/performance.md. ``tools/benchmark.py`` runs them."""
+"""The measurements behind docs/results/performance.md. ``tools/benchmark.py`` runs them."""

@@ -7,6 +7,7 @@ from types import ModuleType
 import mmvqa
 
 ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
 
 
 def test_the_docs_list_exactly_the_public_names():
@@ -17,16 +18,23 @@ def test_the_docs_list_exactly_the_public_names():
         for name in getattr(module, "__all__", ())
         if not isinstance(getattr(module, name), ModuleType)
     }
-    rows = re.findall(r"^\| `mmvqa\S*` \|(.*)", (ROOT / "docs" / "api.md").read_text(), re.M)
+    rows = re.findall(r"^\| `mmvqa\S*` \|(.*)", (DOCS / "reference/api.md").read_text(), re.M)
     assert set(re.findall(r"`(\w+)`", "".join(rows))) == public
 
 
+def links(page):
+    """Yield the file and the anchor, which may be empty, of each link within the repository."""
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        yield (page.parent / file).resolve() if file else page, anchor
+
+
 def test_every_link_leads_to_a_file_and_a_heading():
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("configs/*/README.md")]:
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            target = page.parent / file if file else page
-            assert target.exists(), (page, file)
+    patterns = "*.md", "docs/**/*.md", "configs/**/*.md", "projects/**/*.md"
+    for page in (page for pattern in patterns for page in ROOT.glob(pattern)):
+        for target, anchor in links(page):
+            assert target.exists(), (page, target)
             if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+                prose = re.sub(r"```.*?```", "", target.read_text(), flags=re.S)
+                headings = re.findall(r"^#+ (.*)", prose, re.M)
                 slugs = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
-                assert anchor in slugs, (page, file, anchor)
+                assert anchor in slugs, (page, target, anchor)

@@ -1,4 +1,4 @@
-"""The examples in docs/extending.md work as they are written."""
+"""The examples in docs/guides/extending.md work as they are written."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from mmvqa.registry import DATASETS, MODELS, TRANSFORMS
 from mmvqa.testing import check_backbone, check_method
 from tests.toy import COLORS, SPLITS, toy_config, write_color_video
 
-PAGE = Path(__file__).parents[1] / "docs" / "extending.md"
+PAGE = Path(__file__).parents[1] / "docs/guides/extending.md"
 
 
 @pytest.fixture

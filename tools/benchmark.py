@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure speed and memory; see docs/performance.md."""
+"""Measure speed and memory; see docs/results/performance.md."""
 
 import os
 from pathlib import Path

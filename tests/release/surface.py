@@ -42,7 +42,8 @@ def members(kind):
 
 def names():
     found = {}
-    rows = re.findall(r"^\| `(mmvqa\S*)` \|(.*)", (ROOT / "docs" / "api.md").read_text(), re.M)
+    page = (ROOT / "docs" / "reference" / "api.md").read_text()
+    rows = re.findall(r"^\| `(mmvqa\S*)` \|(.*)", page, re.M)
     for module, listed in rows:
         for name in re.findall(r"`(\w+)`", listed):
             value = getattr(import_module(module), name)
