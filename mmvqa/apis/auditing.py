@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from mmvqa.audit import run
-from mmvqa.audit.probing.models import PredictionsFile, on_server
+from mmvqa.audit.probing.models import PredictionsFile
+from mmvqa.config.model_options import FRAMES, Endpoint, ModelOptions
 from mmvqa.errors import UserError
-from mmvqa.inference.replying import FRAMES, Function
-from mmvqa.inference.server import Endpoint
 from mmvqa.messages import quoted
+from mmvqa.models.pretrained.function import Function
 
 
 def audit(
@@ -26,6 +26,9 @@ def audit(
     limit: int | None = None,
     scenes: str | None = None,
     ann_options: Mapping[str, Any] | None = None,
+    choice: str | None = None,
+    prompt: str | None = None,
+    max_new_tokens: int | None = None,
 ) -> dict[str, Any]:
     """Look for shortcuts in a dataset, and check whether models take them.
 
@@ -44,6 +47,9 @@ def audit(
         limit: Audit a random sample of this many videos.
         scenes: The image model to find scenes with, or ``"colors"``, which needs no download.
         ann_options: Settings for the annotation reader.
+        choice: As for ``VideoQAInferencer``, for the models that it suits.
+        prompt: Likewise.
+        max_new_tokens: Likewise.
 
     Returns:
         The content of ``audit.json``.
@@ -54,16 +60,21 @@ def audit(
             raise UserError('Give models and predictions by name, as in {"mine": answer}.')
     if both := models.keys() & files.keys():
         raise UserError(f"The name {quoted(min(both))} is of both a model and a file.")
-    server = None if endpoint is None else Endpoint(endpoint)
-    subjects = [on_server(model, server) for model in models.values()]
-    subjects += [PredictionsFile(Path(file)) for file in files.values()]
+    options = ModelOptions(
+        choice=choice,
+        prompt=prompt,
+        max_new_tokens=max_new_tokens,
+        endpoint=Endpoint(endpoint) if endpoint is not None else None,
+        default_frames=frames,
+    )
+    subjects = [*models.values(), *(PredictionsFile(Path(file)) for file in files.values())]
     settings = run.Settings(
         ann=Path(ann),
         videos=None if videos is None else Path(videos),
         train_ann=None if train_ann is None else Path(train_ann),
         limit=limit,
         scenes=scenes,
-        frames=frames,
+        options=options,
         ann_options=ann_options or {},
     )
     run.audit(subjects, Path(out), settings, [*models, *files])

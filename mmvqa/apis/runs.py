@@ -12,6 +12,7 @@ from mmengine.dist import is_main_process
 
 from mmvqa.checkpoints.conventions import take_conventions
 from mmvqa.checkpoints.format import Checkpoint, peek_config, read_checkpoint
+from mmvqa.checkpoints.loading import LoadedModel, zero_shot_config
 from mmvqa.checkpoints.matching import prepare_for
 from mmvqa.checkpoints.training_videos import overlap_note, recorded_videos, videos_in
 from mmvqa.config.checks import warn_of_unused
@@ -21,12 +22,18 @@ from mmvqa.config.pretrained import hub_models, is_zero_shot
 from mmvqa.config.revisions import take_revisions
 from mmvqa.config.splits import choose_split, datasets_of, innermost
 from mmvqa.config.toolboxes import full_name
+from mmvqa.datasets.base import records_of
 from mmvqa.engine import VQARunner
+from mmvqa.engine.ranks import bare_model
 from mmvqa.engine.work_dir import epoch_files
 from mmvqa.errors import UserError, explained
 from mmvqa.evaluation.scoring import COUNTS
+from mmvqa.inference.questions import check_questions
+from mmvqa.inference.store import REPLIES
+from mmvqa.inference.stored_test import store_answers
 from mmvqa.io.files import make_folder, write_json
 from mmvqa.launch.slurm import join_slurm_job
+from mmvqa.models.pretrained.reader import reader_of
 from mmvqa.registry import building
 from mmvqa.visualization.pictures import pictures_in
 
@@ -106,13 +113,30 @@ def _protect_inputs(
 ) -> None:
     outputs = {
         "--dump": [Path(dump) for dump in dumps if dump],
-        "--work-dir": [Path(cfg.work_dir, name) for name in ("metrics.json", "pretrained.json")],
+        "--work-dir": [
+            Path(cfg.work_dir, name) for name in ("metrics.json", "pretrained.json", REPLIES)
+        ],
         "--show-dir": [Path(show_dir, "index.jsonl"), *pictures_in(show_dir)] if show_dir else [],
     }
     if {*map(Path.resolve, outputs["--dump"])} & {*map(Path.resolve, outputs["--work-dir"])}:
         raise UserError("The work dir keeps a file of that name. Choose another --dump.")
     for flag, files in outputs.items():
         protect_inputs(cfg, files, flag, [checkpoint and checkpoint.path], [tested])
+
+
+def _run_test(runner: VQARunner, checkpoint: Checkpoint | None) -> dict[str, float]:
+    """Check the questions first. A model that needs no training goes on from its stored answers."""
+    model, dataset = bare_model(runner), runner.test_dataloader.dataset
+    if reader := reader_of(model):
+        check_questions(reader, records_of(dataset))
+    if checkpoint is not None:
+        return runner.test(checkpoint)
+    loaded = LoadedModel("", model, zero_shot_config(runner.cfg))
+    store = store_answers(loaded, dataset, Path(runner.work_dir))
+    metrics = runner.test()
+    if store.reused:
+        runner.logger.info(f"{store.reused:,} answers were taken from {store.journal.path}.")
+    return metrics
 
 
 def test(
@@ -125,7 +149,9 @@ def test(
     show_dir: str | Path | None = None,
     ann_options: Mapping[str, Any] | None = None,
 ) -> dict[str, float]:
-    """Score a checkpoint, and write ``metrics.json`` to the work dir.
+    """Score a model, and write ``metrics.json`` to the work dir.
+
+    A ``zeroshot_*`` config also keeps its answers there, and asks none of them again.
 
     Args:
         cfg: The config that the checkpoint was trained with.
@@ -157,7 +183,7 @@ def test(
     for evaluator in evaluators:
         if full_name(evaluator) == "mmvqa.VQAMetric":
             evaluator.setdefault("interval", True)
-    _protect_inputs(cfg, chosen, read, [own.get("dump") for own in evaluators], show_dir)
+    _protect_inputs(cfg, chosen, read, [metric.get("dump") for metric in evaluators], show_dir)
     cfg.test_dataloader.dataset = chosen
     if show_dir is not None:
         hook = {"type": "mmvqa.EvidenceHook", "show_dir": str(show_dir)}
@@ -166,7 +192,7 @@ def test(
     cfg.merge_from_dict({"load_from": read and read.path, "resume": False})
 
     runner = _run_for(prepare_for(read, cfg, ("test",)) if read else prepare(cfg, ("test",)))
-    metrics = runner.test(read)
+    metrics = _run_test(runner, read)
     runner.visualizer.close()
     if is_main_process():
         if read and (ann or innermost(chosen).get("split") != "train"):

@@ -65,5 +65,7 @@ class Host:
 
     def predict(self, video: str, records: Sequence[Record]) -> list[Prediction]:
         """Answer as ``mmvqa ask`` does. Its warnings would go to the terminal, not the sender."""
-        batches = self.ask.preprocess([replace(own, video=video) for own in records], BATCH_SIZE)
+        batches = self.ask.preprocess(
+            [replace(asked, video=video) for asked in records], BATCH_SIZE
+        )
         return [sample.prediction for batch in batches for sample in self.ask.forward(batch)]

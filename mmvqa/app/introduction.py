@@ -12,7 +12,7 @@ from mmvqa.config.splits import innermost
 from mmvqa.config.toolboxes import full_name
 from mmvqa.datasets.planted.render import encode, render
 from mmvqa.datasets.planted.script import write_script
-from mmvqa.inference.text_notes import reader_of, text_notes
+from mmvqa.inference.text_notes import text_notes
 from mmvqa.io.records import Record
 from mmvqa.messages import printable, quoted
 from mmvqa.models.heads import CountHead
@@ -50,7 +50,7 @@ def _shapes() -> bytes:
 def example_for(loaded: LoadedModel) -> PageExample:
     """A model that was trained from scratch knows its own footage alone, so most get no video."""
     model, reads_files = loaded.model, not loaded.feature_files
-    if reads_files and reader_of(model) is not None:
+    if reads_files and loaded.reader is not None:
         options = ("green", "red", "blue") if loaded.takes_options else ()
         return PageExample("what color is the circle?", options, "shapes.gif", _shapes())
     if reads_files and full_name(innermost(loaded.config["dataset"])) == "mmvqa.PlantedDataset":
@@ -66,7 +66,7 @@ def _abilities(loaded: LoadedModel) -> str:
     model = loaded.model
     if loaded.takes_options:
         return "It picks one of the options that you give."
-    if reader_of(model) is not None:
+    if loaded.reader is not None:
         choice = ", or picks one of your options" * (loaded.takes_options is None)
         return f"It answers in a word or two about what can be seen{choice}. It hears no sound."
     if loaded.takes_options is None:
@@ -82,13 +82,13 @@ def _abilities(loaded: LoadedModel) -> str:
 
 
 def _parts(loaded: LoadedModel) -> str:
-    if hub := loaded.hub_models:
-        finder = hub.get("evidence")
+    if loaded.is_zero_shot:
+        finder = loaded.hub_models.get("evidence")
         found = f"{_short(finder['name'])} finds the evidence" if finder else "It marks no evidence"
         return f"Pretrained. {found}."
     config = loaded.config["model"]
-    method, backbone = (own["type"].rpartition(".")[2] for own in (config, config["backbone"]))
-    if reader_of(loaded.model) is not None:
+    method, backbone = (part["type"].rpartition(".")[2] for part in (config, config["backbone"]))
+    if loaded.reader is not None:
         return f"Fine-tuned as {method} from {_short(config['backbone']['name'])}."
     return f"Trained as {method} on {backbone}."
 

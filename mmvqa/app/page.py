@@ -22,6 +22,7 @@ from mmvqa.inference.dependence import check_answer
 from mmvqa.inference.text_notes import text_notes
 from mmvqa.io.predictions import chosen_clips, is_undecided, reads_whole_video
 from mmvqa.io.records import Record
+from mmvqa.io.replies.shown import shown_answer
 from mmvqa.visualization.pictures import is_still
 
 _STATIC = Path(__file__).with_name("static")
@@ -82,7 +83,12 @@ def _answer(host: Host, record: Record) -> dict[str, Any]:
         evidence = "whole"
     else:
         evidence = "undecided" if is_undecided(prediction) else "marked"
-    shown = {"chosen": chosen, "evidence": evidence, "notes": text_notes(host.ask.model, record)}
+    shown: dict[str, Any] = {
+        "chosen": chosen,
+        "evidence": evidence,
+        "text": shown_answer(prediction),
+    }
+    shown["notes"] = [*filter(None, [prediction.error]), *text_notes(host.ask.model, record)]
     return asdict(replace(prediction, video=None)) | shown
 
 

@@ -1,5 +1,6 @@
 """Auditing a dataset and any models for shortcuts."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -29,15 +30,16 @@ from mmvqa.audit.report.phrases import many
 from mmvqa.audit.report.summary import summarize
 from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.checkpoints.training_videos import overlap_note
+from mmvqa.config.model_options import ModelOptions
 from mmvqa.errors import UserError
-from mmvqa.inference.replying import FRAMES
+from mmvqa.inference.store import REPLIES
 from mmvqa.io.files import atomic_write, make_folder, refuse_overwriting, write_json
 from mmvqa.io.prediction_files.opening import PredictionSettings
 from mmvqa.io.records import Record, record_line
 from mmvqa.registry import building
 
 FORMAT_VERSION = 1
-FIGURES, REPORT, HARD, REPLIES = "audit.json", "report.html", "hard.jsonl", "replies.jsonl"
+FIGURES, REPORT, HARD = "audit.json", "report.html", "hard.jsonl"
 
 
 @dataclass(frozen=True)
@@ -51,10 +53,8 @@ class Settings:
     split: str | None = None
     limit: int | None = None
     scenes: str | None = None
-    frames: int = FRAMES
     features: Sequence[Path] = ()
-    evidence: bool | str = True
-    dtype: str | None = None
+    options: ModelOptions = field(default_factory=ModelOptions)
     ann_options: Mapping[str, Any] = field(default_factory=dict)
     prediction_options: PredictionSettings | None = None
 
@@ -74,22 +74,28 @@ class Outcome:
     summary: str
     findings: list[Finding]
     notes: list[str]
+    has_failures: bool = False
 
 
-def _read_data(subjects: Sequence[Subject], own: Settings) -> AuditData:
-    if own.data_root is not None:
+def _read_data(subjects: Sequence[Subject], settings: Settings) -> AuditData:
+    if settings.data_root is not None:
         models = [model for model in subjects if isinstance(model, LoadedModel)]
         return from_dataset(
-            models, own.data_root, own.split, own.ann, own.train_ann, own.ann_options
+            models,
+            settings.data_root,
+            settings.split,
+            settings.ann,
+            settings.train_ann,
+            settings.ann_options,
         )
     logs = [log.path for log in subjects if isinstance(log, PredictionsFile)]
-    if (ann := own.ann or next(iter(logs), None)) is None:
+    if (ann := settings.ann or next(iter(logs), None)) is None:
         raise UserError("Give the questions with --ann FILE, or a dataset with --data-root DIR.")
-    videos = own.videos or (ann.parent if any(map(reads_videos, subjects)) else None)
+    videos = settings.videos or (ann.parent if any(map(reads_videos, subjects)) else None)
     try:
-        return from_files(ann, own.train_ann, videos, own.ann_options)
+        return from_files(ann, settings.train_ann, videos, settings.ann_options)
     except UserError as error:
-        if own.ann:
+        if settings.ann:
             raise
         raise UserError(
             f"Without --ann FILE, the questions and their answers are read from {ann}. {error}"
@@ -98,7 +104,7 @@ def _read_data(subjects: Sequence[Subject], own: Settings) -> AuditData:
 
 def _write_hard(path: Path, records: Sequence[Record], ids: set[str]) -> None:
     with atomic_write(path) as file:
-        file.writelines(f"{record_line(own)}\n".encode() for own in records if own.id in ids)
+        file.writelines(f"{record_line(r)}\n".encode() for r in records if r.id in ids)
     if not ids:  # An annotation file cannot be empty.
         path.unlink()
 
@@ -108,23 +114,28 @@ def _answers(
 ) -> tuple[dict[str, Answers], dict[str, Any]]:
     """Return what each model said, and what failed. ``data`` keeps the questions that count."""
     logs = {
-        name: read_log(own.path, data, settings.prediction_options)
-        for name, own in subjects.items()
-        if isinstance(own, PredictionsFile)
+        name: read_log(subject.path, data, settings.prediction_options)
+        for name, subject in subjects.items()
+        if isinstance(subject, PredictionsFile)
     }
     if settings.limit:
         data.sample(settings.limit)
-    for name, own in subjects.items():
-        known = own.training_videos if isinstance(own, LoadedModel) else set()
-        data.notes += filter(None, [overlap_note(known, data.audited.videos, name)])
+    models = {name: model for name, model in subjects.items() if isinstance(model, LoadedModel)}
+    for name, model in models.items():
+        data.notes += filter(None, [overlap_note(model.training_videos, data.audited.videos, name)])
     if 0 < len(data.wrappers) < len(subjects):
         data.notes.append(
             "A checkpoint's dataset makes up its own videos. The other models saw the plain ones."
         )
-    asked = ask_all(subjects, data, settings.frames, out / REPLIES)
+    asked = ask_all(models, data, out / REPLIES)
     found = asked.answers | {name: logged_answers(name, log, data) for name, log in logs.items()}
-    for name, own_answers in found.items():
-        indices = [own.prediction_index or 0 for own in own_answers.predictions]
+    for name, answers in found.items():
+        if errors := Counter(answer.error for answer in answers.predictions if answer.error):
+            data.notes.append(
+                f"{name} gives no whole answer to {many(errors.total(), 'question')}. Those count "
+                f"as wrong. The commonest reason: {errors.most_common(1)[0][0]}"
+            )
+        indices = [p.prediction_index or 0 for p in answers.predictions if not p.error]
         if unparsed := sum(index < 0 for index in indices):
             data.notes.append(
                 f"{name} names no option, or two, for {many(unparsed, 'question')}. Those count "
@@ -140,13 +151,15 @@ def audit(
 
     ``names`` are what to call the models. By default, their methods, names or folders.
     """
-    loaded = load_all(given, settings.features, settings.evidence, settings.dtype)
+    loaded = load_all(given, settings.features, settings.options, names)
     subjects = dict(zip(names or name_all(loaded), loaded, strict=True))
-    models = [own for own in loaded if isinstance(own, LoadedModel)]
+    models = [model for model in loaded if isinstance(model, LoadedModel)]
     with building():
         data = _read_data(loaded, settings)
-        inputs = [*data.inputs, *(file for own in loaded for file in files_of(own))]
-        refuse_overwriting([out / own for own in (FIGURES, REPORT, HARD, REPLIES)], inputs, "--out")
+        inputs = [*data.inputs, *(file for subject in loaded for file in files_of(subject))]
+        refuse_overwriting(
+            [out / name for name in (FIGURES, REPORT, HARD, REPLIES)], inputs, "--out"
+        )
         make_folder(out, "Choose another --out.")
         source, scenes_by = scene_source(models, settings.scenes, data)
         total = len(data.audited.records)
@@ -163,13 +176,13 @@ def audit(
     summary, notes = summarize(findings), data.notes + frames.notes
     if failures:
         summary += f" Some requests failed; {len(records):,} of {total:,} questions are audited."
-    sources = {name: describe(own) for name, own in subjects.items()}
+    sources = {name: describe(subject) for name, subject in subjects.items()}
     document = {
         "format_version": FORMAT_VERSION,
         "mmvqa": __version__,
         "data_root": str(root) if (root := settings.data_root or settings.videos) else None,
         "split": data.label,
-        "checkpoints": {name: own for name, own in sources.items() if "method" in own},
+        "checkpoints": {name: found for name, found in sources.items() if "method" in found},
         "sources": sources,
         "scenes_by": scenes_by,
         "failures": failures,
@@ -182,4 +195,5 @@ def audit(
     _write_hard(out / HARD, records, set(figures.hard))
     write_json(out / FIGURES, document, allow_nan=False)
     write_report(out / REPORT, document, frames)
-    return Outcome(summary, findings, notes)
+    has_errors = any(p.error for found in answers.values() for p in found.predictions)
+    return Outcome(summary, findings, notes, bool(failures) or has_errors)

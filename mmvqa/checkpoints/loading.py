@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from mmengine import ConfigDict
+from mmengine import Config, ConfigDict
 from mmengine.dataset import Compose
 
 from mmvqa.checkpoints.budget import TensorBudget
@@ -21,6 +21,7 @@ from mmvqa.config import pretrained
 from mmvqa.config.checks import check_values
 from mmvqa.config.inputs import model_files
 from mmvqa.config.loading import load_config, shipped_configs
+from mmvqa.config.model_options import ModelOptions, set_options
 from mmvqa.config.pipelines import deterministic, with_feature_source
 from mmvqa.config.splits import datasets_of, innermost
 from mmvqa.devices import usable_device
@@ -28,10 +29,12 @@ from mmvqa.errors import UserError, explained
 from mmvqa.features.extraction import ExtractedFeatures, video_source
 from mmvqa.features.sources import VideoSource
 from mmvqa.models.encoders import HFImageExtractor
-from mmvqa.models.pretrained import ZeroShot
+from mmvqa.models.pretrained import Reader, ZeroShot
+from mmvqa.models.pretrained.function import Function, name_of
+from mmvqa.models.pretrained.reader import reader_of
 from mmvqa.registry import MODELS, building
 
-Source = str | Path | Checkpoint
+Source = str | Path | Checkpoint | Function
 _WEIGHTS = (".pth", ".pt", ".ckpt")
 
 
@@ -57,9 +60,10 @@ class LoadedModel:
         name: Where it came from.
         model: In eval mode, with every weight loaded.
         config: Its ``model``, ``features`` and ``dataset``, which are safe to build, and the
-            ``splits`` that it was trained with, which are not vetted.
-        by_name: Whether it came as a Hugging Face name or folder, which names no dataset.
+            ``splits`` that it was trained with, which are not validated.
+        by_name: Whether it came with no config, and so names no dataset.
         training_videos: The videos that a checkpoint says it was trained on.
+        options_taken: Which of the ``ModelOptions`` that it was loaded with suit it.
     """
 
     name: str
@@ -67,6 +71,16 @@ class LoadedModel:
     config: dict[str, Any]
     by_name: bool = False
     training_videos: Known = field(default_factory=set)
+    options_taken: set[str] = field(default_factory=set)
+
+    @property
+    def reader(self) -> Reader | None:
+        """What writes its answers, if anything does."""
+        return reader_of(self.model)
+
+    @property
+    def is_zero_shot(self) -> bool:
+        return isinstance(self.model, ZeroShot)
 
     @property
     def feature_files(self) -> Sequence[str]:
@@ -82,14 +96,24 @@ class LoadedModel:
     @property
     def hub_models(self) -> dict[str, dict[str, Any]]:
         """The name and the revision of each part of a model that needs no training."""
-        return (
-            pretrained.hub_models(self.config["model"]) if isinstance(self.model, ZeroShot) else {}
-        )
+        return pretrained.hub_models(self.config["model"])
 
     @property
     def takes_options(self) -> bool | None:
         """Whether questions must have options, or must not. None if either will do."""
-        return None if self.hub_models else self.model.head.reads_options
+        if self.is_zero_shot or (self.reader and self.reader.choice == "letter"):
+            return None
+        return self.model.head.reads_options
+
+    def describe(self) -> dict[str, Any]:
+        """Return its ``kind``, the ``path`` or name that it came by, and what else tells it."""
+        if self.reader and (described := self.reader.describe()):
+            return described
+        method = self.config["model"]["type"].removeprefix("mmvqa.")
+        found: dict[str, Any] = {"kind": "checkpoint", "path": self.name, "method": method}
+        if self.is_zero_shot:
+            found |= {"kind": "pretrained", "pretrained": self.hub_models}
+        return found
 
     def use_features(self, files: Sequence[str | Path]) -> None:
         """Read these precomputed features, in place of what it was trained on."""
@@ -103,7 +127,7 @@ class LoadedModel:
             features, steps = self.config["features"], innermost(self.config["dataset"])["pipeline"]
             source = video_source(features, self.model.data_preprocessor.device)
             source.widths = self.config["model"].get("video_channels", [])
-            if isinstance(source, ExtractedFeatures) and not self.hub_models:
+            if isinstance(source, ExtractedFeatures) and not self.is_zero_shot:
                 keys = [key for step in steps for key in step.get("cache_keys", ())]
                 _check_extractors(source, features["weights_hashes"], keys)
             return Compose(with_feature_source(deterministic(steps), source=source)), source
@@ -127,7 +151,9 @@ def _check_extractors(source: ExtractedFeatures, hashes: list[str], keys: list[s
 
 
 def _kind(source: Source) -> str:
-    """Tell a ``"checkpoint"`` from a ``"config"``, and from a Hugging Face ``"name"`` or folder."""
+    """Tell a ``"checkpoint"`` from a ``"config"``, and from a ``"name"`` with neither."""
+    if callable(source):
+        return "name"
     name, suffix = str(source), Path(str(source)).suffix
     if isinstance(source, Checkpoint) or (os.path.isfile(name) and suffix != ".py"):  # noqa: PTH113
         return "checkpoint"
@@ -138,52 +164,71 @@ def _kind(source: Source) -> str:
             raise UserError(f"{name} is a folder without a Hugging Face model. Name a checkpoint.")
         return "name"
     on_hub = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@\S+)?", name) and suffix not in _WEIGHTS
-    return "name" if on_hub else "checkpoint"
+    return "name" if on_hub or pretrained.is_reader(name) else "checkpoint"
+
+
+def is_name(source: str, options: ModelOptions) -> bool:
+    """Say whether a text names a model that is neither a checkpoint nor a config."""
+    if options.endpoint is None:
+        return _kind(source) == "name"
+    # A server's names can be anything, such as the file that llama.cpp has loaded.
+    is_ours = os.path.isfile(source) or source.endswith((".pth", ".py"))  # noqa: PTH113
+    return source.endswith(".gguf") or not (is_ours or source in shipped_configs())
+
+
+def zero_shot_config(cfg: Config) -> dict[str, Any]:
+    """Return the ``config`` of a ``LoadedModel`` that needs no training."""
+    config = {"model": cfg.model, "features": cfg.get("features"), "splits": datasets_of(cfg)}
+    return config | {"dataset": cfg.test_dataloader.dataset}
+
+
+def _load_zero_shot(
+    source: Source, by_name: bool, place: torch.device, options: ModelOptions, label: str | None
+) -> LoadedModel:
+    name = name_of(source) if callable(source) else str(source)
+    cfg = load_config(pretrained.BY_NAME if by_name else name)
+    if not pretrained.is_zero_shot(cfg):
+        raise UserError(f"{name} must be trained first. Give the checkpoint of its run.")
+    reader = source if callable(source) else name
+    taken = pretrained.configure(cfg, options, reader if by_name else None)
+    if callable(source):
+        cfg.model.reader.name = label
+    check_values(cfg)
+    pretrained.complete(cfg, place)
+    with building(), explained("The config's model"):
+        model = MODELS.build(cfg.model).to(place).eval()
+    return LoadedModel(name, model, zero_shot_config(cfg), by_name, options_taken=taken)
 
 
 def load_model(
     source: Source,
     device: str | torch.device | None = None,
-    evidence: bool | str = True,
-    dtype: str | None = None,
+    options: ModelOptions | None = None,
+    label: str | None = None,
 ) -> LoadedModel:
     """Build a model. No code from a checkpoint or from a Hugging Face model is run.
 
     Args:
-        source: A checkpoint, a config that needs no training, or a Hugging Face name or folder.
+        source: A checkpoint, a config that needs no training, a Hugging Face name or folder, a
+            registered reader's name, or a function. With an endpoint, a name on that server.
         device: Where to put the model. By default the GPU, if there is one.
-        evidence: For a pretrained model: whether to look for evidence, or the model to look with.
-        dtype: For a pretrained model: its precision. By default bfloat16, if the device has it.
+        options: How to ask it. Those that do not suit it are left out.
+        label: What messages call a function.
 
     Raises:
         UserError: If the file is damaged, or names anything but registered components.
     """
-    place = usable_device(device)
-    if (kind := _kind(source)) != "checkpoint":
-        cfg = load_config(str(source)) if kind == "config" else pretrained.config_for(str(source))
-        if not pretrained.is_zero_shot(cfg):
-            raise UserError(f"{source} must be trained first. Give the checkpoint of its run.")
-        pretrained.set_options(cfg, evidence, dtype)
-        check_values(cfg)
-        pretrained.complete(cfg, place)
-        config = {"model": cfg.model, "features": cfg.get("features"), "splits": datasets_of(cfg)}
-        config["dataset"] = cfg.test_dataloader.dataset
-        with building(), explained("The config's model"):
-            model = MODELS.build(cfg.model)
-        return LoadedModel(str(source), model.to(place).eval(), config, kind == "name")
+    place, options = usable_device(device), options or ModelOptions()
+    if (kind := "name" if options.endpoint else _kind(source)) != "checkpoint":
+        return _load_zero_shot(source, kind == "name", place, options, label)
+    assert not callable(source)
     checkpoint = read_checkpoint(source)
     config = saved_config(checkpoint)
     validate_config(config, checkpoint)
     with _building("model", checkpoint.path):
+        taken = set_options(config, [], options, False)
         with TensorBudget(checkpoint["state_dict"], checkpoint.path):
             model = MODELS.build(ConfigDict(config["model"]))
         load_weights(model, checkpoint["state_dict"], checkpoint.path)
     videos = recorded_videos(checkpoint)
-    return LoadedModel(checkpoint.path, model.to(place).eval(), config, training_videos=videos)
-
-
-def refuse_unused_options(
-    models: Sequence[LoadedModel], evidence: bool | str, dtype: object
-) -> None:
-    if (evidence is not True or dtype) and not any(model.hub_models for model in models):
-        raise UserError(pretrained.FOR_PRETRAINED)
+    return LoadedModel(checkpoint.path, model.to(place).eval(), config, False, videos, taken)

@@ -27,6 +27,7 @@ from mmvqa.models.encoders import (
     MMPretrainExtractor,
 )
 from mmvqa.models.methods import ERM
+from mmvqa.models.pretrained import ServerReader
 from mmvqa.models.pretrained.hub import HubModel
 from mmvqa.registry import DATASETS, MODELS, TRANSFORMS
 
@@ -146,6 +147,8 @@ def _check(value: Any, registry: Registry, place: str, outer_scope: str = "mmvqa
         if isinstance(component, type):
             if issubclass(component, HFTextEncoder):
                 _check_text_encoder(settings, component, inner)
+            elif issubclass(component, ServerReader):
+                raise UserError(f"{inner} names a server, which would be sent your key.")
             elif issubclass(component, HubModel) and "processor" in settings:
                 raise UserError(f"{inner}.processor could tell transformers what to fetch.")
             elif issubclass(component, MMActionExtractor | MMPretrainExtractor):

@@ -7,14 +7,14 @@ import signal
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
-from mmvqa.cli.endpoint_flags import add_endpoint_flags, endpoint_from
-from mmvqa.cli.model_flags import add_model_arguments, inferencer_from
+from mmvqa.cli.model_flags import FAILED, add_model_arguments, add_strict_flag, inferencer_from
 from mmvqa.cli.terminal import plain_warnings, warn
 from mmvqa.errors import UserError
 from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided, reads_whole_video
+from mmvqa.io.replies.shown import shown_answer
 from mmvqa.messages import printable
 
 if TYPE_CHECKING:
@@ -39,40 +39,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object per question")
     parser.add_argument("--show-dir", metavar="DIR", help="write each evidence picture here")
+    add_strict_flag(parser)
     add = parser.add_argument_group("a table, in place of the video and the questions").add_argument
     add("--table", type=Path, metavar="FILE", help="with a video and a question in each row")
     add("--videos", type=Path, metavar="DIR", help="their folder (default: the table's)")
     add(
         "--out", type=Path, metavar="FILE", help=".xlsx or .csv keeps the columns; .jsonl is a dump"
     )
-    add_endpoint_flags(parser)
     add_annotation_flags(parser)
-
-
-def _inferencer(args: argparse.Namespace, show_progress: bool = True) -> Any:
-    if (endpoint := endpoint_from(args)) is None:
-        return inferencer_from(args, show_progress)
-    if args.features or args.device or args.dtype or args.show_dir or type(args.evidence) is str:
-        raise UserError(
-            "A model on a server takes no --features, --device, --dtype, --evidence-model or "
-            "--show-dir."
-        )
-    from mmvqa.inference.replying import FRAMES
-    from mmvqa.inference.served import ServedInferencer
-
-    frames = FRAMES if args.frames is None else args.frames
-    return ServedInferencer(args.checkpoint, endpoint, frames)
 
 
 def _summary(question: str, prediction: Prediction, picture: Path | None) -> "Table":
     from rich.table import Column, Table
     from rich.text import Text
 
-    best, *others = [
+    others = [
         f"{printable(entry['answer'])} ({entry['confidence']:.1%})"
-        for entry in prediction.top or ()
-    ] or [printable(prediction.prediction or "", 1000)]
+        for entry in (prediction.top or ())[1:]
+    ]
+    best = "\n".join(printable(line, 10_000) for line in shown_answer(prediction).splitlines())
+    if prediction.confidence is not None:
+        best += f" ({prediction.confidence:.1%})"
     rows = {"Question": printable(question, 1000), "Answer": best, "Others": ", ".join(others)}
+    rows["Failed"] = printable(prediction.error or "", 1000)
     if reads_whole_video(prediction):
         rows["Evidence"] = "No moment stands out, so the answer comes from the whole video"
         if prediction.span is not None:
@@ -111,24 +100,27 @@ def _answer_table(args: argparse.Namespace) -> int:
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with plain_warnings():
-            job.run(_inferencer(args, show_progress=False))
+            job.run(inferencer_from(args, show_progress=False))
     except KeyboardInterrupt:
         warn("Stopped. The same command goes on from here.")
         status = 128 + signal.SIGINT
     finally:
         signal.signal(signal.SIGTERM, usual)
-    reasons = list(dict.fromkeys(job.errors.values()))
-    if not job.answers and not status:
+    reasons = list(dict.fromkeys(errors := job.errors))
+    if not job.has_answers and not status:
         raise UserError(f"No row could be answered. {reasons[0]}")
     for reason in reasons[:10]:
         warn(reason)
-    done = f"{len(job.answers):,} of {len(job.records):,}"
-    failed = f", and {len(job.errors):,} failed" * bool(reasons)
-    print(f"Answered {done} rows{failed}: {printable(args.out, 1000)}")
-    return status
+    done = f"{len(job.found) - len(errors):,} of {len(job.records):,}"
+    failed, out = f", and {len(errors):,} failed" * bool(errors), printable(args.out, 1000)
+    print(
+        f"Answered {done} rows{failed}"
+        + (f": {out}" if job.is_written else f". {out} is as it was.")
+    )
+    return status or (FAILED if args.strict and errors else 0)
 
 
-def run(args: argparse.Namespace) -> int | None:
+def run(args: argparse.Namespace) -> int:
     if args.table is not None:
         return _answer_table(args)
     if not args.questions or args.videos or args.out:
@@ -144,14 +136,19 @@ def run(args: argparse.Namespace) -> int | None:
 
     # Libraries log to the standard output, which is for the answers alone.
     with plain_warnings(), redirect_stdout(sys.stderr):
-        ask, pictures = _inferencer(args), {"out_dir": args.show_dir} if args.show_dir else {}
-        results = ask(args.video, args.questions, args.options, window=args.window, **pictures)
-    console = Console()
-    for number, fields in enumerate(results["predictions"]):
+        ask = inferencer_from(args)
+        asked = args.video, args.questions, args.options
+        results = ask(*asked, window=args.window, out_dir=args.show_dir)["predictions"]
+    console, predictions = Console(), [Prediction(**fields) for fields in results]
+    for number, prediction in enumerate(predictions):
         if args.json:
-            print(json.dumps(fields))
+            print(json.dumps(results[number]))
             continue
         picture = picture_path(args.show_dir, number) if args.show_dir else None
         console.line(min(number, 1))
-        console.print(_summary(args.questions[number], Prediction(**fields), picture))
-    return None
+        console.print(_summary(args.questions[number], prediction, picture))
+    failed = [prediction for prediction in predictions if prediction.error]
+    for prediction in failed:
+        if not (prediction.has_answer or prediction.reply):
+            raise UserError(prediction.error)
+    return FAILED if args.strict and failed else 0

@@ -10,9 +10,7 @@ from mmvqa.cli.annotation_flags import (
     annotation_settings,
     prediction_settings,
 )
-from mmvqa.cli.endpoint_flags import add_endpoint_flags, endpoint_from
-from mmvqa.cli.imports import add_imports_argument, import_modules
-from mmvqa.cli.model_flags import MODEL, add_pretrained_arguments
+from mmvqa.cli.model_flags import FAILED, MODEL, add_model_flags, add_strict_flag, options_from
 from mmvqa.cli.terminal import plain_warnings
 from mmvqa.errors import UserError
 from mmvqa.messages import printable
@@ -61,9 +59,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="precomputed features, of the training split too",
     )
-    add_imports_argument(parser)
-    add_pretrained_arguments(parser)
-    add_endpoint_flags(parser)
+    add_strict_flag(parser)
+    add_model_flags(parser)
     add_prediction_flags(parser)
     add_annotation_flags(parser)
 
@@ -91,21 +88,23 @@ def print_outcome(outcome: "Outcome", brief: bool = False) -> None:
     Console().print(Text(printable(outcome.summary, 2000), "bold"), table, sep="\n")
 
 
-def run(args: argparse.Namespace) -> None:
-    from mmvqa.audit.probing.models import PredictionsFile, Served, on_server
+def run(args: argparse.Namespace) -> int:
+    from mmvqa.audit.probing.models import PredictionsFile
     from mmvqa.audit.run import FIGURES, HARD, REPORT, Settings, audit
+    from mmvqa.checkpoints.loading import is_name
 
-    import_modules(args.imports)
-    endpoint = endpoint_from(args)
-    unique = {Path(model).resolve(): model for model in args.checkpoints}
-    given = [on_server(model, endpoint) for model in unique.values()]
-    if endpoint and not any(isinstance(own, Served) for own in given):
+    options = options_from(args)
+    given = list({Path(model).resolve(): model for model in args.checkpoints}.values())
+    if options.endpoint and not any(is_name(model, options) for model in given):
         raise UserError("--endpoint needs the name of a model on that server.")
     given += map(PredictionsFile, {p.resolve(): p for p in args.predictions or ()}.values())
-    names = "ann videos train_ann data_root split limit scenes frames features evidence dtype"
+    names = "ann videos train_ann data_root split limit scenes features"
     flags = {name: value for name in names.split() if (value := getattr(args, name)) is not None}
     settings = Settings(
-        **flags, ann_options=annotation_settings(args), prediction_options=prediction_settings(args)
+        **flags,
+        options=options,
+        ann_options=annotation_settings(args),
+        prediction_options=prediction_settings(args),
     )
     with plain_warnings():
         outcome = audit(given, args.out, settings)
@@ -114,3 +113,4 @@ def run(args: argparse.Namespace) -> None:
     for label, name in (("Report", REPORT), ("Figures", FIGURES), ("Hard questions", HARD)):
         if (args.out / name).exists():
             print(f"{label + ':':<16}{printable(args.out / name, 1000)}")
+    return FAILED if args.strict and outcome.has_failures else 0

@@ -1,23 +1,53 @@
-"""What the commands that ask a model share."""
+"""The flags that every command shares which takes a model."""
 
 import argparse
+import json
 import sys
-from typing import TYPE_CHECKING
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
 
 from mmvqa.cli.imports import add_imports_argument, import_modules
+from mmvqa.errors import UserError
 from mmvqa.messages import printable
 
 if TYPE_CHECKING:
     from mmvqa.apis import VideoQAInferencer
+    from mmvqa.config.model_options import ModelOptions
 
 MODEL = (
-    "a Hugging Face name or folder, such as Salesforce/blip-vqa-base; a zeroshot_* config; or a "
-    ".pth file that training left"
+    "a Hugging Face name or folder, such as Salesforce/blip-vqa-base; a zeroshot_* config; a .pth "
+    "file that training left; a registered reader; or a name on the --endpoint"
 )
+FAILED = 3
+"""The exit status of a run with ``--strict`` in which a question got no whole answer."""
 
 
-def add_pretrained_arguments(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("pretrained models")
+def _json_object(text: str) -> dict[str, Any]:
+    try:
+        return {**json.loads(text)}
+    except (TypeError, ValueError):
+        raise argparse.ArgumentTypeError('write an object, such as {"seed": 0}') from None
+
+
+def _add_server_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "an OpenAI-compatible server", "Its key, if it needs one, is read from OPENAI_API_KEY."
+    ).add_argument
+    add("--endpoint", metavar="URL", help="such as http://127.0.0.1:8000/v1. MODEL is a name there")
+    add("--timeout", type=float, metavar="SECONDS", help="for each whole try (default: 120)")
+    add("--retries", type=int, metavar="N", help="the further tries of a request (default: 4)")
+    add("--parallel", type=int, metavar="N", help="the requests open at once (default: 4)")
+    add(
+        "--request-options",
+        type=_json_object,
+        metavar="JSON",
+        help='more fields, on top of {"temperature": 0, "max_tokens": 64}; null removes one',
+    )
+
+
+def add_model_flags(parser: argparse.ArgumentParser) -> None:
+    add_imports_argument(parser)
+    group = parser.add_argument_group("how a model is asked")
     add = group.add_mutually_exclusive_group().add_argument
     add("--no-evidence", action="store_false", dest="evidence", help="answer from the whole video")
     add(
@@ -26,9 +56,29 @@ def add_pretrained_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="the image-text model that finds the evidence (default: SigLIP)",
     )
-    group.add_argument(
+    add = group.add_argument
+    add(
         "--dtype", choices=["float32", "bfloat16"], help="(default: bfloat16, if the device has it)"
     )
+    add(
+        "--choice",
+        choices=["letter", "likelihood"],
+        help="show the options and read the reply, or score each as the reply (default: "
+        "likelihood, if the model can score)",
+    )
+    add("--frames", type=int, metavar="N", help="the most it sees (default: 4; 8 on a server)")
+    add(
+        "--prompt",
+        metavar="TEXT",
+        help="a template with {question}, or an instruction to follow the question",
+    )
+    add("--max-new-tokens", type=int, metavar="N", help="the most that a reply may have")
+    _add_server_flags(parser)
+
+
+def add_strict_flag(parser: argparse.ArgumentParser) -> None:
+    meaning = f"exit with status {FAILED} if a question gets no whole answer"
+    parser.add_argument("--strict", action="store_true", help=meaning)
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,20 +90,35 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         help="precomputed features, as HDF5 files or folders of .npy files; a video is then an id",
     )
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: the GPU, if any)")
-    add_imports_argument(parser)
-    add_pretrained_arguments(parser)
+    add_model_flags(parser)
+
+
+def options_from(args: argparse.Namespace) -> "ModelOptions":
+    """Return the flags' options, once the user's own components are registered."""
+    from mmvqa.config.model_options import Endpoint, ModelOptions
+
+    import_modules(args.imports)
+    server = {name: getattr(args, name) for name in ("timeout", "retries", "parallel")}
+    server["options"] = args.request_options
+    server = {name: value for name, value in server.items() if value is not None}
+    if server and args.endpoint is None:
+        raise UserError("--timeout, --retries, --parallel and --request-options need --endpoint.")
+    flags = {f.name: getattr(args, f.name) for f in fields(ModelOptions) if f.name in args}
+    flags["endpoint"] = None if args.endpoint is None else Endpoint(args.endpoint, **server)
+    return ModelOptions(**flags)
 
 
 def inferencer_from(args: argparse.Namespace, show_progress: bool = True) -> "VideoQAInferencer":
     from mmvqa.apis import VideoQAInferencer
+    from mmvqa.checkpoints.loading import load_model
 
-    import_modules(args.imports)
-    flags = {name: getattr(args, name) for name in ("features", "device", "evidence", "dtype")}
-    ask = VideoQAInferencer(args.checkpoint, show_progress=show_progress, **flags)
+    loaded = load_model(args.checkpoint, args.device, options := options_from(args))
+    options.require(loaded.options_taken)
+    ask = VideoQAInferencer(loaded, features=args.features, show_progress=show_progress)
     if used := [
         f"{part['name']}@{part['revision']}" if part["revision"] else part["name"]
-        for part in ask.loaded.hub_models.values()
+        for part in loaded.hub_models.values()
     ]:
-        dtype = ask.loaded.config["model"]["dtype"]
+        dtype = loaded.config["model"]["dtype"]
         print(printable(f"Using {' and '.join(used)}, in {dtype}.", 2000), file=sys.stderr)
     return ask

@@ -1,16 +1,24 @@
-"""Score a checkpoint, or a pretrained model."""
+"""Score a checkpoint, or a model that needs no training."""
 
 import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
-from mmvqa.cli.model_flags import add_pretrained_arguments
+from mmvqa.cli.model_flags import FAILED, add_model_flags, add_strict_flag, options_from
 from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
 from mmvqa.cli.terminal import plain_warnings
+
+if TYPE_CHECKING:
+    from mmengine import Config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
-    checkpoint = "a .pth file that training left; a zeroshot_* config takes none"
+    checkpoint = (
+        "a .pth file that training left. A zeroshot_* config takes none, or another model's name "
+        "in place of its own. With --ann, that name needs no config"
+    )
     # Not nargs="?", which would take it as absent if a flag stood before it.
     parser.add_argument("checkpoint", help=checkpoint).required = False
     add_run_arguments(parser)
@@ -20,23 +28,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dump", metavar="FILE", help="write every prediction here: .jsonl, .csv or .xlsx"
     )
     parser.add_argument("--show-dir", metavar="DIR", help="write every evidence picture here")
-    add_pretrained_arguments(parser)
+    add_strict_flag(parser)
+    add_model_flags(parser)
     add_annotation_flags(parser)
 
 
-def run(args: argparse.Namespace) -> None:
-    cfg = config_from(args)
+def _config_and_checkpoint(args: argparse.Namespace) -> tuple["Config", str | None]:
+    from mmvqa.checkpoints.loading import is_name
+    from mmvqa.config.pretrained import BY_NAME, configure, is_zero_shot
 
+    options, given, stem = options_from(args), args.checkpoint, f"{Path(args.config).stem}_"
+    if given is None and not Path(args.config).is_file() and is_name(args.config, options):
+        given, args.config, stem = args.config, BY_NAME, ""
+        args.data_root = args.data_root or (args.ann and Path(args.ann).parent)
+    cfg = config_from(args)
+    name = given if given and is_zero_shot(cfg) and is_name(given, options) else None
+    if name and not args.work_dir:  # It must not replace the scores of the config's own model.
+        cfg.work_dir = str(Path("work_dirs", stem + Path(name).name))
+    options.require(configure(cfg, options, name))
+    return cfg, None if name else given
+
+
+def run(args: argparse.Namespace) -> int:
     from mmengine.dist import is_main_process
     from rich.console import Console
 
     from mmvqa.apis import test
-    from mmvqa.config.pretrained import set_options
     from mmvqa.evaluation.table import metrics_table
 
-    set_options(cfg, args.evidence, args.dtype)
+    cfg, checkpoint = _config_and_checkpoint(args)
     flags = {name: getattr(args, name) for name in ("split", "ann", "dump", "show_dir")}
     with plain_warnings():
-        metrics = test(cfg, args.checkpoint, ann_options=annotation_settings(args), **flags)
+        metrics = test(cfg, checkpoint, ann_options=annotation_settings(args), **flags)
     if is_main_process():
         Console().print(metrics_table(metrics))
+    failed = any(name.rpartition("/")[2] == "failed" for name in metrics)
+    return FAILED if args.strict and failed else 0

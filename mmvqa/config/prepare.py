@@ -93,12 +93,17 @@ def _without_videos(train: Split, bad: Faults) -> list[Record]:
     return kept
 
 
+def _shows_options(cfg: Config) -> bool:
+    """Say whether a fine-tuned model is shown the options, and so writes its answer."""
+    return (cfg.model.get("backbone") or {}).get("choice") == "letter"
+
+
 def fit_parts(cfg: Config, records: Sequence[Record]) -> None:
     """Give the head and the text encoder what they derive from the training questions."""
     if unanswered := [record.id for record in records if record.answer is None]:
         raise UserError(f"These training questions have no answer:\n{listing(unanswered)}")
     if cfg.model.head.type == "auto":
-        has_options = any(record.options for record in records)
+        has_options = any(record.options for record in records) and not _shows_options(cfg)
         cfg.model.head.type = f"mmvqa.{_HEADS[is_tuned(cfg.model)][has_options]}"
         if cfg.model.head.type == "mmvqa.OpenEndedHead":
             cfg.model.head.setdefault("merge_answers", True)
@@ -109,6 +114,8 @@ def fit_parts(cfg: Config, records: Sequence[Record]) -> None:
 
 def _warn_of_unread_options(cfg: Config, records: Sequence[Record]) -> None:
     head, count = cfg.model.get("head"), sum(bool(record.options) for record in records)
+    if _shows_options(cfg):
+        return
     if head and count and not getattr(component(head), "reads_options", True):
         warnings.warn(
             f"{count:,} questions are multiple-choice, and this open-ended model does not read "

@@ -1,62 +1,89 @@
 """The config of a model that needs no training."""
 
 from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
 import torch
 from mmengine import Config
 
-from mmvqa.config.loading import load_config
+from mmvqa.config.model_options import ModelOptions, hub_name, set_options
 from mmvqa.config.splits import dataset_configs
 from mmvqa.config.toolboxes import full_name
 from mmvqa.devices import best_dtype
 from mmvqa.errors import UserError
-from mmvqa.models.pretrained import ZeroShot
-from mmvqa.models.pretrained.hub import DTYPES, hub_config, pinned_revision
-from mmvqa.registry import MODELS, building
+from mmvqa.models.pretrained import Reader, ZeroShot
+from mmvqa.models.pretrained.function import Function
+from mmvqa.models.pretrained.hub import DTYPES, class_of, hub_config, is_hub_model, pinned_revision
+from mmvqa.registry import MODELS
 
-FOR_PRETRAINED = "--no-evidence, --evidence-model and --dtype are for pretrained models only."
+BY_NAME = "zeroshot_smolvlm_custom"
+"""The config of a model that comes with none, and takes the place of this one's reader."""
+
 _PARTS = ("reader", "evidence")
+_PIXELS_PER_FRAME = 1280 * 720
 
 
 def is_zero_shot(cfg: Config) -> bool:
-    if not (name := (cfg.get("model") or {}).get("type")):
+    if not (cfg.get("model") or {}).get("type"):
         raise UserError(f"The config {cfg.filename or ''} has no model.type.")
-    with building():
-        kind = MODELS.get(name) if isinstance(name, str) else name
-    return isinstance(kind, type) and issubclass(kind, ZeroShot)
+    return issubclass(class_of(cfg.model), ZeroShot)
 
 
-def _named(source: str) -> dict[str, str | None]:
-    """Read a folder, a hub name, or one with ``@revision``."""
-    name, _, revision = (source, "", "") if Path(source).is_dir() else source.partition("@")
-    return {"name": name, "revision": revision or None}
+def is_reader(name: str) -> bool:
+    """Say whether a name is that of a registered reader."""
+    kind = MODELS.module_dict.get(name.removeprefix("mmvqa."))
+    return isinstance(kind, type) and issubclass(kind, Reader)
 
 
-def config_for(source: str) -> Config:
-    """Return the config that asks a Hugging Face model, by its family."""
+def _steps(cfg: Config) -> list[dict[str, Any]]:
+    return [step for _, dataset in dataset_configs(cfg) for step in dataset.get("pipeline") or ()]
+
+
+def _use_hub_model(model: dict[str, Any], source: str) -> None:
+    """Choose the reader of a Hugging Face model, by its family."""
     from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
-    cfg, named = load_config("zeroshot_smolvlm_custom"), _named(source)
-    cfg.model.reader.update(named)
-    _pin(cfg.model)
-    own = hub_config(cfg.model.reader.name, cfg.model.reader.revision)
-    if "BlipForQuestionAnswering" in (own.architectures or ()):
-        cfg.model.reader.type = "mmvqa.BLIPVQA"
-    elif (
-        own.model_type == "blip" or own.model_type not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
-    ):
+    model["reader"] = {"type": "mmvqa.ChatVLM", **hub_name(source)}
+    _pin(model)
+    found = hub_config(model["reader"]["name"], model["reader"]["revision"])
+    family = found.model_type
+    if "BlipForQuestionAnswering" in (found.architectures or ()):
+        model["reader"]["type"] = "mmvqa.BLIPVQA"
+    elif family == "blip" or family not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
         raise UserError(
-            f"{source} is a {(own.architectures or [own.model_type])[0]}, which mmvqa cannot ask. "
+            f"{source} is a {(found.architectures or [family])[0]}, which mmvqa cannot ask. "
             "It takes BLIP-VQA, such as Salesforce/blip-vqa-base, and chat models that read "
             "images, such as HuggingFaceTB/SmolVLM2-256M-Video-Instruct."
         )
-    return cfg
+
+
+def configure(cfg: Config, options: ModelOptions, source: str | Function | None = None) -> set[str]:
+    """Set the options, and return those that suit the config's model.
+
+    A ``source`` takes the place of the config's reader. It is a function, a name on the options'
+    server, a registered reader, or a Hugging Face name or folder.
+    """
+    frames, plain = options.frames or options.default_frames, None
+    if callable(source):
+        plain = {"type": "mmvqa.FunctionReader", "function": source, "num_frames": frames}
+    elif source and options.endpoint:
+        server = asdict(options.endpoint)
+        plain = {"type": "mmvqa.ServerReader", "model": source, "endpoint": server}
+    elif source and is_reader(source):
+        cfg.model.reader = {"type": source}
+    elif source:
+        _use_hub_model(cfg.model, source)
+    if plain:  # It gets evenly spaced frames, large enough for any model.
+        cfg.model.reader, cfg.model.evidence, cfg.model.num_frames = plain, None, frames
+        for step in _steps(cfg):
+            if full_name(step) == "mmvqa.DecodeFrames":
+                step["max_pixels"] = frames * _PIXELS_PER_FRAME
+    return set_options(cfg, _steps(cfg), options, plain is not None)
 
 
 def _pin(model: Mapping[str, Any], parts: tuple[str, ...] = _PARTS[:1]) -> None:
-    for part in filter(model.get, parts):
+    for part in (part for part in parts if is_hub_model(model.get(part))):
         try:
             model[part]["revision"] = pinned_revision(
                 model[part]["name"], model[part].get("revision")
@@ -68,18 +95,6 @@ def _pin(model: Mapping[str, Any], parts: tuple[str, ...] = _PARTS[:1]) -> None:
                 f"{error}\nThe evidence comes from {model['evidence']['name']}, unless you give "
                 "--evidence-model with its folder, or --no-evidence."
             ) from error
-
-
-def set_options(cfg: Config, evidence: bool | str = True, dtype: str | None = None) -> None:
-    """Turn the evidence off, name its model, or set the precision."""
-    if (evidence is not True or dtype) and not is_zero_shot(cfg):
-        raise UserError(FOR_PRETRAINED)
-    if evidence is False:
-        cfg.model.evidence = None
-    elif evidence is not True:
-        cfg.model.evidence = {"type": "mmvqa.ImageTextMatcher", **_named(str(evidence))}
-    if dtype is not None:
-        cfg.model.dtype = dtype
 
 
 def complete(cfg: Config, device: torch.device) -> None:
@@ -94,13 +109,13 @@ def complete(cfg: Config, device: torch.device) -> None:
         raise UserError(f"The dtype must be {' or '.join(DTYPES)}, not {model.dtype!r}.")
     _pin(model, _PARTS)
     frames, matcher = model.get("num_frames", 4), model.get("evidence")
-    for _, dataset in dataset_configs(cfg):
-        for step in dataset.pipeline:
-            if full_name(step) == "mmvqa.SearchFrames":
-                step["matcher"] = matcher and {"dtype": model.dtype, **matcher}
-                step["num_frames"] = max(step["num_frames"], frames) if matcher else frames
+    for step in _steps(cfg):
+        if full_name(step) == "mmvqa.SearchFrames":
+            step["matcher"] = matcher and {"dtype": model.dtype, **matcher}
+            step["num_frames"] = max(step["num_frames"], frames) if matcher else frames
 
 
 def hub_models(model: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """Return the name and the revision of each pretrained part of a completed model."""
-    return {p: {k: model[p].get(k) for k in ("name", "revision")} for p in _PARTS if model.get(p)}
+    """Return the name and the revision of each Hugging Face part of a completed model."""
+    parts = (part for part in _PARTS if is_hub_model(model.get(part)))
+    return {part: {key: model[part].get(key) for key in ("name", "revision")} for part in parts}

@@ -6,9 +6,8 @@ from typing import Any
 from mmengine import Config
 
 from mmvqa.errors import UserError
-from mmvqa.models.pretrained.hub import pinned_revision
+from mmvqa.models.pretrained.hub import class_of, pinned_revision
 from mmvqa.models.tuning.backbone import TunedBackbone
-from mmvqa.registry import MODELS, building
 
 # Each part's stream of features, and its extractor.
 _STREAMS = {
@@ -19,10 +18,7 @@ _STREAMS = {
 
 def is_tuned(model: Mapping[str, Any]) -> bool:
     """Tell whether a model's backbone is a pretrained vision-language model."""
-    kind = (model.get("backbone") or {}).get("type")
-    with building():
-        kind = MODELS.get(kind) if isinstance(kind, str) else kind
-    return isinstance(kind, type) and issubclass(kind, TunedBackbone)
+    return issubclass(class_of(model.get("backbone")), TunedBackbone)
 
 
 def hub_parts(model: Mapping[str, Any]) -> dict[str, Any]:

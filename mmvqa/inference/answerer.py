@@ -26,12 +26,19 @@ class ModelInput:
     keep: Sequence[bool] | None = None
 
 
-class Answerer(Protocol):
-    def answer(self, inputs: Sequence[ModelInput]) -> Sequence[Prediction | None]:
-        """Return a prediction for each input, or None where a request failed.
+def briefly(answer: Prediction) -> Prediction:
+    """Return the answer alone, which takes far less room than a whole prediction."""
+    found = answer.id, answer.prediction, answer.prediction_index
+    return Prediction(*found, reply=answer.reply, error=answer.error)
 
-        One with ``clip_scores`` has chosen its evidence.
-        """
+
+class Answerer(Protocol):
+    def answer(self, inputs: Sequence[ModelInput]) -> Sequence[Prediction]:
+        """Return a prediction for each input. One with ``clip_scores`` has chosen its evidence."""
+
+    def answer_briefly(self, inputs: Sequence[ModelInput]) -> list[Prediction]:
+        """Do the same, for a caller that needs no confidence and no evidence."""
+        return list(map(briefly, self.answer(inputs)))
 
     def shortcut_guesses(self, inputs: Sequence[ModelInput]) -> dict[str, list[Prediction]]:
         """Return what the model's own shortcut experts guess from the ``"text"`` or ``"video"``."""
@@ -39,7 +46,8 @@ class Answerer(Protocol):
 
 
 def _batch(inputs: Sequence[ModelInput]) -> dict[str, Any]:
-    return {"inputs": [own.clips for own in inputs], "data_samples": [own.sample for own in inputs]}
+    clips, samples = [asked.clips for asked in inputs], [asked.sample for asked in inputs]
+    return {"inputs": clips, "data_samples": samples}
 
 
 @dataclass(frozen=True)
@@ -51,7 +59,7 @@ class ModelAnswerer(Answerer):
     @torch.no_grad()
     def answer(self, inputs: Sequence[ModelInput]) -> list[Prediction]:
         if inputs[0].keep is not None:
-            return self.model.predict_from(_batch(inputs), [own.keep for own in inputs])
+            return self.model.predict_from(_batch(inputs), [asked.keep for asked in inputs])
         return [sample.prediction for sample in self.model.test_step(_batch(inputs))]
 
     @torch.no_grad()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from mmvqa.errors import UserError
 from mmvqa.inference.answerer import ModelAnswerer, ModelInput
 from mmvqa.inference.inferencer import VideoQAInferencer
 from mmvqa.io.predictions import Prediction, chosen_clips
@@ -25,7 +26,7 @@ class Dependence:
     no_evidence: Prediction | None
 
     def _changes(self, other: Prediction) -> bool:
-        texts = {canonical_answer(own.prediction or "") for own in (self.answer, other)}
+        texts = {canonical_answer(found.prediction or "") for found in (self.answer, other)}
         return len(texts) > 1
 
     @property
@@ -65,7 +66,10 @@ def check_answer(ask: VideoQAInferencer, record: Record) -> Dependence:
     (sample,), (clips,) = batch["data_samples"], batch["inputs"]
 
     def answer_from(keep: list[bool] | None) -> Prediction:
-        return model.answer([ModelInput(sample, clips, keep)])[0]
+        (found,) = model.answer([ModelInput(sample, clips, keep)])
+        if found.error and not found.has_answer:
+            raise UserError(found.error)
+        return found
 
     answer = answer_from(None)
     rest = [not is_chosen for is_chosen in chosen_clips(answer) or ()]

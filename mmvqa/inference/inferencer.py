@@ -1,4 +1,4 @@
-"""Asking a trained model about a video."""
+"""Asking a model about a video."""
 
 import os
 import warnings
@@ -12,7 +12,8 @@ import torch
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.infer import BaseInferencer
 
-from mmvqa.checkpoints.loading import LoadedModel, Source, load_model, refuse_unused_options
+from mmvqa.checkpoints.loading import LoadedModel, Source, load_model
+from mmvqa.config.model_options import Endpoint, ModelOptions
 from mmvqa.errors import UserError
 from mmvqa.inference.questions import Options, Video, as_records, check_video
 from mmvqa.inference.text_notes import text_notes
@@ -20,6 +21,7 @@ from mmvqa.io.cache.videos import warn_of_flaws
 from mmvqa.io.files import file_stamp, make_folder, refuse_overwriting
 from mmvqa.io.records import Record, Span, rows_by_video
 from mmvqa.messages import printable
+from mmvqa.models.pretrained.reader import check_question
 from mmvqa.progress import progress
 from mmvqa.structures import VQADataSample
 from mmvqa.visualization.pictures import Illustrator, picture_path, pictures_in, save_picture
@@ -37,7 +39,8 @@ class VideoQAInferencer(BaseInferencer):
 
     Args:
         checkpoint: A file that training left, a ``zeroshot_*`` config, or a Hugging Face model's
-            name or folder.
+            name or folder. Or a registered ``Reader``'s name, a name on the ``endpoint``, or a
+            function ``(frames, question, options) -> str``.
         features: Precomputed features, as HDF5 files or folders of .npy files. A video is then
             named by its id.
         device: Where to run. By default the GPU, if there is one.
@@ -46,6 +49,11 @@ class VideoQAInferencer(BaseInferencer):
             image-text model to look with.
         dtype: For a pretrained model: ``"float32"`` or ``"bfloat16"``. By default the second, if
             the device has it.
+        choice: ``"letter"`` shows the options and reads the reply. ``"likelihood"`` scores each.
+        frames: The most frames that a model which writes its answers is given.
+        prompt: For a chat model or a server: a template with ``{question}``, or an instruction.
+        max_new_tokens: The most tokens that a reply may have.
+        endpoint: The address of an OpenAI-compatible server.
 
     Example:
         >>> ask = VideoQAInferencer("Salesforce/blip-vqa-base")
@@ -55,17 +63,26 @@ class VideoQAInferencer(BaseInferencer):
 
     def __init__(
         self,
-        checkpoint: Source,
+        checkpoint: Source | LoadedModel,
         *,
         features: str | Path | Sequence[str | Path] | None = None,
         device: str | torch.device | None = None,
         show_progress: bool = True,
         evidence: bool | str = True,
         dtype: str | None = None,
+        choice: str | None = None,
+        frames: int | None = None,
+        prompt: str | None = None,
+        max_new_tokens: int | None = None,
+        endpoint: str | None = None,
     ) -> None:
         # Not BaseInferencer's own, which executes a checkpoint's config and loads weights loosely.
-        loaded = self.loaded = load_model(checkpoint, device, evidence, dtype)
-        refuse_unused_options([loaded], evidence, dtype)
+        if not isinstance(loaded := checkpoint, LoadedModel):
+            server = None if endpoint is None else Endpoint(endpoint)
+            options = ModelOptions(evidence, dtype, choice, frames, prompt, max_new_tokens, server)
+            loaded = load_model(loaded, device, options)
+            options.require(loaded.options_taken)
+        self.loaded = loaded
         files = [features] if isinstance(features, str | os.PathLike) else features or ()
         self.model, self.show_progress = loaded.model, show_progress
         self._by_id = bool(files)
@@ -110,7 +127,7 @@ class VideoQAInferencer(BaseInferencer):
         """
         if batch_size < 1:
             raise UserError(f"batch_size must be at least 1, not {batch_size}.")
-        records = as_records(video, question, options, self.loaded.takes_options, window)
+        records = self.records(video, question, options, window)
         by_video = rows_by_video(records)
         for name in () if self._by_id else by_video:
             check_video(name)
@@ -133,6 +150,19 @@ class VideoQAInferencer(BaseInferencer):
             [pictures[place] for place in order] if return_vis else [],
             return_datasamples,
         )
+
+    def records(
+        self,
+        video: Video | Sequence[Video],
+        question: str | Sequence[str],
+        options: Options | None = None,
+        window: Span | None = None,
+    ) -> list[Record]:
+        """Return the questions of a call, or raise a UserError if the model cannot read one."""
+        records = as_records(video, question, options, self.loaded.takes_options, window)
+        for record in records:
+            check_question(self.loaded.reader, record)
+        return records
 
     def _warn_of_unread_text(self, records: Sequence[Record]) -> None:
         for note in (note for record in records for note in text_notes(self.model, record)):

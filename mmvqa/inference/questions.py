@@ -11,7 +11,8 @@ from mmvqa.errors import UserError
 from mmvqa.io.records import Record, Span
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
 from mmvqa.io.video.packets import video_codec
-from mmvqa.messages import printable, quoted
+from mmvqa.messages import listing, printable, quoted
+from mmvqa.models.pretrained.reader import Reader, check_question
 
 Video = str | int | os.PathLike[str]
 Options = Sequence[str] | Sequence[Sequence[str]]
@@ -70,6 +71,18 @@ def check_video(name: str) -> None:
     elif not os.path.isdir(name):  # noqa: PTH112
         fault = "is not a file" if os.path.exists(name) else "does not exist"  # noqa: PTH110
         raise UserError(f"The video {printable(name, 1000)} {fault}.")
+
+
+def check_questions(reader: Reader | None, records: Sequence[Record]) -> None:
+    """Refuse, before any is answered, all the questions that a model cannot read."""
+    faults = []
+    for record in records:
+        try:
+            check_question(reader, record)
+        except UserError as error:
+            faults.append(f"{printable(record.id)}: {error}")
+    if faults:
+        raise UserError(f"The model cannot read these questions:\n{listing(faults)}")
 
 
 def as_records(

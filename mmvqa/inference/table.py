@@ -1,15 +1,16 @@
 """A table of questions in, and the same table with its answers out."""
 
 import time
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmvqa.errors import UserError
 from mmvqa.io.annotations.reader import files_read, read_with_table
-from mmvqa.io.cache.store import digest
-from mmvqa.io.files import file_stamp, make_folder, refuse_overwriting
+from mmvqa.io.files import make_folder, refuse_overwriting
 from mmvqa.io.journal import Journal
 from mmvqa.io.predictions import Prediction, dump_row, reads_whole_video, write_dump
 from mmvqa.io.tables.writing import SUFFIXES, write_table
@@ -18,11 +19,10 @@ from mmvqa.progress import progress
 
 if TYPE_CHECKING:
     from mmvqa.inference.inferencer import VideoQAInferencer
-    from mmvqa.inference.served import ServedInferencer
-
-    Ask = VideoQAInferencer | ServedInferencer
+    from mmvqa.inference.store import AnswerStore
 
 _COLUMNS = ("prediction", "confidence", "evidence_start", "evidence_end", "note")
+_OF_A_REPLY = ("reply", "error")
 _ROWS_AT_ONCE = 32
 # The output is written again whenever that costs under this share of the time.
 _WRITING_SHARE = 0.05
@@ -38,8 +38,8 @@ class TableJob:
         settings: For the annotation reader.
 
     Attributes:
-        answers: The fields of each answered row's prediction.
-        errors: Why each failed row has none.
+        found: The prediction of each row that is done. A failed one has an ``error``.
+        is_written: Whether ``out`` holds them.
     """
 
     def __init__(
@@ -60,15 +60,19 @@ class TableJob:
         self.finder = None
         if videos is not None:
             self.finder = VideoFinder(videos, find_mapping(table.parent, videos, videos.parent))
-        self.answers: dict[int, dict[str, Any]] = {}
-        self.errors: dict[int, str] = {}
+        self.found: dict[int, Prediction] = {}
+        self.is_written, self._columns = False, list(_COLUMNS)
 
-    def _batches(self) -> Iterator[list[int]]:
-        footage: dict[object, list[int]] = {}
-        for row, record in enumerate(self.records):
-            footage.setdefault((record.video, record.window), []).append(row)
-        for rows in footage.values():
-            yield from (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
+    @property
+    def errors(self) -> list[str]:
+        return [answer.error for answer in self.found.values() if answer.error]
+
+    @property
+    def has_answers(self) -> bool:
+        return any(answer.reply or not answer.error for answer in self.found.values())
+
+    def _fail(self, rows: Sequence[int], error: UserError) -> None:
+        self.found |= {row: Prediction(self.records[row].id, error=str(error)) for row in rows}
 
     def _find(self, video: str) -> str:
         if self.finder is None:
@@ -77,81 +81,117 @@ class TableJob:
             raise UserError(f"The video {video} is not in {self.finder.root}.")
         return str(path)
 
-    def _ask(self, ask: "Ask", video: str, rows: Sequence[int]) -> None:
+    def _check(self, ask: "VideoQAInferencer") -> dict[int, str]:
+        """Return the video of each row that can be asked, and say at once which cannot."""
+        videos = {}
+        for row, record in enumerate(self.records):
+            try:
+                ask.records(video := self._find(record.video), record.question, record.options)
+                videos[row] = video
+            except UserError as error:
+                self._fail([row], error)
+        if self.found and videos:
+            row = min(self.found)
+            warnings.warn(
+                f"{len(self.found):,} of {len(self.records):,} rows cannot be asked. The first is "
+                f"{self.records[row].id}: {self.found[row].error}",
+                stacklevel=2,
+            )
+        return videos
+
+    def _batches(self, videos: Mapping[int, str]) -> Iterator[list[int]]:
+        footage: dict[object, list[int]] = {}
+        for row, video in videos.items():
+            footage.setdefault((video, self.records[row].window), []).append(row)
+        for rows in footage.values():
+            yield from (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
+
+    def _ask(self, ask: "VideoQAInferencer", video: str, rows: Sequence[int]) -> None:
         records = [self.records[row] for row in rows]
         options: Any = [record.options or [] for record in records]
         try:
             questions, window = [record.question for record in records], records[0].window
-            found = ask(video, questions, options, window=window, batch_size=len(rows))
-            self.answers.update(zip(rows, found["predictions"], strict=True))
+            answers = ask(video, questions, options, window=window, batch_size=len(rows))
         except UserError as error:
             if len(rows) == 1 or (self.finder and video in str(error)):
-                self.errors |= dict.fromkeys(rows, str(error))
+                self._fail(rows, error)
             else:  # One question is at fault.
                 for row in rows:
                     self._ask(ask, video, [row])
+        else:
+            pairs = zip(rows, answers["predictions"], strict=True)
+            self.found |= {row: Prediction(**fields) for row, fields in pairs}
 
     def _answer(
-        self, ask: "Ask", rows: Sequence[int], model: str, earlier: dict[str, Any]
-    ) -> dict[str, Any]:
-        """Answer one video's rows, and return the new answers by all that they depend on."""
-        try:
-            video = self._find(self.records[rows[0]].video)
-        except UserError as error:
-            self.errors |= dict.fromkeys(rows, str(error))
-            return {}
-        source = model, video, file_stamp(Path(video)), self.records[rows[0]].window
-        asked = {row: (self.records[row].question, self.records[row].options) for row in rows}
-        keys = {row: digest([source, asked[row]]) for row in rows}
-        self.answers |= {row: earlier[key] for row, key in keys.items() if key in earlier}
-        if rows := [row for row in rows if row not in self.answers]:
-            self._ask(ask, video, rows)
-        return {keys[row]: self.answers[row] for row in rows if row in self.answers}
+        self, ask: "VideoQAInferencer", store: "AnswerStore", video: str, rows: Sequence[int]
+    ) -> None:
+        """Answer one video's rows, from the store where it has them."""
+        from mmvqa.inference.store import footage_in
 
-    def run(self, ask: "Ask") -> None:
-        """Answer every row that a stopped run of the same model has not."""
+        records, file = {row: self.records[row] for row in rows}, video if self.finder else None
+        try:
+            footage = footage_in(file, replace(records[rows[0]], spans=None))
+        except UserError as error:
+            return self._fail(rows, error)
+        keys = {row: store.key(record, footage) for row, record in records.items()}
+        self._old.migrate(video, {keys[row]: record for row, record in records.items()})
+        for row, record in records.items():
+            if stored := store.get(keys[row], record):
+                self.found[row] = stored
+        if lacking := [row for row in rows if row not in self.found]:
+            self._ask(ask, video, lacking)
+            store.add((keys[row], self.found[row]) for row in lacking)
+
+    def run(self, ask: "VideoQAInferencer") -> None:
+        """Answer every row that a stopped run of the same model has not.
+
+        An earlier output stays until this run is complete. Otherwise it is written as it grows.
+        """
+        from mmvqa.inference.old_partial import OldAnswers
+        from mmvqa.inference.store import AnswerStore
+
         refuse_overwriting([self.out, self.journal], ask.loaded.files, "--out")
-        name, config = ask.loaded.name, ask.loaded.config
-        files = [file_stamp(Path(file)) for file in (name, *ask.loaded.feature_files)]
-        model, journal, due = digest([config, files]), Journal(self.journal), 0.0
+        self._columns += _OF_A_REPLY if ask.loaded.reader else ()
+        videos, store = self._check(ask), AnswerStore(Journal(self.journal), ask.loaded)
+        self._old, is_new, due = OldAnswers(store), not self.out.exists(), 0.0
         try:
             with progress("Answering", len(self.records)) as show:
-                for rows in self._batches():
-                    journal.add(self._answer(ask, rows, model, journal.entries))
-                    if self.answers and (start := time.monotonic()) > due:
+                for rows in self._batches(videos):
+                    self._answer(ask, store, videos[rows[0]], rows)
+                    if is_new and (start := time.monotonic()) > due and self.has_answers:
                         self.write()
                         due = start + (time.monotonic() - start) / _WRITING_SHARE
-                    show(len(self.answers) + len(self.errors))
+                    show(len(self.found))
         finally:
-            if self.answers:  # An earlier output is worth more than a file of errors.
+            # An earlier output is also worth more than a file of errors.
+            if self.has_answers and (is_new or len(self.found) == len(self.records)):
                 self.write()
-        if not (self.errors and self.answers and ask.loaded.model is None):
-            self.journal.unlink()  # Otherwise a server is to be asked again, for those rows alone.
+        is_paid = any(isinstance(entry, str) for entry in store.journal.entries.values())
+        retry = any(answer.error and answer.reply is not None for answer in self.found.values())
+        if not (retry or (is_paid and self.errors)):  # Or else a rerun asks for those rows alone.
+            self.journal.unlink(missing_ok=True)
 
     def _prediction(self, row: int) -> Prediction:
-        own: dict[str, Any] = {"id": self.records[row].id}
-        return Prediction(**self.answers.get(row, {}) | own)
+        return replace(self.found.get(row) or Prediction(""), id=self.records[row].id)
 
     def _cells(self, row: int) -> list[Any]:
         prediction = self._prediction(row)
-        note = self.errors.get(row, "" if row in self.answers else "Not answered yet.")
+        note = "" if row in self.found else "Not answered yet."
         if reads_whole_video(prediction):
             note = "No moment stands out."
         start, end = (round(time, 2) for time in prediction.span) if prediction.span else ("", "")
         confidence = "" if prediction.confidence is None else round(prediction.confidence, 4)
-        return [prediction.prediction, confidence, start, end, note]
+        cells = [prediction.prediction, confidence, start, end, prediction.error or note]
+        return [*cells, prediction.reply, prediction.error][: len(self._columns)]
 
     def write(self) -> None:
         if self.out.suffix.lower() == ".jsonl":
-            dumped = [
-                dump_row(self._prediction(row), self.records[row])
-                | ({"error": self.errors[row]} if row in self.errors else {})
-                for row in sorted(self.answers | self.errors)
-            ]
-            write_dump(self.out, dumped)
-            return
-        header, *rows = self.table.grid()
-        ends = ("" if number == 1 else f"_{number}" for number in count(1))
-        end = next(end for end in ends if not {name + end for name in _COLUMNS} & set(header))
-        added = [*header, *(name + end for name in _COLUMNS)]
-        write_table(self.out, [added, *([*cells, *self._cells(n)] for n, cells in enumerate(rows))])
+            rows = sorted(self.found)
+            write_dump(self.out, [dump_row(self._prediction(n), self.records[n]) for n in rows])
+        else:
+            header, *lines = self.table.grid()
+            ends = ("" if number == 1 else f"_{number}" for number in count(1))
+            end = next(end for end in ends if not {n + end for n in self._columns} & set(header))
+            grid = ([*cells, *self._cells(row)] for row, cells in enumerate(lines))
+            write_table(self.out, [[*header, *(name + end for name in self._columns)], *grid])
+        self.is_written = True

@@ -7,19 +7,15 @@ from mmvqa.io.records import Record
 from mmvqa.messages import quoted
 from mmvqa.models.encoders.lost_text import Unread, unread_by
 from mmvqa.models.preprocessor import option_texts
-from mmvqa.models.pretrained.reader import Reader
+from mmvqa.models.pretrained.reader import reader_of
 
 _WORDS_SHOWN = 8
 
 
-def reader_of(model: Any) -> Reader | None:
-    """Return the pretrained model that answers, whether it is fine-tuned or not."""
-    return getattr(getattr(model, "backbone", model), "reader", None)
-
-
 def _unread(model: Any, record: Record) -> Unread:
     if (reader := reader_of(model)) is not None:
-        if (tokenizer := getattr(reader.tokenizer, "backend_tokenizer", None)) is None:
+        tokenizer = getattr(getattr(reader, "tokenizer", None), "backend_tokenizer", None)
+        if tokenizer is None:
             return Unread()
         texts = record.question, *(record.options or ())
         return sum((unread_by(tokenizer, text) for text in texts), Unread())

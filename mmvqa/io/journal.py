@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
@@ -14,16 +14,21 @@ from mmvqa.errors import UserError
 class Journal:
     """JSON values by key, in a file that only grows. Without a path, in memory alone.
 
+    Args:
+        path: The file.
+        others: Files to read as well, such as those of other ranks.
+
     Attributes:
         entries: What earlier runs left, and what has been added since.
     """
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, others: Iterable[Path] = ()) -> None:
         self.path, self._lock = path, Lock()
         self.entries: dict[str, Any] = {}
-        for line in path.read_bytes().splitlines() if path and path.is_file() else ():
-            with suppress(TypeError, ValueError):  # A kill may have cut a line.
-                self.entries.update(json.loads(line))
+        for file in filter(Path.is_file, {*others, path} if path else others):
+            for line in file.read_bytes().splitlines():
+                with suppress(TypeError, ValueError):  # A kill may have cut a line.
+                    self.entries.update(json.loads(line))
 
     def add(self, entries: Mapping[str, Any]) -> None:
         """Have these on disk. Any thread may call this."""
@@ -32,9 +37,11 @@ class Journal:
             if self.path is None:
                 return
             try:
-                with self.path.open("a") as file:
-                    # The line break comes first, to end a line that was cut.
-                    print(f"\n{json.dumps(entries)}", end="", file=file, flush=True)
+                with self.path.open("a+b") as file:
+                    file.seek(max(file.tell() - 1, 0))
+                    was_cut = file.read(1) not in (b"", b"\n")
+                    file.write(b"\n" * was_cut + json.dumps(entries).encode() + b"\n")
+                    file.flush()
                     os.fsync(file.fileno())
             except OSError as error:
                 raise UserError(f"Cannot write {self.path}: {error.strerror}.") from error

@@ -85,10 +85,10 @@ def reads_whole_video(prediction: Prediction) -> bool:
 
 def require_finite(predictions: Iterable[Prediction]) -> None:
     """Refuse the output of a model whose numbers have overflowed."""
-    for own in predictions:
-        if not all(map(math.isfinite, [own.confidence or 0, *(own.clip_scores or ())])):
+    for found in predictions:
+        if not all(map(math.isfinite, [found.confidence or 0, *(found.clip_scores or ())])):
             raise UserError(
-                f"The model's output for {quoted(own.question)} is not finite. Its weights are "
+                f"The model's output for {quoted(found.question)} is not finite. Its weights are "
                 "damaged, its training diverged, or it overflows in half precision."
             )
 

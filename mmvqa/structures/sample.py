@@ -12,11 +12,13 @@ class VQADataSample(BaseDataElement):
     Attributes:
         record: The annotation.
         clip_times: Each clip's ``(start, end)`` in seconds, or None where times are unknown.
+        frame_times: When each clip's middle frame is shown, if the clips are frames.
         index: The question's place in its dataset, if it is from one.
         prediction: The model's answer. Only ``mode="predict"`` sets it.
     """
 
     record: Record
     clip_times: list[Span] | None
+    frame_times: list[float]
     index: int
     prediction: Prediction

@@ -1,11 +1,13 @@
-"""The two checks that an author runs."""
+"""The checks that an author runs."""
 
 from collections.abc import Sequence
 from itertools import product
 
 import torch
 
-from mmvqa.testing import backbone_rules, method_rules
+from mmvqa.models.pretrained import Reader
+from mmvqa.registry import MODELS, building
+from mmvqa.testing import backbone_rules, method_rules, reader_rules
 from mmvqa.testing.fitting import check_fit
 from mmvqa.testing.tiny import (
     BACKBONES,
@@ -17,7 +19,7 @@ from mmvqa.testing.tiny import (
     tiny_model,
     tiny_video,
 )
-from mmvqa.testing.verdict import checking
+from mmvqa.testing.verdict import checking, require
 
 
 def check_backbone(
@@ -62,3 +64,24 @@ def check_method(config: Part, backbones: Sequence[Part] = tuple(BACKBONES)) -> 
             rule(tiny_model(config, head=head))
     for backbone, head in product(backbones, HEADS):
         check_fit(config, backbone, head)
+
+
+def check_reader(config: Part) -> None:
+    """Check a reader's contract, on a few random frames. It need not answer rightly.
+
+    Args:
+        config: The reader's config, or its registered name. Keep it in float32, since rounding in
+            half precision can change a reply with its batch.
+
+    Raises:
+        AssertionError: Naming the first rule that is broken.
+    """
+    settings = {"type": config} if isinstance(config, str) else dict(config)
+    with checking(str(settings["type"])), building(), torch.no_grad():
+        reader = MODELS.build(settings)
+        require(isinstance(reader, Reader), "it is a subclass of `Reader`.")
+        reader_rules.it_declares_what_it_can_do(reader.eval())
+        for choice in reader.choices:
+            reader.choice = choice
+            for rule in reader_rules.RULES:
+                rule(reader)

@@ -12,9 +12,7 @@ from tests.models.tiny import ALL_METHODS, RECORDS, batch, build
 
 
 def probe(answerer):
-    prober = Prober(
-        answerer, RECORDS, lambda row: {k: v[0] for k, v in batch([row]).items()}
-    )
+    prober = Prober(answerer, RECORDS, lambda row: {k: v[0] for k, v in batch([row]).items()})
     assert sum(prober.ask(range(len(RECORDS)))) == len(RECORDS)
     return prober.answers()
 

@@ -29,7 +29,7 @@ ASKED = {
     "pretrained": ["blip", "--no-evidence", "--dtype", "float32"],
     "server": ["my/model", "--endpoint", ADDRESS, "--frames", "2"],
 }
-STAMP = "mmvqa.inference.table.file_stamp"
+STAMP = "mmvqa.inference.old_partial.file_stamp"
 
 
 def tuned_config(name, work_dir):

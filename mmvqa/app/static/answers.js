@@ -83,7 +83,7 @@ function showAnswer(card, video, asked, answer) {
     player.go(span?.[0] ?? 0, false);
   };
   $(".result", card).hidden = false;
-  $("h3 bdi", card).textContent = answer.prediction || "No answer";
+  $("h3 bdi", card).textContent = answer.text || "No answer";
   say($("h3 small", card), answer.confidence === null ? "" : `${percent(answer.confidence)} confident`);
   $("h3", card).after(...answer.notes.map((text) => message("note", text)));
   if (answer.top?.length > 1) $(".ranking", card).append(...answer.top.map(rank));

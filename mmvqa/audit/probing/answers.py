@@ -1,6 +1,6 @@
 """What one model said."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from mmvqa.io.predictions import Prediction
@@ -9,7 +9,7 @@ from mmvqa.io.records import Record
 
 @dataclass
 class Answers:
-    """A model's answers, in the order of the audited questions. None is a failed request.
+    """A model's answers, in the order of the audited questions. None is one that failed.
 
     Attributes:
         records: The questions as the model got them. A wrapper may have added spans.
@@ -32,16 +32,8 @@ class Answers:
         return Answers(
             [self.records[row] for row in rows],
             [self.predictions[row] for row in rows],
-            {name: [own[row] for row in rows] for name, own in self.probes.items()},
-            {name: [own[row] for row in rows] for name, own in self.queries.items()},
+            {name: [found[row] for row in rows] for name, found in self.probes.items()},
+            {name: [found[row] for row in rows] for name, found in self.queries.items()},
             self.rotations and [self.rotations[row] for row in rows],
             self.skipped,
         )
-
-    def respell(self, spelling: Callable[[Record, str], str]) -> None:
-        """Change the text of every answer to an open question."""
-        every: list[Sequence[Prediction | None]] = [self.predictions, *self.probes.values()]
-        for found in every:
-            for record, own in zip(self.records, found, strict=True):
-                if own and own.prediction and not record.options:
-                    own.prediction = spelling(record, own.prediction)

@@ -98,12 +98,12 @@ def rotations(record: Record) -> range:
     return range(1, count if count <= MAX_ROTATED else 0)
 
 
-def rotated(own: ModelInput, steps: int) -> ModelInput:
+def rotated(asked: ModelInput, steps: int) -> ModelInput:
     """Return a question whose first ``steps`` options have gone to the end."""
-    sample, options = own.sample.clone(), own.sample.record.options or ()
+    sample, options = asked.sample.clone(), asked.sample.record.options or ()
     moved = options[steps:] + options[:steps]
     sample.record = replace(sample.record, options=moved, answer_index=None, right_indices=None)
-    return replace(own, sample=sample)
+    return replace(asked, sample=sample)
 
 
 def unrotated(prediction: Prediction, record: Record, steps: int) -> Prediction:

@@ -49,7 +49,7 @@ class SharedDecoding:
 
     def prepare(self, records: Sequence[Record], videos: Mapping[str, Path | None]) -> None:
         """Decode what the pipelines will ask for, given these questions."""
-        for record in {(own.video, own.window): own for own in records}.values():
+        for record in {(asked.video, asked.window): asked for asked in records}.values():
             file = str(videos[record.video])
             lacking: dict[str, dict[Any, list[DecodeFrames]]] = defaultdict(dict)
             for sample, step in self._parts:

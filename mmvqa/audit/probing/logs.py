@@ -19,24 +19,24 @@ Log = dict[str, Prediction]
 def read_log(path: Path, data: AuditData, settings: PredictionSettings | None) -> Log:
     """Read it against all the questions, before any is left out: rows may be matched by place."""
     found = read_predictions([path], data.audited.records, data.has_ids, settings)
-    if not any(own.has_answer for own in found.values()):
+    if not any(answer.has_answer for answer in found.values()):
         raise UserError(f"{path} holds no answers. To score spans alone, use `mmvqa score`.")
     return found
 
 
-def _with_option_text(record: Record, own: Prediction) -> Prediction:
-    index, options = own.prediction_index, record.options or ()
+def _with_option_text(record: Record, answer: Prediction) -> Prediction:
+    index, options = answer.prediction_index, record.options or ()
     if index is not None and 0 <= index < len(options):
-        return replace(own, prediction=options[index])
+        return replace(answer, prediction=options[index])
     # A reply that is no option gets the mark that a function's would.
-    is_other = options and own.prediction and by_text(own.prediction, options) is None
-    return replace(own, prediction_index=-1) if is_other else own
+    is_other = options and answer.prediction and by_text(answer.prediction, options) is None
+    return replace(answer, prediction_index=-1) if is_other else answer
 
 
 def logged_answers(name: str, log: Log, data: AuditData) -> Answers:
     records = data.audited.records
-    found = [_with_option_text(own, log.get(own.id) or Prediction(own.id)) for own in records]
-    if missing := sum(not own.has_answer for own in found):
+    found = [_with_option_text(r, log.get(r.id) or Prediction(r.id)) for r in records]
+    if missing := sum(not answer.has_answer for answer in found):
         data.notes.append(
             f"{name} has no prediction for {missing:,} of the {len(records):,} questions. Those "
             "count as wrong."

@@ -1,7 +1,7 @@
 """Asking a model every question, and asking again with the video or the options changed."""
 
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -13,7 +13,7 @@ from mmvqa.audit.probing import changes
 from mmvqa.audit.probing.answers import Answers
 from mmvqa.audit.probing.changes import Footage, shuffled_places
 from mmvqa.evaluation.intervals import numbered
-from mmvqa.inference.answerer import Answerer, ModelInput
+from mmvqa.inference.answerer import Answerer, ModelInput, briefly
 from mmvqa.io.predictions import Prediction, chosen_clips, require_finite
 from mmvqa.io.records import Record
 
@@ -40,11 +40,6 @@ def draw_donors(videos: Sequence[str]) -> list[int] | None:
     return np.unique(owners, return_index=True)[1][before[owners]].tolist()
 
 
-def _bare(own: Prediction | None) -> Prediction | None:
-    """Return the answer alone, which takes far less memory than a whole prediction."""
-    return own and Prediction(own.id, own.prediction, own.prediction_index)
-
-
 class Prober:
     """Asks one model. Every model gets the same donors.
 
@@ -54,6 +49,10 @@ class Prober:
         item: Returns what the model's pipeline makes of a question, by its row.
         by_video: Change a video in the same way for all its questions, and ask them together. A
             model that reads frames once for many questions is then several times as fast.
+
+    Attributes:
+        failed: The rows whose ordinary question got no answer at all.
+        failures: How many answers were lacking for each reason, those to the probes included.
     """
 
     def __init__(
@@ -66,11 +65,21 @@ class Prober:
         self.model, self.records, self.item, self.by_video = model, records, item, by_video
         self.donors = draw_donors([record.video for record in records])
         self.failed: set[int] = set()
+        self.failures: Counter[str] = Counter()
         self._seen: dict[int, Record] = {}
         self._predictions: dict[int, Prediction] = {}
         self._probes: dict[str, dict[int, Prediction | None]] = defaultdict(dict)
         self._queries: dict[str, dict[int, Any]] = defaultdict(dict)
         self._rotations: list[list[Prediction | None]] = [[] for _ in records]
+
+    def _unless_failed(self, answers: Sequence[Prediction]) -> list[Prediction | None]:
+        """Put None where a request failed, or a reply ended before any answer."""
+        errors = [None if answer.has_answer else answer.error for answer in answers]
+        self.failures.update(filter(None, errors))
+        return [None if error else answer for error, answer in zip(errors, answers, strict=True)]
+
+    def _probe(self, inputs: Sequence[ModelInput]) -> list[Prediction | None]:
+        return self._unless_failed(self.model.answer_briefly(inputs))
 
     def _batches(self, rows: Sequence[int]) -> Iterator[_Batch]:
         batch: _Batch = {}
@@ -92,24 +101,29 @@ class Prober:
 
     def _footage(self, batch: _Batch) -> list[Footage]:
         """Return each question's video. With ``by_video``, questions share one where they can."""
-        rows, inputs = list(batch), [own for own, _ in batch.values()]
+        rows, inputs = list(batch), [asked for asked, _ in batch.values()]
         chosen = [chosen_clips(self._predictions[row]) for row in rows]
         if not self.by_video:
             rng = np.random.default_rng(rows[0])
-            orders = [shuffled_places(len(own.clips), rng) for own in inputs]
+            orders = [shuffled_places(len(asked.clips), rng) for asked in inputs]
             draws = rng.random((len(inputs), max(map(len, orders))), np.float32)
             parts = zip(batch.values(), chosen, orders, draws, strict=True)
-            return [Footage(own.clips, donor, c, order, d) for (own, donor), c, order, d in parts]
+            return [Footage(a.clips, donor, c, order, d) for (a, donor), c, order, d in parts]
         found, shared = [], dict[object, Footage]()
-        for (own, donor), picked in zip(batch.values(), chosen, strict=True):
-            video = own.sample.record.video.encode(errors="surrogatepass")
-            rng, count = np.random.default_rng(zlib.crc32(video)), len(own.clips)
-            new = Footage(own.clips, donor, picked, shuffled_places(count, rng), rng.random(count))
-            found.append(shared.setdefault((video, id(own.clips), str(picked)), new))
+        for (asked, donor), picked in zip(batch.values(), chosen, strict=True):
+            video = asked.sample.record.video.encode(errors="surrogatepass")
+            rng, count = np.random.default_rng(zlib.crc32(video)), len(asked.clips)
+            new = Footage(
+                asked.clips, donor, picked, shuffled_places(count, rng), rng.random(count)
+            )
+            found.append(shared.setdefault((video, id(asked.clips), str(picked)), new))
         return found
 
     def _change_videos(self, batch: _Batch) -> None:
-        footage, samples = self._footage(batch), [own.sample.clone() for own, _ in batch.values()]
+        footage, samples = (
+            self._footage(batch),
+            [asked.sample.clone() for asked, _ in batch.values()],
+        )
         for sample in samples:
             sample.clip_times = None
         names = changes.OF_THE_VIDEO + changes.OF_THE_EVIDENCE * (footage[0].chosen is not None)
@@ -117,23 +131,23 @@ class Prober:
             if self.donors or name not in changes.NEED_A_DONOR:
                 change = cache(Footage.changed)
                 pairs = zip(samples, footage, strict=True)
-                found = self.model.answer([ModelInput(s, *change(own, name)) for s, own in pairs])
-                self._probes[name].update(zip(batch, map(_bare, found), strict=True))
+                found = self._probe([ModelInput(s, *change(video, name)) for s, video in pairs])
+                self._probes[name].update(zip(batch, found, strict=True))
 
     def _rotate_options(self, batch: _Batch) -> None:
         for steps in range(1, changes.MAX_ROTATED):
             if rows := [row for row in batch if steps in changes.rotations(self.records[row])]:
-                found = self.model.answer([changes.rotated(batch[row][0], steps) for row in rows])
-                for row, own in zip(rows, found, strict=True):
-                    moved = own and changes.unrotated(own, self.records[row], steps)
+                found = self._probe([changes.rotated(batch[row][0], steps) for row in rows])
+                for row, answer in zip(rows, found, strict=True):
+                    moved = answer and changes.unrotated(answer, self.records[row], steps)
                     self._rotations[row].append(moved)
 
     def ask(self, rows: Sequence[int]) -> Iterator[int]:
         """Ask some of the questions under every probe, and yield how many each batch had."""
         for batch in self._batches(rows):
-            size, found = len(batch), self.model.answer([own for own, _ in batch.values()])
-            require_finite(filter(None, found))
-            for row, prediction in zip(list(batch), found, strict=True):
+            size, found = len(batch), self.model.answer([asked for asked, _ in batch.values()])
+            require_finite(found)
+            for row, prediction in zip(list(batch), self._unless_failed(found), strict=True):
                 self._seen[row] = batch[row][0].sample.record
                 self._predictions[row] = prediction or Prediction(self.records[row].id)
                 if prediction is None:  # Its probes would have nothing to be compared with.
@@ -142,9 +156,9 @@ class Prober:
             if batch:
                 self._change_videos(batch)
                 self._rotate_options(batch)
-                guesses = self.model.shortcut_guesses([own for own, _ in batch.values()])
-                for half, own in guesses.items():
-                    self._queries[half].update(zip(batch, map(_bare, own), strict=True))
+                guesses = self.model.shortcut_guesses([asked for asked, _ in batch.values()])
+                for half, guessed in guesses.items():
+                    self._queries[half].update(zip(batch, map(briefly, guessed), strict=True))
             yield size
 
     def answers(self) -> Answers:
@@ -160,8 +174,8 @@ class Prober:
         return Answers(
             records=[self._seen[row] for row in rows],
             predictions=[self._predictions[row] for row in rows],
-            probes={name: list(map(own.get, rows)) for name, own in self._probes.items()},
-            queries={half: [own[row] for row in rows] for half, own in self._queries.items()},
+            probes={name: list(map(found.get, rows)) for name, found in self._probes.items()},
+            queries={half: [found[row] for row in rows] for half, found in self._queries.items()},
             rotations=self._rotations if any(self._rotations) else None,
             skipped=skipped,
         )

@@ -11,7 +11,6 @@ from mmengine.dataset import Compose
 from mmvqa.audit.data.splits import AuditData
 from mmvqa.audit.probing.answers import Answers
 from mmvqa.audit.probing.decoding import SharedDecoding, turns
-from mmvqa.audit.probing.models import Served, Subject
 from mmvqa.audit.probing.prober import Prober, count_requests
 from mmvqa.audit.report.phrases import many
 from mmvqa.checkpoints.loading import LoadedModel
@@ -20,20 +19,18 @@ from mmvqa.config.splits import build_dataset, changed
 from mmvqa.datasets.base import records_of
 from mmvqa.devices import local_device
 from mmvqa.errors import UserError
-from mmvqa.features.sources import VideoSource
 from mmvqa.inference.answerer import Answerer, ModelAnswerer
-from mmvqa.inference.replying import FunctionAnswerer, frames_pipeline
-from mmvqa.inference.served import ServerAnswerer
-from mmvqa.inference.server import Server
+from mmvqa.inference.questions import check_questions
+from mmvqa.inference.store import AnswerStore, StoredAnswerer
 from mmvqa.io.journal import Journal
-from mmvqa.io.records import Record, clean_answer
+from mmvqa.io.records import Record
 from mmvqa.messages import printable
 from mmvqa.progress import progress
 
 
 @dataclass
 class Asked:
-    """Each model's answers, and what each server failed at: its ``requests`` and ``questions``."""
+    """Each model's answers, and what each failed at: its ``requests`` and ``questions``."""
 
     answers: dict[str, Answers] = field(default_factory=dict)
     failures: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -45,16 +42,15 @@ class _Runnable:
 
     answerer: Answerer
     pipeline: Compose
-    loaded: LoadedModel | None = None
+    loaded: LoadedModel
     wrapped: Callable[[Record], Any] | None = None
 
     @property
     def decodes(self) -> bool:
-        return self.loaded is None or not self.loaded.config["features"]
+        return not self.loaded.config["features"]
 
     def move(self, device: object) -> None:
-        if self.loaded:
-            self.loaded.model.to(device)
+        self.loaded.model.to(device)
 
     def prober(self, data: AuditData) -> Prober:
         records, videos = data.audited.records, data.audited.videos
@@ -65,18 +61,18 @@ class _Runnable:
                 return self.wrapped(record)
             return self.pipeline({"record": record, "filename": path and str(path)})
 
-        by_video = self.decodes and (self.loaded is None or bool(self.loaded.hub_models))
-        return Prober(self.answerer, records, item, by_video)
+        return Prober(self.answerer, records, item, self.decodes and self.loaded.is_zero_shot)
 
 
-def _local(loaded: LoadedModel, data: AuditData) -> _Runnable:
+def _prepare(loaded: LoadedModel, data: AuditData, journal: Journal) -> _Runnable:
     """Prepare a model's inputs. A wrapper may leave out some questions, and so does the audit."""
     loaded.model.to(local_device())  # Its extractors run where it does.
     (pipeline, source), settings = loaded.pipeline(), loaded.config["model"]
     loaded.model.to("cpu")
     load_videos(source, {"test": data.audited})
     cache_texts(settings, texts_of(settings, data.audited.records))
-    runnable = _Runnable(ModelAnswerer(loaded.model), pipeline, loaded)
+    answerer = StoredAnswerer(ModelAnswerer(loaded.model), AnswerStore(journal, loaded))
+    runnable = _Runnable(answerer, pipeline, loaded)
     if wrapper := data.wrappers.get(loaded.name):
         dataset = build_dataset(changed(wrapper, pipeline=[pipeline]))
         rows = {record.id: row for row, record in enumerate(records_of(dataset))}
@@ -87,14 +83,17 @@ def _local(loaded: LoadedModel, data: AuditData) -> _Runnable:
     return runnable
 
 
-def _announce(servers: Mapping[str, Server], data: AuditData, journal: Journal) -> None:
+def _announce(models: Mapping[str, LoadedModel], data: AuditData, journal: Journal) -> None:
     count, lines = count_requests(data.audited.records), []
-    for name, server in servers.items():
-        lines.append(f"{name}: up to {count:,} requests to {server.endpoint.url}.")
-    lines.append(f"Replies are kept in {journal.path}, and none is asked for twice.")
+    for name, model in models.items():
+        if url := model.describe().get("endpoint"):
+            lines.append(f"{name}: up to {count:,} requests to {url}.")
     if journal.entries:
-        lines[-1] += f" It has {len(journal.entries):,}."
-    print(*(printable(line, 2000) for line in lines), sep="\n", file=sys.stderr, flush=True)
+        lines.append(f"Going on from {journal.path}. What it holds is not asked again.")
+    elif lines:
+        lines.append(f"Replies are kept in {journal.path}, and none is asked for twice.")
+    for line in lines:
+        print(printable(line, 2000), file=sys.stderr, flush=True)
 
 
 def _probe_apart(name: str, model: _Runnable, data: AuditData) -> Prober:
@@ -128,65 +127,45 @@ def _probe_together(models: Mapping[str, _Runnable], data: AuditData) -> dict[st
     return probers
 
 
-def _as_annotated(record: Record, reply: str) -> str:
-    """Case, articles and punctuation do not make a reply wrong, as they do not for ``ZeroShot``."""
-    answer, bare = record.answer or "", clean_answer(reply) or reply
-    return answer if bare == (clean_answer(answer) or answer) else bare
-
-
-def _leave_out_failed(
-    asked: Asked, servers: Mapping[str, Server], probers: Mapping[str, Prober], data: AuditData
-) -> None:
-    """Drop the questions that a server never answered, for all models, so that they stay paired."""
+def _leave_out_failed(asked: Asked, probers: Mapping[str, Prober], data: AuditData) -> None:
+    """Drop the questions that a model never answered, for all models, so that they stay paired."""
     records, failed = data.audited.records, set[int]()
-    for name, server in servers.items():
-        if not server.failures:
+    for name, prober in probers.items():
+        if not prober.failures:
             continue
-        failed |= (own := probers[name].failed)
-        reason = server.failures.most_common(1)[0][0]
+        failed |= prober.failed
+        reason = prober.failures.most_common(1)[0][0]
         if len(failed) == len(records):
             raise UserError(f"No question got an answer from {name}: {reason}")
-        ids = [records[row].id for row in sorted(own)]
-        asked.failures[name] = {"requests": dict(server.failures), "questions": ids}
+        ids = [records[row].id for row in sorted(prober.failed)]
+        asked.failures[name] = {"requests": dict(prober.failures), "questions": ids}
         data.notes.append(
-            f"{many(server.failures.total(), 'request')} to {name} failed, and none counts as an "
-            f"answer. That leaves out {many(len(own), 'question')} for every model. Run the same "
+            f"{many(prober.failures.total(), 'request')} to {name} failed, and none counts as an "
+            f"answer. That leaves out {many(len(ids), 'question')} for every model. Run the same "
             f"command to ask for those alone. The commonest reason: {reason}"
         )
     if failed:
         rows = [row for row in range(len(records)) if row not in failed]
-        asked.answers = {name: own.among(rows) for name, own in asked.answers.items()}
+        asked.answers = {name: answers.among(rows) for name, answers in asked.answers.items()}
         data.keep([records[row] for row in rows])
 
 
-def ask_all(subjects: Mapping[str, Subject], data: AuditData, frames: int, replies: Path) -> Asked:
-    """Probe every model that can be asked. ``data`` loses the questions that one could not have.
+def ask_all(loaded: Mapping[str, LoadedModel], data: AuditData, replies: Path) -> Asked:
+    """Probe every model. ``data`` loses the questions that one could not have.
 
     Args:
-        subjects: The models, by name.
+        loaded: The models, by name.
         data: The questions.
-        frames: How many a function or a server gets.
-        replies: The journal of the servers' replies.
+        replies: The store of answers.
     """
-    models, servers, journal = {}, {}, Journal(replies)
-    for name, own in subjects.items():
-        if isinstance(own, LoadedModel):
-            models[name] = _local(own, data)
-        elif isinstance(own, Served):
-            servers[name] = Server(own.model, own.endpoint, journal)
-            models[name] = _Runnable(ServerAnswerer(servers[name]), frames_pipeline(frames))
-        elif callable(own):
-            models[name] = _Runnable(FunctionAnswerer(name, own), frames_pipeline(frames))
-    if servers:
-        _announce(servers, data, journal)
-    if any(model.loaded is None for model in models.values()):
-        load_videos(VideoSource(), {"test": data.audited})
+    for model in loaded.values():
+        check_questions(model.reader, data.audited.records)
+    journal = Journal(replies)
+    models = {name: _prepare(model, data, journal) for name, model in loaded.items()}
+    _announce(loaded, data, journal)
     probers = {n: _probe_apart(n, model, data) for n, model in models.items() if not model.decodes}
     if others := {name: model for name, model in models.items() if model.decodes}:
         probers |= _probe_together(others, data)
     asked = Asked({name: prober.answers() for name, prober in probers.items()})
-    for name, model in models.items():
-        if model.loaded is None:
-            asked.answers[name].respell(_as_annotated)
-    _leave_out_failed(asked, servers, probers, data)
+    _leave_out_failed(asked, probers, data)
     return asked

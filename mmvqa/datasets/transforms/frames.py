@@ -19,8 +19,9 @@ from mmvqa.registry import TRANSFORMS
 class SampleClips:
     """Picks a clip from each of ``num_clips`` equal segments of the video at ``filename``.
 
-    Adds ``frame_indices`` ``[K, clip_len]`` and ``clip_times`` ``[K, 2]``, the segments' seconds.
-    If the record has a ``window``, the segments are of that part alone.
+    Adds ``frame_indices`` and their ``frame_times``, both ``[K, clip_len]``, and ``clip_times``
+    ``[K, 2]``, the segments' seconds. If the record has a ``window``, the segments are of that part
+    alone.
 
     Args:
         num_clips: The number of segments.
@@ -53,7 +54,8 @@ class SampleClips:
         timeline = Timeline.of(times, window, self.in_time and is_uneven(times))
         clips = self._sample(results, timeline)
         indices, seconds = timeline.frames[clips.frames], clips.times(timeline.times)
-        return results | {"frame_indices": indices, "clip_times": seconds}
+        found = {"frame_indices": indices, "frame_times": times[indices], "clip_times": seconds}
+        return results | found
 
     def _sample(self, results: dict[str, Any], timeline: Timeline) -> Clips:
         count, length, interval = self.shape

@@ -19,6 +19,8 @@ class PackVQAInputs:
             record=results["record"],
             clip_times=None if times is None else list(map(tuple, times.tolist())),
         )
+        if (shown := results.get("frame_times")) is not None:
+            sample.frame_times = shown[:, shown.shape[1] // 2].tolist()
         if "sample_idx" in results:
             sample.index = results["sample_idx"]
         clips = torch.from_numpy(np.ascontiguousarray(results["clips"]))

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from torch import Tensor, nn
 
 from mmvqa.errors import UserError
+from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
 from mmvqa.messages import listing
 from mmvqa.models.backbones import Fused
@@ -52,6 +53,10 @@ class AnswerHead(DerivedModule, ABC):
     def candidates_in(self, batch: VQABatch, records: Sequence[Record]) -> list[Sequence[str]]:
         """Return each sample's ``candidates``, for a head whose classes depend on the batch."""
         return list(map(self.candidates, records))
+
+    def written(self, batch: VQABatch, records: Sequence[Record]) -> list[Prediction]:
+        """Return the predictions of a head that has written its answers, and so ranks none."""
+        return []
 
     def second_head(self, config: dict[str, Any]) -> "AnswerHead":
         """Return a new head over the same classes, given this one's config."""

@@ -123,9 +123,9 @@ class Confounder(ERM):
         return -(1 - possible_logits(logits, mask).softmax(-1)).clamp(min=_LEAST_DOUBT).log()
 
     def loss(self, batch: VQABatch, embedded: Embedded) -> dict[str, Tensor]:
-        own = torch.arange(len(batch.labels), device=batch.labels.device)
-        partner = pair_up(batch.video_keys if self.partners == "other-video" else own)
-        labels, mask = batch.labels.masked_fill(partner == own, NO_LABEL), batch.answer_mask
+        rows = torch.arange(len(batch.labels), device=batch.labels.device)
+        partner = pair_up(batch.video_keys if self.partners == "other-video" else rows)
+        labels, mask = batch.labels.masked_fill(partner == rows, NO_LABEL), batch.answer_mask
 
         # Partners are mutual, so X_q and X_v of line 1 are the same pairs: one pass, doubled.
         swapped = Masked(embedded.clips.values.detach()[partner], embedded.clips.mask[partner])
@@ -135,7 +135,7 @@ class Confounder(ERM):
             terms["loss_video"] = 2 * self.confounder_loss(by_video, labels[partner])
 
         if self.expert_weight:  # Without a partner, the guess has seen the sample's own video.
-            guess = self._given(by_text.detach(), mask) * (partner != own).unsqueeze(1)
+            guess = self._given(by_text.detach(), mask) * (partner != rows).unsqueeze(1)
             embedded = embedded.giving(self.expert_weight * guess)
         return super().loss(batch, embedded) | terms  # Lines 7 and 9
 

@@ -6,19 +6,20 @@ a question's padding, so that its answers depend on the batch.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from mmvqa.models.pretrained.decoding import Decoder, Tokens, padded_tokens, replies_at_once
 from mmvqa.models.pretrained.frames import Frame, FrameCache
-from mmvqa.models.pretrained.reader import Reader, Reply, extend
+from mmvqa.models.pretrained.hub_reader import HubReader
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
 
-_OPTIONS_AT_ONCE = 64
 # Its tokenizer sets every mark apart, as in "t - shirt" and "3 : 15".
 _SPACED_MARK = re.compile(r" ([-'/]) |(?<=\d) ?([.,:]) (?=\d)")
 
@@ -38,17 +39,51 @@ def attend(block: Any, states: Tensor, keys_values: Tensor, mask: Tensor | None 
     return block.output(read.transpose(-2, -3).flatten(-2), states)
 
 
+class BLIPDecoder(Decoder):
+    """BLIP's answer decoder, which reads the encoder's states ``[N, L, C]`` of N questions."""
+
+    def __init__(self, reader: "BLIPVQA", questions: Masked) -> None:
+        super().__init__(len(questions.mask), reader.model.text_decoder.cls)
+        self.reader, self.questions = reader, questions
+
+    @cached_property
+    def _memories(self) -> list[Tensor]:
+        return self.reader.question_memories(self.questions.values)
+
+    def _after(self, rows: list[int], written: Iterable[Tokens]) -> Masked:
+        """Return the states after the start token, and after each of these."""
+        mask = self.questions.mask[rows, None, None]
+        given = padded_tokens(([self.reader.start, *tokens] for tokens in written), mask.device)
+        memories = (layer[:, rows] for layer in self._memories)
+        return given.holding(self.reader.decode(given.values, memories, mask))
+
+    def next_states(self, rows: list[int], written: Sequence[Tokens]) -> Tensor:
+        return self._after(rows, written).values[:, -1]
+
+    def reply_states(self, rows: list[int], replies: Sequence[Tokens]) -> Iterator[Tensor]:
+        # For a backward pass all is kept in any case.
+        step = len(rows) if torch.is_grad_enabled() else replies_at_once(replies)
+        for at in range(0, len(rows), step):
+            states = self._after(rows[at : at + step], (r[:-1] for r in replies[at : at + step]))
+            yield states.values[states.mask]
+
+
 @MODELS.register_module()
-class BLIPVQA(Reader):
+class BLIPVQA(HubReader):
     """Reads all frames' patches as one sequence, as BLIP's paper does for video.
 
-    It takes the arguments of ``Reader``.
+    It takes ``name``, ``revision``, ``dtype`` and ``processor``, as any hub model does, and
+    ``max_new_tokens``.
     """
 
     loader = "BlipForQuestionAnswering"
+    choices = ("likelihood",)
+    takes_prompts = False
     length_power = 1.0
 
     def __init__(self, **kwargs: Any) -> None:
+        if given := sorted(key for key in kwargs if key.endswith("prompt")):
+            raise TypeError(f"BLIP reads the bare question, and has no setting {given[0]}")
         super().__init__(**kwargs)
         text = self.model.config.text_config
         self.start, self.ends = text.bos_token_id, [text.sep_token_id]
@@ -68,24 +103,31 @@ class BLIPVQA(Reader):
             for patches in self._patches.get(frames, self._embed, 1)
         ]
 
-    def _padded(self, rows: Sequence[Sequence[int]]) -> Masked:
-        return Masked.pad([torch.tensor(row) for row in rows]).to(self.model.device)
+    def encode(self, words: Masked, watch: Callable[[int, Any, Masked], Tensor]) -> BLIPDecoder:
+        """Read embedded questions ``[N, L, C]`` with their videos.
 
-    def _encode(self, frames: Sequence[Frame], questions: Sequence[str]) -> tuple[Tensor, Tensor]:
-        """Return what the decoder reads: ``[layers, 2, B, heads, L, D]``, and its mask."""
-        tokens = self._padded([self.prompt_tokens(question, False) for question in questions])
-        memories, encoder = (
-            self._memories.get(frames, self._frame_memory, 1),
-            self.model.text_encoder,
-        )
-        states, mask = encoder.embeddings(tokens.values), tokens.mask[:, None, None]
+        ``watch`` does the cross-attention to the video. Given a layer's number, its block and its
+        states, it returns the new states ``[T, C]`` of the words that are not padding.
+        """
+        encoder, mask = self.model.text_encoder, words.mask[:, None, None]
+        states = encoder.embeddings(inputs_embeds=words.values.clone())  # It adds in place.
         for number, layer in enumerate(encoder.encoder.layer):
             states = attend(layer.attention, states, memory(layer.attention, states), mask)
-            # All questions' words read the video together, as one sequence without padding.
+            seen = watch(number, layer.crossattention, Masked(states, words.mask))
+            states = states.index_put((words.mask,), layer.feed_forward_chunk(seen).type_as(states))
+        return BLIPDecoder(self, Masked(states, words.mask))
+
+    def _read(self, frames: Sequence[Frame], prompts: list[str], scored: bool) -> Iterator[Decoder]:
+        tokens = padded_tokens(map(self._prompt_tokens, prompts), self.model.device)
+        memories = self._memories.get(frames, self._frame_memory, 1)
+
+        def watch(number: int, block: Any, states: Masked) -> Tensor:
+            """All questions' words read the video together, as one sequence without padding."""
             video = torch.cat([frame[number] for frame in memories], -2)
-            words = attend(layer.crossattention, states[tokens.mask][None], video)
-            states[tokens.mask] = layer.feed_forward_chunk(words[0])
-        return torch.stack(self.question_memories(states)), mask
+            return attend(block, states.values[states.mask][None], video)[0]
+
+        embed = self.model.text_encoder.embeddings.word_embeddings
+        yield self.encode(tokens.holding(embed(tokens.values)), watch)
 
     def question_memories(self, states: Tensor) -> list[Tensor]:
         """Return each decoder layer's keys and values of the encoder's states."""
@@ -102,39 +144,11 @@ class BLIPVQA(Reader):
             states = layer.feed_forward_chunk(attend(layer.crossattention, states, question, mask))
         return states
 
-    def generate(self, frames: Sequence[Frame], questions: Sequence[str]) -> list[Reply]:
-        memories, mask = self._encode(frames, questions)
-        replies, rows = [Reply() for _ in questions], list(range(len(questions)))
-        while rows and len(replies[rows[0]].tokens) < self.max_new_tokens:
-            tokens = self._padded([[self.start, *replies[row].tokens] for row in rows]).values
-            last = self.decode(tokens, memories[:, :, rows], mask[rows])[:, -1]
-            rows = extend(replies, rows, self.model.text_decoder.cls(last), self.ends)
-        return replies
-
-    def prompt_tokens(self, question: str, choice: bool) -> list[int]:
-        return self.tokenizer(self.as_text(question)).input_ids
+    def _prompt_tokens(self, prompt: str) -> list[int]:
+        return self.tokenizer(prompt).input_ids
 
     def reply_tokens(self, text: str, choice: bool) -> list[int]:
         return self.tokenizer(self.as_text(text), add_special_tokens=False).input_ids + self.ends
 
     def tidy(self, text: str) -> str:
         return _SPACED_MARK.sub(r"\1\2", text)
-
-    def score(
-        self, frames: Sequence[Frame], questions: Sequence[str], options: Sequence[Sequence[str]]
-    ) -> list[list[float]]:
-        memories, mask = self._encode(frames, questions)
-        scores: list[list[float]] = [[] for _ in questions]
-        for row, texts in enumerate(options):
-            ids = [self.reply_tokens(text, True) for text in texts]
-            for start in range(0, len(ids), _OPTIONS_AT_ONCE):
-                part = ids[start : start + _OPTIONS_AT_ONCE]
-                given = self._padded([[self.start, *own[:-1]] for own in part])
-                question = memories[:, :, [row]].expand(-1, -1, len(part), -1, -1, -1)
-                states = self.decode(given.values, question, mask[[row]])
-                for own, option in zip(part, states, strict=True):
-                    logits = self.model.text_decoder.cls(option[: len(own)]).float()
-                    wanted = given.values.new_tensor(own)
-                    loss = F.cross_entropy(logits, wanted, reduction="sum").item()
-                    scores[row].append(self.likelihood(-loss, len(wanted)))
-        return scores

@@ -12,15 +12,22 @@ from torch import Tensor
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """uint8 RGB ``pixels`` ``[H, W, 3]``, and their hash."""
+    """One picture of a video.
+
+    Attributes:
+        pixels: uint8 RGB ``[H, W, 3]``.
+        key: Their hash.
+        time: When it is shown, in seconds from the video's start.
+    """
 
     pixels: np.ndarray
     key: bytes
+    time: float = 0.0
 
     @classmethod
-    def of(cls, pixels: np.ndarray) -> "Frame":
+    def of(cls, pixels: np.ndarray, time: float = 0.0) -> "Frame":
         pixels = np.ascontiguousarray(pixels)
-        return cls(pixels, hashlib.sha256(pixels.data).digest() + str(pixels.shape).encode())
+        return cls(pixels, hashlib.sha256(pixels.data).digest() + str(pixels.shape).encode(), time)
 
     @property
     def image(self) -> Image.Image:
@@ -33,7 +40,7 @@ class FrameCache:
 
     def __init__(self, megabytes: int) -> None:
         limit = megabytes * 2**20
-        self._kept: LRUCache[bytes, Tensor] = LRUCache(limit, lambda own: min(own.nbytes, limit))
+        self._kept: LRUCache[bytes, Tensor] = LRUCache(limit, lambda kept: min(kept.nbytes, limit))
 
     def get(
         self, frames: Sequence[Frame], compute: Callable[[list[Frame]], Iterable[Tensor]], step: int

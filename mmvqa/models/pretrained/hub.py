@@ -1,5 +1,6 @@
 """A Hugging Face model with its processor, at one revision. No code of its own is ever run."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch import nn
 
 from mmvqa.errors import check_choice
 from mmvqa.models.encoders.pretrained import hub_access, load_hub_model
+from mmvqa.registry import MODELS, building
 
 DTYPES = ("float32", "bfloat16")
 
@@ -72,3 +74,15 @@ class HubModel(nn.Module):
             for key, value in inputs.items()
             if torch.is_tensor(value)
         }
+
+
+def class_of(settings: Mapping[str, Any] | None) -> type:
+    """Return the class that a part's config names, or ``object`` if it names none."""
+    kind = (settings or {}).get("type")
+    with building():
+        kind = MODELS.get(kind) if isinstance(kind, str) else kind
+    return kind if isinstance(kind, type) else object
+
+
+def is_hub_model(settings: Mapping[str, Any] | None) -> bool:
+    return issubclass(class_of(settings), HubModel)

@@ -1,75 +1,130 @@
-"""Many continuations of one prompt, packed into a single sequence.
+"""Many continuations of the same frames, packed into a single sequence.
 
-A batch would copy the prompt's keys and values for every row, and pad the rows. Here each token
-is told its own position, and a mask lets it see the prompt and its own question alone.
+A batch would copy the frames' keys and values for every question, and pad the rows. Here each token
+is told its own position, and a mask lets it see the frames and its own question alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from mmvqa.models.pretrained.decoding import Decoder, Tokens, replies_at_once
+from mmvqa.structures import Masked
+
 
 @dataclass(frozen=True, slots=True)
-class Run:
-    """Tokens that start at ``position`` after the prompt, and belong to a ``question``.
+class Openings:
+    """P prompts that a model has read, each up to its last image.
+
+    Attributes:
+        cache: Their keys and values. A decoder appends to it, so only the latest may be used.
+        mask: ``[P, T]``, false at padding.
+        ends: ``[P]``, the position of the token after each.
+    """
+
+    cache: Any
+    mask: Tensor
+    ends: Tensor
+
+
+@dataclass(frozen=True, slots=True)
+class _Run:
+    """So many tokens of a ``question``, which start at ``position`` after its opening.
 
     An ``option``, counted from 1, sees its question's tokens but not the other options'.
     """
 
-    tokens: Sequence[int]
+    length: int
     position: int
     question: int
     option: int = 0
 
 
-class SharedPrompt:
-    """A prompt that a decoder has read.
+class PackedDecoder(Decoder):
+    """Reads N questions after their openings. Each opening's questions are one row of a batch.
 
     Args:
         model: A transformers model in which every layer attends to all earlier tokens.
-        inputs: The prompt's arguments for it, as a batch of one.
+        openings: What it has read.
+        opening_of: For each question, the number of its opening.
+        words: The questions' embedded tokens ``[N, L, C]``, padded at the end.
+
+    Attributes:
+        states: The model's states ``[N, L, D]`` after those tokens.
+        last: ``[N, D]``, each question's last.
     """
 
-    def __init__(self, model: Any, inputs: dict[str, Any]) -> None:
-        from transformers import DynamicCache
+    def __init__(
+        self, model: Any, openings: Openings, opening_of: Sequence[int], words: Masked
+    ) -> None:
+        super().__init__(len(opening_of), model.get_output_embeddings())
+        self.model, self.openings, self.opening_of = model, openings, opening_of
+        self.lengths = words.mask.sum(1).tolist()
+        # The question and the option of each token that follows an opening, or -1 at padding.
+        self.owners = openings.ends.new_zeros(2, len(openings.mask), 0)
+        self._rewind()
+        runs = [_Run(length, 0, row) for row, length in enumerate(self.lengths)]
+        states = self._read(runs, words.values[words.mask])
+        self._questions = self.owners
+        self.last = states[words.mask.sum(1).cumsum(0) - 1]
+        padded = states.new_zeros(*words.mask.shape, states.shape[-1])
+        self.states = Masked(padded.index_put((words.mask,), states), words.mask)
 
-        self.model, self.cache = model, DynamicCache(config=model.config)
-        model(**inputs, cache=self.cache, use_cache=True, logits_to_keep=1)
-        self.length = self.cache.get_seq_length()
-        # In Qwen's models, an image takes fewer positions than tokens.
-        offset = getattr(model.base_model, "rope_deltas", None)
-        self.next_position = self.length + (0 if offset is None else int(offset))
-        self.owners = torch.zeros(2, 0, dtype=torch.long, device=model.device)
+    def _rewind(self, owners: Tensor | None = None) -> None:
+        """Forget all that follows the openings, or all that follows these tokens."""
+        self.owners = self.owners[:, :, :0] if owners is None else owners
+        cache, kept = self.openings.cache, self.openings.mask.shape[1] + self.owners.shape[2]
+        cache.crop(kept - cache.get_seq_length())
 
-    def rewind(self, tokens: int = 0) -> None:
-        """Forget all but this many of the tokens that follow the prompt."""
-        self.cache.crop(self.length + tokens - self.cache.get_seq_length())
-        self.owners = self.owners[:, :tokens]
-
-    def read(self, runs: Sequence[Run], every_token: bool = False) -> Tensor:
-        """Return the logits ``[N, V]`` after each run's last token, or after every token."""
-        rows = [
-            (token, self.next_position + run.position + place, run.question, run.option)
-            for run in runs
-            for place, token in enumerate(run.tokens)
-        ]
-        tokens, positions, questions, options = self.owners.new_tensor(rows).T
-        self.owners = torch.cat([self.owners, torch.stack([questions, options])], 1)
-        seen = (self.owners[0] == questions[:, None]) & (
-            (self.owners[1] == 0) | (self.owners[1] == options[:, None])
-        )
-        hidden = ~seen.tril(seen.shape[1] - len(rows))
-        mask = tokens.new_zeros(len(rows), self.length + seen.shape[1], dtype=self.model.dtype)
-        mask[:, self.length :].masked_fill_(hidden, torch.finfo(mask.dtype).min)
-        ends = tokens.new_tensor([len(run.tokens) for run in runs]).cumsum(0) - 1
-        return self.model(
-            input_ids=tokens[None],
-            position_ids=positions[None],
-            attention_mask=mask[None, None],
-            cache=self.cache,
+    def _read(self, runs: Sequence[_Run], inputs: Tensor) -> Tensor:
+        """Return the states ``[T, D]`` after embedded tokens ``[T, C]``, the runs' end to end."""
+        openings, filled, tokens = self.openings, [0] * len(self.openings.mask), []
+        for run in runs:
+            row = self.opening_of[run.question]
+            for step in range(run.length):
+                tokens.append((row, filled[row], run.position + step, run.question, run.option))
+                filled[row] += 1
+        table, shape = self.owners.new_tensor(tokens).T, (len(filled), max(filled))
+        places, layout = (table[0], table[1]), self.owners.new_full((3, *shape), -1)
+        layout[:, *places] = table[2:]
+        self.owners = torch.cat([self.owners, layout[1:]], 2)
+        (questions, options), (question, option) = self.owners[:, :, None], layout[1:, :, :, None]
+        seen = (questions == question) & ((options == 0) | (options == option))
+        earlier = seen.tril(seen.shape[2] - shape[1])
+        hidden = ~torch.cat([openings.mask[:, None].expand(-1, shape[1], -1), earlier], 2)
+        mask = inputs.new_zeros(hidden.shape).masked_fill_(hidden, torch.finfo(inputs.dtype).min)
+        return self.model.get_decoder()(
+            inputs_embeds=inputs.new_zeros(*shape, inputs.shape[1]).index_put(places, inputs),
+            position_ids=openings.ends[:, None] + layout[0],
+            attention_mask=mask[:, None],
+            cache=openings.cache,
             use_cache=True,
-            logits_to_keep=0 if every_token else ends,
-        ).logits[0]
+        ).last_hidden_state[places]
+
+    def _embed(self, tokens: list[int]) -> Tensor:
+        return self.model.get_input_embeddings()(self.owners.new_tensor(tokens))
+
+    def next_states(self, rows: list[int], written: Sequence[Tokens]) -> Tensor:
+        if not (count := len(written[0])):
+            self._rewind(self._questions)
+            return self.last[rows]
+        runs = [_Run(1, self.lengths[row] + count - 1, row) for row in rows]
+        return self._read(runs, self._embed([tokens[-1] for tokens in written]))
+
+    def reply_states(self, rows: list[int], replies: Sequence[Tokens]) -> Iterator[Tensor]:
+        step = replies_at_once(replies) * len(self.openings.mask)
+        for at in range(0, len(rows), step):
+            self._rewind(self._questions)
+            part = list(zip(rows[at : at + step], replies[at : at + step], strict=True))
+            runs = [
+                _Run(len(reply) - 1, self.lengths[row], row, option)
+                for option, (row, reply) in enumerate(part, 1)
+            ]
+            given = [token for _, reply in part for token in reply[:-1]]
+            states = self._read(runs, self._embed(given)) if given else self.last[:0]
+            pairs = zip(runs, states.split([run.length for run in runs]), strict=True)
+            firsts_and_rests = ((self.last[run.question, None], rest) for run, rest in pairs)
+            yield torch.cat([states for pair in firsts_and_rests for states in pair])

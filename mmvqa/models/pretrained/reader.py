@@ -1,96 +1,198 @@
-"""What a vision-language model must do to answer for ``ZeroShot``."""
+"""The one way to ask a model that replies, be it local, fine-tuned, on a server or a function."""
 
-import re
+import inspect
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
+
+from torch import nn
 
 from mmvqa.errors import UserError
-from mmvqa.messages import quoted
+from mmvqa.io.journal import Journal
+from mmvqa.io.predictions import Prediction, RankedAnswer
+from mmvqa.io.records import Record, clean_answer
+from mmvqa.io.replies.parser import read_reply
+from mmvqa.models.encoders.pretrained import weights_hash
+from mmvqa.models.pretrained import prompts
 from mmvqa.models.pretrained.frames import Frame
-from mmvqa.models.pretrained.hub import HubModel
 
-MAX_TOKENS = 500
-"""The most that a question or an option may have. BLIP has 512 positions."""
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A question, as a reader gets it.
+
+    Attributes:
+        prompt: The whole text to give the model: the question, any options, and how to answer.
+        text: The question alone.
+        options: The options that the prompt shows. There are none if they are to be scored.
+        id: The question's id, for messages.
+    """
+
+    prompt: str
+    text: str
+    options: tuple[str, ...] = ()
+    id: str = ""
 
 
 @dataclass
 class Reply:
-    """Generated tokens without the one that ended them, and their summed log-probability."""
+    """What a model wrote.
 
-    tokens: list[int] = field(default_factory=list)
-    log_probability: float = 0.0
-
-
-def extend(
-    replies: Sequence[Reply], rows: Sequence[int], logits: Any, ends: Sequence[int]
-) -> list[int]:
-    """Give these rows their likeliest next token, from ``[N, V]``. Return those that go on."""
-    values, tokens = (part.tolist() for part in logits.float().log_softmax(-1).max(-1))
-    going = []
-    for row, value, token in zip(rows, values, tokens, strict=True):
-        if token not in ends or not replies[row].tokens:
-            replies[row].log_probability += value
-        if token not in ends:
-            replies[row].tokens.append(token)
-            going.append(row)
-    return going
-
-
-class Reader(HubModel, ABC):
-    """Answers any number of questions about the same few frames, which it reads once.
-
-    Args:
-        max_new_tokens: The most tokens that an answer may have.
-        **kwargs: ``name``, ``revision``, ``dtype`` and ``processor``, as for any hub model.
+    Attributes:
+        text: Unchanged, with any reasoning.
+        ending: ``"stop"`` if it finished, ``"length"`` if it ran out of tokens, or
+            ``"content_filter"``. ``"truncated"`` says that it ran out within its answer.
+        log_probability: Of the whole reply, if known. It gives the answer's confidence.
+        tokens: Their ids, without the one that ended them, if known.
+        error: Why there is no reply at all, as when a request failed.
     """
 
-    length_power: float
-    ends: list[int]
-    """The tokens that end a reply."""
+    text: str
+    ending: str = "stop"
+    log_probability: float | None = None
+    tokens: list[int] = field(default_factory=list)
+    error: str | None = None
 
-    def __init__(self, max_new_tokens: int = 10, **kwargs: Any) -> None:
+
+class Reader(nn.Module, ABC):
+    """A model that replies to questions about frames. A new one implements ``generate``.
+
+    Args:
+        prompt: An open question's text, in which ``{question}`` stands for it.
+        choice_prompt: The same where each option is scored as the reply, and none is shown.
+        letter_prompt: The same where the options are shown. By default it asks for a letter.
+        choice: One of ``choices``. By default the first.
+        max_new_tokens: The most tokens that a reply may have. None leaves that to the reader.
+
+    Attributes:
+        choices: How it can answer multiple choice. With ``"letter"``, ``generate`` is shown the
+            options. With ``"likelihood"``, ``score`` rates each as the reply.
+        takes_prompts: Whether it follows instructions. If not, it gets the bare question.
+        needs_frames: Whether it gets one black frame where there is none to show.
+        batch_size: The most questions in one call.
+        parallel: How many calls may run at once, in threads.
+    """
+
+    choices: ClassVar[tuple[str, ...]] = ("letter",)
+    takes_prompts: ClassVar[bool] = True
+    needs_frames: ClassVar[bool] = True
+    batch_size: int = 32
+    parallel: int = 1
+
+    def __init__(
+        self,
+        *,
+        prompt: str = prompts.OPEN,
+        choice_prompt: str = prompts.SCORED,
+        letter_prompt: str | None = None,
+        choice: str | None = None,
+        max_new_tokens: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        # Before a hub model's weights load, which the next class does.
+        if not self.takes_prompts:
+            prompt = choice_prompt = "{question}"
+        self.prompt, self.choice_prompt = map(prompts.check_template, (prompt, choice_prompt))
+        self.letter_prompt = letter_prompt and prompts.check_template(letter_prompt)
+        # How an open answer is written down. A fine-tuned model keeps its training answers' form.
+        self.spelling: Callable[[str], str] = clean_answer
+        self.choice, self.max_new_tokens = choice or self.choices[0], max_new_tokens
+        if self.choice not in self.choices:
+            ways = " or ".join(self.choices)
+            raise UserError(f"{type(self).__name__} chooses by {ways}, not by {self.choice}.")
+        if max_new_tokens is not None and max_new_tokens < 1:
+            raise UserError(f"max_new_tokens must be at least 1, not {max_new_tokens}.")
         super().__init__(**kwargs)
-        self.max_new_tokens = max_new_tokens
-        special = {*self.tokenizer.get_added_vocab(), *self.tokenizer.all_special_tokens}
-        self._special = re.compile("|".join(re.escape(t) for t in special if t[0] in "<[") or "$^")
 
-    def as_text(self, text: str) -> str:
-        """Break up what the tokenizer would take for a control token, such as ``<image>``."""
-        if len(self.tokenizer.tokenize(text)) > MAX_TOKENS:
-            raise UserError(f"{quoted(text)} is longer than the limit of {MAX_TOKENS} tokens.")
-        return self._special.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
+    @abstractmethod
+    def generate(self, frames: Sequence[Frame], questions: Sequence[Question]) -> list[Reply]:
+        """Return a reply to each question about these frames, without sampling."""
 
-    def likelihood(self, log_probability: float, tokens: int) -> float:
-        """Allow for an option's length, since each further token lowers its probability."""
-        return log_probability / max(tokens, 1) ** self.length_power
+    def score(
+        self,
+        frames: Sequence[Frame],
+        questions: Sequence[Question],
+        options: Sequence[Sequence[str]],
+    ) -> list[list[float]]:
+        """Return a logit for each option, as its question's reply."""
+        raise NotImplementedError(f"{type(self).__name__} must implement `score`.")
 
-    def text_of(self, reply: Reply) -> str:
-        return self.tidy(self.tokenizer.decode(reply.tokens, skip_special_tokens=True))
+    def fingerprint(self) -> Any:
+        """Return what its replies depend on besides its settings, as anything that JSON holds.
 
-    def answer_of(self, reply: Reply) -> str:
-        """Return the answer whose ``reply_tokens`` these are."""
-        return self.text_of(reply).strip()
+        Stored answers are reused only while this, the settings and the files that those name stay
+        the same. By default it is the class's source file and its torch weights. With None,
+        nothing is reused.
+        """
+        code = self._source_files()
+        return None if code is None else [code, weights_hash(self)]
 
-    def tidy(self, text: str) -> str:
-        """Undo what the tokenizer does to a text's spelling."""
+    def _source_files(self) -> list[str] | None:
+        """Return the text of each file, outside mmvqa, that its class is defined in."""
+        classes = [kind for kind in type(self).__mro__ if issubclass(kind, Reader)]
+        added = [kind for kind in classes if not kind.__module__.startswith("mmvqa.")]
+        try:
+            return [Path(inspect.getfile(kind)).read_bytes().hex() for kind in added]
+        except (OSError, TypeError):  # It was typed at a prompt.
+            return None
+
+    def describe(self) -> dict[str, Any]:
+        """Return what an audit records of it, besides its config."""
+        return {}
+
+    def keep_replies_in(self, journal: Journal) -> None:
+        """Offer a place for each reply as it arrives, to a reader whose replies cost money."""
+
+    def escaped(self, text: str) -> str:
+        """Return a user's text as the model can read it, or raise a UserError."""
         return text
 
-    @abstractmethod
-    def prompt_tokens(self, question: str, choice: bool) -> list[int]:
-        """Return all that the model reads after the frames, for an open question or a choice."""
+    def as_text(self, text: str) -> str:
+        """Start with a capital, as chat data does. SmolVLM2 answers far worse without one."""
+        return self.escaped(text[:1].upper() + text[1:] if self.takes_prompts else text)
 
-    @abstractmethod
-    def reply_tokens(self, text: str, choice: bool) -> list[int]:
-        """Return the tokens of an answer to learn, or of an option to score."""
 
-    @abstractmethod
-    def generate(self, frames: Sequence[Frame], questions: Sequence[str]) -> list[Reply]:
-        """Return the greedy answer to each question."""
+def reader_of(model: Any) -> Reader | None:
+    """Return the reader that answers for a model, whether it is fine-tuned or not."""
+    return getattr(getattr(model, "backbone", model), "reader", None)
 
-    @abstractmethod
-    def score(
-        self, frames: Sequence[Frame], questions: Sequence[str], options: Sequence[Sequence[str]]
-    ) -> list[list[float]]:
-        """Return each option's ``likelihood`` as its question's answer."""
+
+def is_scored(reader: Reader, record: Record) -> bool:
+    return bool(record.options) and reader.choice == "likelihood"
+
+
+def question_for(reader: Reader, record: Record, scored: bool = False) -> Question:
+    """Return a record's question with its prompt. Options are shown if the reader chooses so."""
+    options = (record.options or ()) if reader.choice == "letter" and not scored else ()
+    template = reader.choice_prompt if scored else reader.prompt
+    if options:
+        template = reader.letter_prompt or prompts.letter_template(options)
+    text = reader.as_text(record.question)
+    if reader.takes_prompts:
+        text = prompts.fill(template, text, list(map(reader.escaped, options)))
+    return Question(text, record.question, options, record.id)
+
+
+def check_question(reader: Reader | None, record: Record) -> None:
+    """Raise a UserError if a question or one of its options is too long for the model."""
+    if reader is not None:
+        for text in (record.question, *(record.options or ())):
+            reader.as_text(text)
+
+
+def prediction_of(reader: Reader, record: Record, reply: Reply) -> Prediction:
+    """Return what a reply answers."""
+    if reply.error:
+        return Prediction(record.id, reply=reply.text, error=reply.error)
+    shown = reader.takes_prompts and reader.choice == "letter"
+    lettered = shown and prompts.has_letters(record.options or ())
+    found = read_reply(
+        record, reply.text, reply.ending, lettered=lettered, spelling=reader.spelling
+    )
+    if reply.log_probability is not None and found.prediction is not None:
+        found.confidence = math.exp(reply.log_probability)
+        found.top = [RankedAnswer(answer=found.prediction, confidence=found.confidence)]
+    return found

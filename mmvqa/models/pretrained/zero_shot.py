@@ -1,7 +1,7 @@
 """IGV's causal scene with a pretrained indicator: choose the evidence, and answer from it alone."""
 
-import math
 from collections.abc import Sequence
+from multiprocessing.pool import ThreadPool
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,17 @@ from torch import Tensor
 
 from mmvqa.errors import UserError
 from mmvqa.io.predictions import Prediction, RankedAnswer, require_finite
-from mmvqa.io.records import Record, clean_answer
+from mmvqa.io.records import Record
 from mmvqa.io.video.sampling import sample_clips
 from mmvqa.models.methods.readout import TOP_ANSWERS, evidence_span
 from mmvqa.models.pretrained.evidence import evidence_scores
 from mmvqa.models.pretrained.frames import Frame
+from mmvqa.models.pretrained.hub import is_hub_model
 from mmvqa.models.pretrained.matcher import ImageTextMatcher
-from mmvqa.models.pretrained.reader import Reader
+from mmvqa.models.pretrained.reader import Reader, is_scored, prediction_of, question_for
 from mmvqa.registry import MODELS
 from mmvqa.structures import VQADataSample
 
-_QUESTIONS_AT_ONCE = 32
 # Turns cosine similarities into logits, where the matcher answers by itself.
 _MATCH_SCALE = 20.0
 
@@ -30,15 +30,24 @@ Video = list[Frame] | np.ndarray
 """One frame for each clip, or features ``[K, C]``."""
 
 
-def _videos(inputs: Sequence[Tensor]) -> list[Video]:
+def _times(sample: VQADataSample, count: int) -> Sequence[float]:
+    """Return when each clip's middle frame is shown."""
+    if len(times := sample.get("frame_times") or ()) == count:
+        return times
+    spans = sample.clip_times or ()
+    return [(start + end) / 2 for start, end in spans] if len(spans) == count else [0.0] * count
+
+
+def _videos(inputs: Sequence[Tensor], samples: Sequence[VQADataSample]) -> list[Video]:
     videos: list[Video] = []
+    times = list(map(_times, samples, map(len, inputs)))
     for row, clips in enumerate(inputs):
-        if row and clips.shape == inputs[row - 1].shape and clips.equal(inputs[row - 1]):
+        if row and times[row] == times[row - 1] and clips.equal(inputs[row - 1]):
             videos.append(videos[-1])
         elif clips.ndim == 2:
             videos.append(torch.nn.functional.normalize(clips.float(), dim=-1).numpy())
         else:
-            videos.append([Frame.of(clip[len(clip) // 2]) for clip in clips.numpy()])
+            videos.append(list(map(Frame.of, clips.numpy()[:, clips.shape[1] // 2], times[row])))
     return videos
 
 
@@ -61,12 +70,12 @@ class ZeroShot(BaseModel):
     """Answers open and multiple-choice questions with pretrained models, and no training.
 
     Args:
-        reader: The config of a ``BLIPVQA`` or a ``ChatVLM``. With None, the matcher picks the
-            option that is most like the evidence, and an open question gets evidence alone.
+        reader: The config of a ``Reader``. With None, the matcher picks the option that is most
+            like the evidence, and an open question gets evidence alone.
         evidence: The config of an ``ImageTextMatcher``. With None, the whole video is read.
         num_frames: The most frames that the reader gets. They are spread over the evidence.
-        dtype: ``"float32"`` or ``"bfloat16"``. ``prepare_config`` fills in the second where the
-            device has it.
+        dtype: ``"float32"`` or ``"bfloat16"``, for the parts that are Hugging Face models.
+            ``prepare_config`` fills in the second where the device has it.
     """
 
     def __init__(
@@ -79,9 +88,13 @@ class ZeroShot(BaseModel):
         super().__init__()
         if not reader and not evidence:
             raise UserError("This model has no reader, so it cannot do without its evidence.")
-        self.num_frames, own = num_frames, {"dtype": dtype or "float32"}
-        self.matcher: ImageTextMatcher | None = MODELS.build(own | evidence) if evidence else None
-        self.reader: Reader | None = MODELS.build(own | reader) if reader else None
+        self.num_frames, precision = num_frames, {"dtype": dtype or "float32"}
+
+        def build(part: dict[str, Any] | None) -> Any:
+            return MODELS.build(precision | part if is_hub_model(part) else part) if part else None
+
+        self.matcher: ImageTextMatcher | None = build(evidence)
+        self.reader: Reader | None = build(reader)
 
     def _embedded(self, video: Video, question: np.ndarray) -> np.ndarray:
         assert self.matcher is not None
@@ -96,28 +109,28 @@ class ZeroShot(BaseModel):
     def _match(self, record: Record, video: Video, keep: np.ndarray) -> Prediction:
         if not record.options or self.matcher is None:
             return Prediction(record.id)
-        texts = self.matcher.embed_texts([f"{record.question} {own}" for own in _filled(record)])
+        texts = self.matcher.embed_texts([f"{record.question} {text}" for text in _filled(record)])
         matches = self._embedded(video, texts[0])[keep] @ texts.T
         return _choose(record, _MATCH_SCALE * matches.sum(0) / max(len(matches), 1))
 
+    @torch.no_grad()
     def _read(self, frames: Sequence[Frame], records: Sequence[Record]) -> list[Prediction]:
-        assert self.reader is not None
-        questions = [record.question for record in records]
-        if records[0].options:
-            scores = self.reader.score(frames, questions, list(map(_filled, records)))
-            return list(map(_choose, records, scores))
-        predictions = []
-        for record, reply in zip(records, self.reader.generate(frames, questions), strict=True):
-            text, share = clean_answer(self.reader.text_of(reply)), math.exp(reply.log_probability)
-            top = [RankedAnswer(answer=text, confidence=share)]
-            predictions.append(Prediction(record.id, text, None, share, top))
-        return predictions
+        reader = self.reader
+        assert reader is not None
+        scored = is_scored(reader, records[0])
+        questions = [question_for(reader, record, scored) for record in records]
+        if scored:
+            scores = reader.score(frames, questions, list(map(_filled, records)))
+            return [_choose(*pair) for pair in zip(records, scores, strict=True)]
+        replies = reader.generate(frames, questions)
+        return [prediction_of(reader, *pair) for pair in zip(records, replies, strict=True)]
 
     def _frames(self, video: Video, keep: np.ndarray) -> list[Frame]:
         if not isinstance(video, list):
             raise UserError("A reader needs frames. For features, set model.reader=None.")
         if not (kept := np.flatnonzero(keep)).size:
-            return [Frame.of(np.zeros_like(video[0].pixels))]
+            assert self.reader is not None
+            return [Frame.of(np.zeros_like(video[0].pixels))] if self.reader.needs_frames else []
         spread = sample_clips(len(kept), min(self.num_frames, len(kept))).frames[:, 0]
         return [video[clip] for clip in kept[spread]]
 
@@ -129,14 +142,23 @@ class ZeroShot(BaseModel):
         frames = list(map(self._frames, videos, kept))
         groups: dict[object, list[int]] = {}  # Questions of one kind about the same frames.
         for row, record in enumerate(records):
-            key = tuple(frame.key for frame in frames[row]), bool(record.options)
+            key = tuple((frame.key, frame.time) for frame in frames[row]), bool(record.options)
             groups.setdefault(key, []).append(row)
-        found: dict[int, Prediction] = {}
-        for group in groups.values():
-            for start in range(0, len(group), _QUESTIONS_AT_ONCE):
-                rows = group[start : start + _QUESTIONS_AT_ONCE]
-                answers = self._read(frames[rows[0]], [records[row] for row in rows])
-                found.update(zip(rows, answers, strict=True))
+        size, threads = self.reader.batch_size, self.reader.parallel
+        calls = [
+            rows[at : at + size] for rows in groups.values() for at in range(0, len(rows), size)
+        ]
+
+        def call(rows: list[int]) -> list[tuple[int, Prediction]]:
+            answers = self._read(frames[rows[0]], [records[row] for row in rows])
+            return list(zip(rows, answers, strict=True))
+
+        if threads == 1:
+            parts = list(map(call, calls))
+        else:  # Unlike an executor's threads, these do not keep Ctrl-C waiting for a hung request.
+            with ThreadPool(min(threads, len(calls))) as pool:
+                parts = pool.map(call, calls, chunksize=1)
+        found = dict(pair for part in parts for pair in part)
         return [found[row] for row in range(len(records))]
 
     @torch.no_grad()
@@ -144,8 +166,9 @@ class ZeroShot(BaseModel):
         self, data: dict[str, Any], kept: Sequence[Sequence[bool]]
     ) -> list[Prediction]:
         """Answer a dataloader's batch from each video's ``kept`` clips, and select none."""
-        records = [sample.record for sample in data["data_samples"]]
-        return self._answer(records, _videos(data["inputs"]), [np.array(own) for own in kept])
+        samples = data["data_samples"]
+        records, videos = [sample.record for sample in samples], _videos(data["inputs"], samples)
+        return self._answer(records, videos, list(map(np.array, kept)))
 
     @torch.no_grad()
     def forward(
@@ -154,19 +177,21 @@ class ZeroShot(BaseModel):
         """Give each sample its ``prediction``, from uint8 ``[K, T, H, W, 3]`` or ``[K, C]``."""
         if mode != "predict":
             raise ValueError("A zero-shot model only predicts.")
-        records, videos = [sample.record for sample in data_samples], _videos(inputs)
+        records, videos = [sample.record for sample in data_samples], _videos(inputs, data_samples)
         scores = [np.ones(len(video)) for video in videos]
         if self.matcher is not None:
             texts = self.matcher.embed_texts([record.question for record in records])
             scores = list(map(evidence_scores, map(self._embedded, videos, texts), texts))
-        predictions = self._answer(records, videos, [own > 0.5 for own in scores])
-        for sample, prediction, own in zip(data_samples, predictions, scores, strict=True):
+        predictions = self._answer(records, videos, [clips > 0.5 for clips in scores])
+        for sample, prediction, clips in zip(data_samples, predictions, scores, strict=True):
             prediction.video, prediction.question = sample.record.video, sample.record.question
             sample.prediction, prediction.clip_times = prediction, sample.clip_times
             if self.matcher is not None:
-                prediction.clip_scores = own.tolist()
+                prediction.clip_scores = clips.tolist()
                 if sample.clip_times is not None:
-                    prediction.span = evidence_span(list(own > 0.5), list(own), sample.clip_times)
+                    prediction.span = evidence_span(
+                        list(clips > 0.5), list(clips), sample.clip_times
+                    )
         require_finite(predictions)
         return data_samples
 

@@ -1,7 +1,7 @@
 """What the pretrained backbones share: a frozen model, its adapters, and its replies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -11,9 +11,12 @@ from torch import Tensor, nn
 from mmvqa.errors import UserError
 from mmvqa.models.backbones import Backbone, Fused
 from mmvqa.models.encoders.pretrained import weights_hash
-from mmvqa.models.pretrained.reader import Reader
+from mmvqa.models.pretrained.decoding import Decoder
+from mmvqa.models.pretrained.hub_reader import HubReader
 from mmvqa.models.tuning.prompts import PromptEncoder, Prompts, ReplyPreprocessor
 from mmvqa.structures import Masked
+
+_READER_SETTINGS = {"prompt", "choice_prompt", "letter_prompt", "choice"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,13 +24,12 @@ class Reading(Fused):
     """N questions, read with their videos by a model that can go on to reply.
 
     Attributes:
-        decode: Maps the tokens ``[N, O, T]`` that O replies start with to the states
-            ``[N, O, T + 1, D]`` from which each next token is predicted. T may be 0.
+        decoder: What goes on from them.
         backbone: The model.
         prompts: The batch's B questions. N is a multiple of B, for versions of their videos.
     """
 
-    decode: Callable[[Tensor], Tensor]
+    decoder: Decoder
     backbone: "TunedBackbone"
     prompts: Prompts | None = None
 
@@ -70,10 +72,10 @@ class TunedBackbone(Backbone, ABC):
         rank: The adapters' rank.
         alpha: They are scaled by this over the rank.
         max_new_tokens: The most tokens that a reply may have.
-        **kwargs: A chat model's ``prompt`` and ``choice_prompt``.
+        **kwargs: A chat model's prompts and its ``choice``, as for ``Reader``.
     """
 
-    reader_class: ClassVar[type[Reader]]
+    reader_class: ClassVar[type[HubReader]]
     adapted: ClassVar[str]
     """A pattern for the names of the layers that get adapters."""
 
@@ -90,10 +92,11 @@ class TunedBackbone(Backbone, ABC):
         from peft import LoraConfig, inject_adapter_in_model
 
         super().__init__()
-        if unknown := kwargs.keys() - {"prompt", "choice_prompt"}:  # The tower would not get them.
+        if unknown := kwargs.keys() - _READER_SETTINGS:  # The tower would not get them.
             raise TypeError(f"{type(self).__name__} has no setting {', '.join(sorted(unknown))}")
         kwargs |= {"name": name, "revision": revision, "max_new_tokens": max_new_tokens}
         reader = self.reader_class(**kwargs)
+        reader.spelling = reader.as_answer
         self.reader: Any = reader
         self.clip_channels = self.drop_tower()
         self.word_channels = self.out_channels = self.embedding().embedding_dim
@@ -119,7 +122,7 @@ class TunedBackbone(Backbone, ABC):
 
     @abstractmethod
     def token_logits(self, states: Tensor) -> Tensor:
-        """Map ``decode``'s states ``[..., D]`` to logits over the tokenizer's vocabulary."""
+        """Map the decoder's states ``[..., D]`` to logits over the tokenizer's vocabulary."""
 
     @abstractmethod
     def fuse(self, clips: Masked, weights: Tensor, text: Masked) -> Reading: ...
@@ -137,6 +140,8 @@ class TunedBackbone(Backbone, ABC):
     def text_parts(self, head: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
         if not head.is_pretrained:
             raise UserError('A pretrained backbone writes its answers. Set model.head.type="auto".')
+        if head.reads_options and self.reader.choice == "letter":
+            raise UserError('A model that is shown its options needs model.head.type="auto".')
         encoder = PromptEncoder(self.reader, self.embedding(), head.reads_options)
         return encoder, ReplyPreprocessor(self.reader, encoder, **settings)
 

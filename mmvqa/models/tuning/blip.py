@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from mmvqa.models.layers import weighted_softmax
-from mmvqa.models.pretrained.blip import BLIPVQA, attend, memory, split_heads
+from mmvqa.models.pretrained.blip import BLIPVQA, split_heads
 from mmvqa.models.tuning.backbone import Reading, TunedBackbone, packed
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
@@ -19,10 +19,11 @@ def _attend_to_patches(block: Any, states: Tensor, patches: Tensor, weights: Ten
     each query goes back through the keys' weights, and only what it read goes through the values'.
     That takes a third of the work, and keeps nothing of the patches' size for the backward pass.
     """
-    own = block.self
-    queries = split_heads(block, own.query(states))
+    attention = block.self
+    queries = split_heads(block, attention.query(states))
     keys, values = (
-        part.weight.unflatten(0, (queries.shape[1], -1)) for part in (own.key, own.value)
+        part.weight.unflatten(0, (queries.shape[1], -1))
+        for part in (attention.key, attention.value)
     )
     probes = torch.einsum("nhld,hdc->nhlc", queries * queries.shape[-1] ** -0.5, keys)
     scores = probes.flatten(1, 2) @ patches.mT  # The softmax would cancel the keys' bias.
@@ -32,7 +33,7 @@ def _attend_to_patches(block: Any, states: Tensor, patches: Tensor, weights: Ten
         shares = (scores + weights.log().clamp(min=-1e4)).softmax(-1)
     read = (shares @ patches).unflatten(1, probes.shape[1:3])
     return block.output(
-        torch.einsum("nhlc,hdc->nlhd", read, values).flatten(2) + own.value.bias, states
+        torch.einsum("nhlc,hdc->nlhd", read, values).flatten(2) + attention.value.bias, states
     )
 
 
@@ -62,23 +63,9 @@ class TunedBLIP(TunedBackbone):
         kept = clips.mask if weights.requires_grad else clips.mask & (weights > 0)
         patches = packed(clips.values, kept).values.flatten(1, 2)
         shares = packed(weights, kept).values.repeat_interleave(self.tokens_per_clip, 1)[:, None]
-        words, encoder = packed(text.values, text.mask), self.reader.model.text_encoder
-        states, mask = (
-            encoder.embeddings(inputs_embeds=words.values.clone()),
-            words.mask[:, None, None],
-        )
-        for layer in encoder.encoder.layer:
-            states = attend(layer.attention, states, memory(layer.attention, states), mask)
-            states = _attend_to_patches(layer.crossattention, states, patches, shares)
-            states = layer.feed_forward_chunk(states)
-        memories: list[Tensor] = []
 
-        def decode(tokens: Tensor) -> Tensor:
-            memories[:] = memories or self.reader.question_memories(states)
-            options, start = tokens.shape[1], self.reader.start
-            given = nn.functional.pad(tokens, (1, 0), value=start).flatten(0, 1)
-            own = [each.repeat_interleave(options, 1) for each in memories]
-            found = self.reader.decode(given, own, mask.repeat_interleave(options, 0))
-            return found.unflatten(0, tokens.shape[:2])
+        def watch(_: int, block: Any, states: Masked) -> Tensor:
+            return _attend_to_patches(block, states.values, patches, shares)[states.mask]
 
-        return Reading(Masked(states, words.mask), states[:, 0], decode, self)
+        decoder = self.reader.encode(packed(text.values, text.mask), watch)
+        return Reading(decoder.questions, decoder.questions.values[:, 0], decoder, self)

@@ -7,14 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from mmvqa.errors import UserError
+from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
 from mmvqa.models.backbones import Fused
 from mmvqa.models.heads.answer import AnswerHead, options_of
-from mmvqa.models.pretrained.reader import Reply, extend
+from mmvqa.models.pretrained.decoding import Decoder, padded_tokens
+from mmvqa.models.pretrained.reader import prediction_of
 from mmvqa.models.tuning.backbone import Reading
 from mmvqa.models.tuning.prompts import Prompts
 from mmvqa.registry import MODELS
-from mmvqa.structures import Masked, VQABatch
+from mmvqa.structures import VQABatch
 
 _NEARLY_CERTAIN = -1e-6
 
@@ -30,20 +32,16 @@ def _reading(fused: Fused) -> tuple[Reading, Prompts]:
     return fused, fused.prompts
 
 
-def _score(reading: Reading, replies: Masked, states: Tensor) -> tuple[Tensor, Masked]:
-    """Return the first token's log-probabilities ``[N * O, V]``, and the replies' ``[N * O, T]``.
+def _decoder(reading: Reading, states: Tensor) -> Decoder:
+    """What a method has added to the pooled states ``[N, 1, D]`` is added to every token's."""
+    return reading.decoder.shifted(states[:, 0] - reading.pooled)
 
-    What a method has added to the pooled states ``[N, 1, D]`` is added to every token's state.
-    """
-    assert reading.prompts is not None
-    replies = Masked.cat([replies] * (len(states) // len(reading.prompts.mask)))
-    decoded = reading.decode(replies.values[:, :-1].unflatten(0, (len(states), -1)))
-    decoded = (decoded + (states - reading.pooled[:, None])[:, None]).flatten(0, 1)
-    log_p = reading.backbone.token_logits(decoded[replies.mask]).float().log_softmax(-1)
-    own = log_p.gather(1, replies.values[replies.mask].unsqueeze(1))
-    lengths = replies.mask.sum(1)
-    by_token = own.new_zeros(replies.mask.shape).masked_scatter(replies.mask, own)
-    return log_p[lengths.cumsum(0) - lengths], replies.holding(by_token)
+
+def _replies(prompts: Prompts, size: int) -> tuple[list[int], list[list[int]]]:
+    """Return the replies to score for all versions of the videos, and each one's row of N."""
+    assert prompts.replies is not None
+    replies = prompts.replies * (size // len(prompts.mask))
+    return [place * size // len(replies) for place in range(len(replies))], replies
 
 
 class _Guesser(nn.Module):
@@ -60,8 +58,8 @@ class _Guesser(nn.Module):
             vectors = nn.functional.pad(embed(prompts.first_tokens), (0, 0, 0, 1))
         else:
             assert prompts.replies is not None
-            words = prompts.replies.holding(embed(prompts.replies.values))
-            vectors = words.mean().unflatten(0, (len(states), -1))
+            tokens = padded_tokens(prompts.replies, states.device)
+            vectors = tokens.holding(embed(tokens.values)).mean().unflatten(0, (len(states), -1))
         return (self.project(states) * nn.functional.normalize(vectors, dim=-1)).sum(-1)
 
 
@@ -93,36 +91,36 @@ class ReplyHead(_PretrainedHead):
 
     def read(self, states: Tensor, fused: Fused) -> Tensor:
         reading, prompts = _reading(fused)
+        decoder, reader = _decoder(reading, states), reading.backbone.reader
         if prompts.replies is None:
-            return self._write(reading, prompts, states)
+            prompts.written[:] = reader.replies(decoder, reader.max_new_tokens)
+            totals = [[reply.log_probability] for reply in prompts.written]
+            log_p = torch.tensor(totals, device=states.device)
+            return torch.cat([log_p, _log_complement(log_p)], 1)
         assert prompts.first_tokens is not None
-        first, answer = _score(reading, prompts.replies, states)
-        starts = prompts.replies.values[:, :1].repeat(len(states) // len(prompts.mask), 1)
-        start, rest = answer.values[:, :1], answer.values[:, 1:].sum(1, keepdim=True)
+        rows, replies = _replies(prompts, len(states))
+        every, chosen = map(torch.cat, zip(*decoder.rate(rows, replies), strict=True))
+        tokens = padded_tokens(replies, states.device)
+        answer = chosen.new_zeros(tokens.mask.shape).masked_scatter(tokens.mask, chosen)
+        lengths, starts = tokens.mask.sum(1), tokens.values[:, :1]
+        first = every[lengths.cumsum(0) - lengths]
+        start, rest = answer[:, :1], answer[:, 1:].sum(1, keepdim=True)
         classes = first[:, prompts.first_tokens] + rest * (starts == prompts.first_tokens)
         others = first.index_fill(1, prompts.first_tokens, -torch.inf)
         others = torch.cat([others, start + _log_complement(rest)], 1)
         return torch.cat([classes, others.logsumexp(1, keepdim=True)], 1)
 
-    def _write(self, reading: Reading, prompts: Prompts, states: Tensor) -> Tensor:
-        reader, shift = reading.backbone.reader, states[:, 0] - reading.pooled
-        replies, rows = [Reply() for _ in states], list(range(len(states)))
-        tokens = states.new_zeros(len(states), 1, 0, dtype=torch.long)
-        while rows and tokens.shape[2] < reader.max_new_tokens:
-            last = reading.decode(tokens)[:, 0, -1] + shift
-            rows = extend(replies, rows, reading.backbone.token_logits(last[rows]), reader.ends)
-            latest = tokens.new_tensor([reply.tokens[-1:] or [0] for reply in replies])
-            tokens = torch.cat([tokens, latest.unsqueeze(1)], 2)
-        prompts.written[:] = map(reader.answer_of, replies)
-        log_p = torch.tensor([[reply.log_probability] for reply in replies], device=states.device)
-        return torch.cat([log_p, _log_complement(log_p)], 1)
-
     def candidates(self, record: Record) -> Sequence[str]:
         return ()
 
     def candidates_in(self, batch: VQABatch, records: Sequence[Record]) -> list[Sequence[str]]:
-        assert isinstance(batch.question, Prompts)
-        return [[text] for text in batch.question.written]
+        return [[found.prediction or ""] for found in self.written(batch, records)]
+
+    def written(self, batch: VQABatch, records: Sequence[Record]) -> list[Prediction]:
+        prompts = batch.question
+        assert isinstance(prompts, Prompts) and prompts.reader is not None
+        pairs = zip(records, prompts.written, strict=True)
+        return [prediction_of(prompts.reader, record, reply) for record, reply in pairs]
 
 
 @MODELS.register_module()
@@ -133,9 +131,8 @@ class ReplyChoiceHead(_PretrainedHead):
 
     def read(self, states: Tensor, fused: Fused) -> Tensor:
         reading, prompts = _reading(fused)
-        assert prompts.replies is not None
-        _, options = _score(reading, prompts.replies, states)
-        scores = options.values.sum(1) / options.mask.sum(1) ** reading.backbone.reader.length_power
+        decoder, reader = _decoder(reading, states), reading.backbone.reader
+        scores = reader.likelihoods(decoder, *_replies(prompts, len(states)))
         return scores.view(len(states), -1)
 
     def candidates(self, record: Record) -> Sequence[str]:

@@ -66,7 +66,7 @@ def plain_likelihood(plain, question, option):
         return -plain.model(**inputs, labels=ids).loss.item() * count, count
     total, ids = 0.0, tokenizer(f" {option}").input_ids
     allowed = dict(
-        prefix_allowed_tokens_fn=lambda _, own: [ids[len(own) - inputs["input_ids"].shape[1]]]
+        prefix_allowed_tokens_fn=lambda _, so_far: [ids[len(so_far) - inputs["input_ids"].shape[1]]]
     )
     wanted = dict(max_new_tokens=len(ids), return_dict_in_generate=True, output_logits=True)
     for token, logits in zip(
@@ -78,8 +78,7 @@ def plain_likelihood(plain, question, option):
 
 @pytest.mark.parametrize("family", READERS)
 def test_options_get_their_likelihood(family, tiny, monkeypatch):
-    monkeypatch.setattr(chat, "_OPTION_TOKENS_AT_ONCE", 16)
-    monkeypatch.setattr("mmvqa.models.pretrained.blip._OPTIONS_AT_ONCE", 3)
+    monkeypatch.setattr("mmvqa.models.pretrained.decoding._TOKENS_AT_ONCE", 24)
     plain, frames = PlainReader(tiny(family)), [*map(Frame.of, PIXELS[:2])]
     found = reader_of(family, tiny).score(frames, QUESTIONS, OPTIONS)
     for question, options, scores in zip(QUESTIONS, OPTIONS, found, strict=True):
@@ -102,8 +101,8 @@ def test_the_plain_path_gives_the_same_confidence(tiny):
 
 def test_a_template_that_asks_before_the_images_is_not_shared(tiny):
     reader, plain = reader_of("smolvlm", tiny), PlainReader(tiny("smolvlm"))
-    for own in (reader, plain):
-        own.processor.chat_template = own.processor.chat_template.replace(
+    for each in (reader, plain):
+        each.processor.chat_template = each.processor.chat_template.replace(
             "m.content", "m.content|reverse"
         )
     replies = reader.generate([*map(Frame.of, PIXELS)], QUESTIONS)

@@ -71,7 +71,7 @@ def test_an_open_answers_loss_is_that_of_transformers(tiny):
 def test_an_answer_is_read_back_as_it_was_taught(family, tiny):
     reader = tuned_model(tiny, family).backbone.reader
     for answer in ("the park", "a man") + ("etc.", "NASA") * (family == "smolvlm"):
-        assert reader.answer_of(Reply(reader.reply_tokens(answer, False)[:-1])) == answer
+        assert reader.answer_of(Reply("", tokens=reader.reply_tokens(answer, False)[:-1])) == answer
 
 
 @pytest.mark.parametrize("rule", backbone_rules.RULES, ids=lambda rule: rule.__name__)

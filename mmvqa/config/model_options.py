@@ -1,0 +1,146 @@
+"""The options that every command takes for its models, and what they change in a config."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from mmvqa.config.toolboxes import full_name
+from mmvqa.errors import UserError
+from mmvqa.models.pretrained import Reader, ZeroShot
+from mmvqa.models.pretrained.hub import class_of, is_hub_model
+from mmvqa.models.pretrained.openai_client import Endpoint
+from mmvqa.models.pretrained.prompts import as_template
+
+__all__ = ["Endpoint", "ModelOptions"]
+
+FRAMES, MAX_FRAMES = 8, 64
+CHOICES = ("letter", "likelihood")
+_LEAST_PIXELS_PER_FRAME = 512 * 512
+# A user's prompt may well ask for sentences.
+_TOKENS_WITH_A_PROMPT = 256
+_HEADS = {"letter": "mmvqa.ReplyHead", "likelihood": "mmvqa.ReplyChoiceHead"}
+_FOR_PRETRAINED = "--no-evidence, --evidence-model and --dtype are for pretrained models only."
+_SUITED = {
+    "evidence": f"{_FOR_PRETRAINED} A server or a function gets evenly spaced frames.",
+    "dtype": _FOR_PRETRAINED,
+    "frames": "--frames is for models that write their answers, not for a trained head.",
+    "max_new_tokens": "--max-new-tokens is for models that write their answers.",
+    "prompt": "--prompt is for chat models and servers. BLIP and trained heads follow none.",
+    "letter": "--choice letter is for chat models and servers. Others cannot be shown options.",
+    "likelihood": "--choice likelihood is for BLIP and local chat models, which can score a reply.",
+    "endpoint": "--endpoint needs the name of a model on that server.",
+}
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """How to ask a model. Each is the flag of that name, and None leaves the model's setting.
+
+    Attributes:
+        default_frames: What a server or a function gets, without ``frames``.
+    """
+
+    evidence: bool | str = True
+    dtype: str | None = None
+    choice: str | None = None
+    frames: int | None = None
+    prompt: str | None = None
+    max_new_tokens: int | None = None
+    endpoint: Endpoint | None = None
+    default_frames: int = FRAMES
+
+    def __post_init__(self) -> None:
+        for count in (self.frames, self.default_frames):
+            if count is not None and not 1 <= count <= MAX_FRAMES:
+                raise UserError(
+                    f"The number of frames must be from 1 to {MAX_FRAMES}, not {count}."
+                )
+        if self.max_new_tokens is not None and self.max_new_tokens < 1:
+            raise UserError(f"--max-new-tokens must be at least 1, not {self.max_new_tokens}.")
+        if self.choice not in (None, *CHOICES):
+            raise UserError(f"--choice must be {' or '.join(CHOICES)}, not {self.choice!r}.")
+
+    def unsuited(self, taken: Collection[str]) -> dict[str, str]:
+        """Return each option that is set and is not among these, with what it is for."""
+        given = [f.name for f in fields(self) if getattr(self, f.name) != f.default]
+        return {
+            name: _SUITED[str(self.choice) if name == "choice" else name]
+            for name in given
+            if name not in (*taken, "default_frames")
+        }
+
+    def require(self, taken: Collection[str]) -> None:
+        """Refuse an option that would change nothing."""
+        for reason in self.unsuited(taken).values():
+            raise UserError(reason)
+
+
+def hub_name(source: str) -> dict[str, str | None]:
+    """Read a folder, a hub name, or one with ``@revision``."""
+    name, _, revision = (source, "", "") if Path(source).is_dir() else source.partition("@")
+    return {"name": name, "revision": revision or None}
+
+
+def _set_reader(settings: dict[str, Any], kind: type[Reader], options: ModelOptions) -> set[str]:
+    taken = {"frames", "max_new_tokens"}
+    if options.max_new_tokens:
+        settings["max_new_tokens"] = options.max_new_tokens
+    if options.prompt is not None and kind.takes_prompts:
+        for name in ("prompt", "choice_prompt", "letter_prompt"):
+            settings[name] = as_template(options.prompt)
+        settings.setdefault("max_new_tokens", _TOKENS_WITH_A_PROMPT)
+        taken.add("prompt")
+    if options.choice in kind.choices:
+        settings["choice"] = options.choice
+        taken.add("choice")
+    return taken
+
+
+def _set_frames(model: dict[str, Any], steps: list[dict[str, Any]], count: int) -> None:
+    model["num_frames"] = count
+    for step in steps:
+        if full_name(step) == "mmvqa.SampleFrames":
+            step["num_frames"] = max(step["num_frames"], count) if model.get("evidence") else count
+        elif full_name(step) == "mmvqa.DecodeFrames" and step.get("max_pixels"):
+            step["max_pixels"] = max(step["max_pixels"], count * _LEAST_PIXELS_PER_FRAME)
+
+
+def _set_evidence(model: dict[str, Any], evidence: bool | str, is_plain: bool) -> set[str]:
+    if evidence is False:
+        model["evidence"] = None
+    elif is_plain:
+        return set()
+    elif evidence is not True:
+        model["evidence"] = {"type": "mmvqa.ImageTextMatcher", **hub_name(str(evidence))}
+    return {"evidence"}
+
+
+def set_options(
+    config: Mapping[str, Any], steps: list[dict[str, Any]], options: ModelOptions, is_plain: bool
+) -> set[str]:
+    """Change a config's ``model`` and ``features``, and return the options that suit it.
+
+    Args:
+        config: Of any model.
+        steps: Those of its pipelines.
+        options: What to set.
+        is_plain: Whether it was set up as a server or a function, which are given no evidence.
+    """
+    model, taken = config["model"], {"endpoint"} if is_plain and options.endpoint else set()
+    if issubclass(class_of(model), ZeroShot):
+        taken |= _set_evidence(model, options.evidence, is_plain)
+        if options.dtype and any(is_hub_model(model.get(part)) for part in ("reader", "evidence")):
+            model["dtype"] = options.dtype
+            taken.add("dtype")
+        if issubclass(kind := class_of(model.get("reader")), Reader):
+            taken |= _set_reader(model["reader"], kind, options)
+            if options.frames:
+                _set_frames(model, steps, options.frames)
+    elif tuned := getattr(class_of(model.get("backbone")), "reader_class", None):
+        taken |= _set_reader(model["backbone"], tuned, options)
+        if "choice" in taken:  # Neither head has any weights.
+            model["head"]["type"] = _HEADS[str(options.choice)]
+        if options.frames:
+            config["features"]["num_clips"] = options.frames
+    return taken

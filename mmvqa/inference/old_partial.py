@@ -1,0 +1,49 @@
+"""The keys of the first form of a table's ``.partial`` file, whose answers are still reused."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmvqa.checkpoints.loading import LoadedModel
+from mmvqa.inference.store import AnswerStore, named_files
+from mmvqa.io.cache.store import digest
+from mmvqa.io.files import file_stamp
+from mmvqa.io.predictions import Prediction
+from mmvqa.io.records import Record
+
+_FIRST_WRITTEN = "first_written"
+
+
+def _config(loaded: LoadedModel) -> Mapping[str, Any]:
+    model = loaded.config["model"]
+    reader = model.get("reader") or {}
+    if reader.keys() != {"type", "model", "endpoint"} or not isinstance(reader["endpoint"], dict):
+        return loaded.config
+    server = reader["endpoint"]
+    served = [reader["model"], server["url"], server.get("options"), model["num_frames"]]
+    return {"model": {"served": served}, "features": None}
+
+
+class OldAnswers:
+    """The old keys left out most of a model's files, so they count only if none is newer."""
+
+    def __init__(self, store: AnswerStore) -> None:
+        journal, loaded = store.journal, store.loaded
+        self.store, self.model = store, None
+        if not journal.entries or journal.path is None:
+            return
+        if _FIRST_WRITTEN not in journal.entries:
+            journal.add({_FIRST_WRITTEN: journal.path.stat().st_mtime})
+        written = journal.entries[_FIRST_WRITTEN]
+        if all(file.stat().st_ctime <= written for file in named_files(loaded)):
+            stamps = [file_stamp(Path(file)) for file in (loaded.name, *loaded.feature_files)]
+            self.model = digest([_config(loaded), stamps])
+
+    def migrate(self, video: str, records: Mapping[str, Record]) -> None:
+        """Store the old answers to some questions about a video, under their keys of today."""
+        entries, found = self.store.journal.entries, []
+        for key, record in records.items() if self.model else ():
+            source = self.model, video, file_stamp(Path(video)), record.window
+            if old := entries.get(digest([source, (record.question, record.options)])):
+                found.append((key, Prediction(**old)))
+        self.store.add(found)

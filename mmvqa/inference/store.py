@@ -1,0 +1,150 @@
+"""The store of answers. Each is kept when it arrives, under a key of all that it depends on."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+
+from mmvqa.checkpoints.loading import LoadedModel
+from mmvqa.config.checks import flatten
+from mmvqa.config.splits import innermost
+from mmvqa.inference.answerer import Answerer, ModelInput, briefly
+from mmvqa.io.cache.store import digest
+from mmvqa.io.cache.videos import fingerprint
+from mmvqa.io.files import file_stamp
+from mmvqa.io.journal import Journal
+from mmvqa.io.predictions import Prediction
+from mmvqa.io.records import Record
+from mmvqa.models.pretrained.reader import Reply, prediction_of
+
+REPLIES = "replies.jsonl"
+"""The store's name in a folder of results."""
+
+
+def files_under(path: str | Path) -> list[Path]:
+    """Return a file, or all in a folder but the hidden ones, or none if there is no such path."""
+    if not os.path.isdir(path):  # noqa: PTH112
+        return [Path(path)] if os.path.isfile(path) else []  # noqa: PTH113
+    found = sorted(filter(Path.is_file, Path(path).rglob("*")))
+    return [file for file in found if "/." not in f"/{file.relative_to(path).as_posix()}"]
+
+
+def named_files(loaded: LoadedModel) -> list[Path]:
+    """Return the model's file, and those that any of its settings names, such as weights."""
+    settings = (value for _, value in flatten(loaded.config["model"]))
+    names = [loaded.name, *(value for value in settings if isinstance(value, str | Path))]
+    return [file for name in dict.fromkeys(names) for file in files_under(name)]
+
+
+def _model_key(loaded: LoadedModel) -> str | None:
+    """Return a name for a model's weights and settings, or None if they cannot be told."""
+    reader = loaded.reader
+    if (code := reader.fingerprint() if reader else "") is None:
+        return None
+    config = loaded.config
+    weights = [(str(file), fingerprint(file)) for file in named_files(loaded)]
+    # Features can be too large to read through.
+    features = [file_stamp(file) for path in loaded.feature_files for file in files_under(path)]
+    settings = config["model"], config["features"], innermost(config["dataset"]).get("pipeline")
+    return digest([loaded.name, code, weights, features, settings])
+
+
+def answer_key(model: str | None, record: Record, footage: object) -> str:
+    """``footage`` stands for what the model sees."""
+    return digest([model, record.question, record.options, footage])
+
+
+def footage_in(video: str | Path | None, record: Record) -> object:
+    """Return what stands for a question's part of a video file. With None, it has features."""
+    source = record.video if video is None else fingerprint(Path(video))
+    return source, record.window, record.spans
+
+
+class AnswerStore:
+    """One model's answers in a journal.
+
+    Attributes:
+        model: The part of each key that stands for the model.
+        reused: How many answers have come from the journal.
+    """
+
+    def __init__(self, journal: Journal, loaded: LoadedModel) -> None:
+        self.journal, self.loaded, self.model, self.reused = journal, loaded, _model_key(loaded), 0
+        if loaded.reader is not None:
+            loaded.reader.keep_replies_in(journal)
+
+    def key(self, record: Record, footage: object) -> str:
+        return answer_key(self.model, record, footage)
+
+    def get(self, key: str, record: Record) -> Prediction | None:
+        if (fields := self.journal.entries.get(key)) is None:
+            return None
+        self.reused += 1
+        found = Prediction(**fields | {"id": record.id})
+        found.video, found.question = record.video, record.question
+        found.span = found.span and (found.span[0], found.span[1])
+        found.clip_times = found.clip_times and [(start, end) for start, end in found.clip_times]
+        if found.reply is None or self.loaded.reader is None:
+            return found
+        # The reply is what counts, and the parser may have improved since it was stored.
+        reply = Reply(found.reply, "truncated" if found.error else "stop")
+        now = prediction_of(self.loaded.reader, record, reply)
+        for ranked in found.top or ():
+            ranked["answer"] = now.prediction or ""
+        return replace(found, prediction=now.prediction, prediction_index=now.prediction_index)
+
+    def add(self, answers: Iterable[tuple[str, Prediction]]) -> None:
+        """Keep all but those that failed with nothing to show, which are to be asked again."""
+        kept = {
+            key: {name: value for name, value in asdict(answer).items() if value is not None}
+            for key, answer in answers
+            if not answer.error or answer.prediction
+        }
+        if kept and self.model is not None:
+            self.journal.add(kept)
+
+
+class StoredAnswerer(Answerer):
+    """Asks a model only what the store lacks. A video is known by the clips that it is shown."""
+
+    def __init__(self, model: Answerer, store: AnswerStore) -> None:
+        self.model, self.store = model, store
+        self._hashes = WeakIdKeyDictionary()
+
+    def _hash(self, clips: Tensor) -> object:
+        if clips not in self._hashes:
+            content = hashlib.sha256(clips.contiguous().numpy().data).hexdigest()
+            self._hashes[clips] = content, list(clips.shape)
+        return self._hashes[clips]
+
+    def _key(self, asked: ModelInput, brief: bool) -> str:
+        sample = asked.sample
+        footage = sample.get("footage") or (
+            *(self._hash(asked.clips), asked.keep),
+            *(sample.clip_times, sample.get("frame_times"), brief),
+        )
+        return self.store.key(sample.record, footage)
+
+    def _answer(self, inputs: Sequence[ModelInput], brief: bool) -> list[Prediction]:
+        keys = [self._key(asked, brief) for asked in inputs]
+        found: Any = list(map(self.store.get, keys, (asked.sample.record for asked in inputs)))
+        if rows := [row for row, answer in enumerate(found) if answer is None]:
+            new = self.model.answer([inputs[row] for row in rows])
+            for row, answer in zip(rows, new, strict=True):
+                found[row] = briefly(answer) if brief else answer
+            self.store.add((keys[row], found[row]) for row in rows)
+        return found
+
+    def answer(self, inputs: Sequence[ModelInput]) -> list[Prediction]:
+        return self._answer(inputs, False)
+
+    def answer_briefly(self, inputs: Sequence[ModelInput]) -> list[Prediction]:
+        return list(map(briefly, self._answer(inputs, True)))
+
+    def shortcut_guesses(self, inputs: Sequence[ModelInput]) -> dict[str, list[Prediction]]:
+        return self.model.shortcut_guesses(inputs)

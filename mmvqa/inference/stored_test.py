@@ -1,0 +1,63 @@
+"""A test whose answers are stored as they come, so that it goes on from where it was stopped."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from mmengine.dist import get_rank
+
+from mmvqa.checkpoints.loading import LoadedModel
+from mmvqa.datasets import VideoQADataset
+from mmvqa.inference.answerer import ModelAnswerer, ModelInput
+from mmvqa.inference.store import REPLIES, AnswerStore, StoredAnswerer, answer_key, footage_in
+from mmvqa.io.journal import Journal
+from mmvqa.structures import VQADataSample
+
+
+@dataclass(frozen=True)
+class _SkippingPipeline:
+    """Reads no video for a question whose answer is stored."""
+
+    pipeline: Callable[[dict[str, Any]], Any]
+    model: str | None
+    stored: Collection[str]
+
+    def __call__(self, results: dict[str, Any]) -> Any:
+        record = results["record"]
+        footage = footage_in(results.get("filename"), record)
+        if answer_key(self.model, record, footage) in self.stored:
+            sample = VQADataSample(record=record, clip_times=None, index=results["sample_idx"])
+            item: Any = {"inputs": torch.empty(0), "data_samples": sample}
+        else:
+            item = self.pipeline(results)
+        item["data_samples"].footage = footage
+        return item
+
+
+@dataclass(frozen=True)
+class _Step:
+    test_step: Callable[[Any], Any]
+
+
+def store_answers(loaded: LoadedModel, dataset: Any, folder: Path) -> AnswerStore:
+    """Have a model's ``test_step`` use the store in a folder. Each rank writes its own file."""
+    path = folder / REPLIES
+    written = path.with_suffix(f".{rank}.jsonl") if (rank := get_rank()) else path
+    store = AnswerStore(Journal(written, [path, *folder.glob(f"{path.stem}.*.jsonl")]), loaded)
+    # A wrapper, or a dataset that makes its own items, may show more than a question's file.
+    if type(dataset).__getitem__ is VideoQADataset.__getitem__:
+        stored = frozenset(store.journal.entries)
+        dataset.pipeline = _SkippingPipeline(dataset.pipeline, store.model, stored)
+    answerer = StoredAnswerer(ModelAnswerer(_Step(loaded.model.test_step)), store)
+
+    def test_step(data: dict[str, Any]) -> list[VQADataSample]:
+        samples = data["data_samples"]
+        answers = answerer.answer(list(map(ModelInput, samples, data["inputs"])))
+        for sample, answer in zip(samples, answers, strict=True):
+            sample.prediction = answer
+        return samples
+
+    loaded.model.test_step = test_step
+    return store
