@@ -43,6 +43,11 @@ def test_every_link_leads_to_a_file_and_a_heading():
                 assert anchor in slugs, (page, target, anchor)
 
 
+def test_the_index_lists_every_page():
+    listed = {target for target, _ in links(DOCS / "README.md")}
+    assert listed == {page.resolve() for page in DOCS.glob("*/*.md")}
+
+
 def test_the_page_of_commands_is_up_to_date():
     page = flag_reference.PAGE.read_text(encoding="utf-8")
     advice = f"{flag_reference.PAGE.name} is stale. Run `{flag_reference.REGENERATE}`."
