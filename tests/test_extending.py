@@ -5,11 +5,15 @@ import re
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 
 from mmvqa import apis
+from mmvqa.cli import build_parser, main
+from mmvqa.cli.model_flags import inferencer_from
 from mmvqa.registry import DATASETS, MODELS, TRANSFORMS
-from mmvqa.testing import check_backbone, check_method
+from mmvqa.testing import check_backbone, check_method, check_reader
+from tests.app_server import served
 from tests.toy import COLORS, SPLITS, toy_config, write_color_video
 
 PAGE = Path(__file__).parents[1] / "docs/guides/extending.md"
@@ -27,6 +31,33 @@ def folder(tmp_path, monkeypatch):
     for registry in (DATASETS, MODELS, TRANSFORMS):
         for name in [n for n, cls in registry.module_dict.items() if cls.__module__ in files]:
             del registry.module_dict[name]
+
+
+def test_the_reader_works_under_every_command(folder, capsys):
+    rows = [f"v{n}.mp4,what color is it?,{list(COLORS)[n % 3]}" for n in range(6)]
+    (ann := folder / "test.csv").write_text("\n".join(["video,question,answer", *rows]))
+    videos = [write_color_video(folder / f"v{n}.mp4", n) for n in range(6)]
+
+    def words(command, *rest):
+        flags = "--no-evidence", "--imports", "my_reader"
+        return list(map(str, [command, "StrongestColor", *rest, *flags]))
+
+    assert main(words("ask", videos[1], "what color is it?")) == 0
+    assert "Green." in capsys.readouterr().out
+    assert main(words("test", "--ann", ann, "--work-dir", folder)) == 0
+    assert json.loads((folder / "metrics.json").read_text())["accuracy"] == 100
+    assert main(words("audit", "--ann", ann, "--out", folder / "audit")) == 0
+    (model,) = json.loads((folder / "audit/audit.json").read_text())["models"]
+    assert (model["name"], model["accuracy"]["value"]) == ("StrongestColor", 100)
+    with served(inferencer_from(build_parser().parse_args(words("serve")))) as address:
+        form = dict(data={"question": "which?", "options": '["red", "blue"]'}, trust_env=False)
+        found = httpx.post(f"{address}ask", files={"video": videos[2].read_bytes()}, **form)
+        assert httpx.get(f"{address}page/model", trust_env=False).json()["name"] == "StrongestColor"
+    assert found.json()["predictions"][0]["prediction_index"] == 1
+    check_reader("mmvqa.StrongestColor")
+    assert (
+        apis.VideoQAInferencer(folder / "rgb.py")(videos[0], "?")["predictions"][0]["reply"] == "R."
+    )
 
 
 def test_the_backbone_and_the_method_work_together(folder):

@@ -44,7 +44,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--table", type=Path, metavar="FILE", help="with a video and a question in each row")
     add("--videos", type=Path, metavar="DIR", help="their folder (default: the table's)")
     add(
-        "--out", type=Path, metavar="FILE", help=".xlsx or .csv keeps the columns; .jsonl is a dump"
+        "--out",
+        type=Path,
+        metavar="FILE",
+        help="a table such as .xlsx keeps the columns; .jsonl is a dump",
     )
     add_annotation_flags(parser)
 

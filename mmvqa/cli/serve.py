@@ -28,7 +28,7 @@ def _count(text: str) -> int:
 
 def add_server_arguments(parser: argparse.ArgumentParser, default_port: str) -> None:
     add_model_arguments(parser)
-    add = parser.add_argument_group("the server").add_argument
+    add = parser.add_argument_group("the service").add_argument
     add("--host", default="127.0.0.1", help="the address to listen on (default: %(default)s)")
     add("--port", type=_port, help=f"(default: {default_port})")
     add("--token", help="what clients must send (default: MMVQA_TOKEN, which `ps` does not show)")

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--split", help="the split to score (default: test)")
     parser.add_argument("--ann", metavar="FILE", help="score this annotation file instead")
     parser.add_argument(
-        "--dump", metavar="FILE", help="write every prediction here: .jsonl, .csv or .xlsx"
+        "--dump", metavar="FILE", help="write every prediction here: .jsonl, or a table"
     )
     parser.add_argument("--show-dir", metavar="DIR", help="write every evidence picture here")
     add_strict_flag(parser)
