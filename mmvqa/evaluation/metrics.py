@@ -60,7 +60,7 @@ class VQAMetric(BaseMetric):
             ]
         predictions = {prediction.id: prediction for _, prediction in results}
         if self.dump is not None:
-            rows = {own.id: dump_row(own, record) for record, own in results}
+            rows = {prediction.id: dump_row(prediction, record) for record, prediction in results}
             write_dump(self.dump, list(rows.values()))
         records = [record for record, _ in results]
         scores = score(records, predictions, count=self.count)

@@ -61,8 +61,8 @@ def _by_letter(answer: str, options: tuple[str, ...]) -> int | None:
     if not match or (index := ord(match[1].lower()) - ord("a")) >= len(options):
         return None
     # As in "B. a tile", the option's own text may follow.
-    text, own = (normalize_answer(text).rstrip(".") for text in (match[2] or "", options[index]))
-    return index if text in ("", own) else None
+    text, option = (normalize_answer(text).rstrip(".") for text in (match[2] or "", options[index]))
+    return index if text in ("", option) else None
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def column_names(name: str, layout: Layout, settings: Settings) -> Sequence[str]
         return []
     taken = set(map(column_key, settings.columns.values()))
     names = layout.columns.get(name, USUAL_COLUMNS[name])
-    return [own for own in names if column_key(own) not in taken]
+    return [column for column in names if column_key(column) not in taken]
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Columns:
         given = self.settings.columns.get(name, "")
         if "," not in given or self.table.key_of(given):
             return []
-        keys = [self.table.key_of(own.strip()) for own in given.split(",")]
+        keys = [self.table.key_of(column.strip()) for column in given.split(",")]
         if None in keys:
             raise no_column(self.table.path, [name], self.table.header.values(), self.settings)
         return list(filter(None, keys))
@@ -102,14 +102,18 @@ class Columns:
         table, looks = self.table, _LOOKS_LIKE[name].fullmatch
         if name in self.settings.columns:
             return
-        unused = [own for own in table.unused() if not table.is_blank(table.key_of(own) or "")]
-        numbered = [own for own in unused if _NUMBERED_ANSWER.fullmatch(column_key(own))]
-        names = [own for own in unused if looks(" ".join(_WORD.findall(own)).lower() + " ")]
-        names = [own for own in names if own not in numbered]
+        unused = [
+            column for column in table.unused() if not table.is_blank(table.key_of(column) or "")
+        ]
+        numbered = [column for column in unused if _NUMBERED_ANSWER.fullmatch(column_key(column))]
+        names = [
+            column for column in unused if looks(" ".join(_WORD.findall(column)).lower() + " ")
+        ]
+        names = [column for column in names if column not in numbered]
         if names := names + (numbered if name == "answer" or len(numbered) > 1 else []):
             # Columns that differ by a number or a letter belong together.
-            stems = [re.sub(r"(\d+|.)$", "", own) for own in names]
-            alike = [own for own, stem in zip(names, stems, strict=True) if stem == stems[0]]
+            stems = [re.sub(r"(\d+|.)$", "", column) for column in names]
+            alike = [column for column, stem in zip(names, stems, strict=True) if stem == stems[0]]
             raise UserError(
                 f"{table.path}: {', '.join(map(quoted, names[:10]))} may hold the {name}, but "
                 f"would not be read. If so, add {how_to_name_column(name, ','.join(alike))}. "

@@ -255,4 +255,4 @@ LAYOUTS = (
     Layout("table"),
 )
 
-NESTINGS = list({tuple(own.nesting): None for own in LAYOUTS if own.nesting})
+NESTINGS = list({tuple(layout.nesting): None for layout in LAYOUTS if layout.nesting})

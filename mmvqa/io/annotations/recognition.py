@@ -77,10 +77,10 @@ def _matched(columns: Columns) -> dict[str, list[str]] | None:
         if not (table.first(key) and any(map(_is_list, table.cells(key)))):
             return None
     for name, pattern in columns.layout.patterns.items():
-        own = columns.find(name) or table.first(name)
-        if own is None or table.is_blank(own):
+        column = columns.find(name) or table.first(name)
+        if column is None or table.is_blank(column):
             return None
-        texts: Sequence[str] = table.ids(own) if name in ("id", "video") else table.texts(own)
+        texts: Sequence[str] = table.ids(column) if name in ("id", "video") else table.texts(column)
         expression = re.compile(pattern)
         if not expression.match(texts[0]):
             return None

@@ -51,7 +51,7 @@ class Settings:
         for name in settings.columns:
             _check("A field in the setting columns", name, FIELDS)
         _check("The setting answer_as", settings.answer_as, ANSWER_FORMS)
-        _check("The setting layout", settings.layout, tuple({own.name: 0 for own in LAYOUTS}))
+        _check("The setting layout", settings.layout, tuple({layout.name: 0 for layout in LAYOUTS}))
         _check("The setting decimal", settings.decimal, DECIMAL_MARKS)
         return settings
 

@@ -157,7 +157,10 @@ def _label_texts(file: PredictionFile, rows: Sequence[Row]) -> dict[str, str] | 
             )
         return None
     labels = table.texts("answer")
-    if not answers or sum(labels[row] == own for row, own in answers.items()) > len(answers) / 2:
+    if (
+        not answers
+        or sum(labels[row] == answer for row, answer in answers.items()) > len(answers) / 2
+    ):
         return None
     meanings: dict[str, set[str]] = {}
     for row, answer in answers.items():
@@ -179,8 +182,8 @@ def _differing_answers(file: PredictionFile, rows: Sequence[Row], labelled: bool
             is_index = _is_number(cell) and str(cell).removesuffix(".0") != record.answer
             differing += is_index and cell not in rights and _options(row) == record.options
         elif record and record.answer and (isinstance(cell, str) or not labelled):
-            own = "" if isinstance(cell, list | dict) else cell_text(cell)
-            differing += bool(own) and canonical_answer(own) != canonical_answer(record.answer)
+            copy = "" if isinstance(cell, list | dict) else cell_text(cell)
+            differing += bool(copy) and canonical_answer(copy) != canonical_answer(record.answer)
     return differing
 
 

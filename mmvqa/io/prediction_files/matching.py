@@ -112,10 +112,12 @@ def _is_same(row: Row, record: Record) -> bool:
 
 def _difference(row: Row, record: Record) -> str:
     """Say what differs, allowing for a prompt around the question and for reordered options."""
-    own, known = (sorted(_option_words(options or ())) for options in (row.options, record.options))
+    shown, known = (
+        sorted(_option_words(options or ())) for options in (row.options, record.options)
+    )
     if words_of(record.question) not in words_of(row.text):
         return f"asks {quoted(row.question)}, and the annotations {quoted(record.question)}"
-    if own and known and own != known:
+    if shown and known and shown != known:
         return f"has other options than the annotations for {quoted(record.question)}"
     if not _same_window(row, record):
         return f"has another window than the annotations for {quoted(record.question)}"
@@ -154,7 +156,7 @@ class _Matcher:
         )
         if row.video:
             found = videos.get(video_stem(row.video), [])
-            found = [own for own in found if could_be_one_video(row.video, own.video)]
+            found = [record for record in found if could_be_one_video(row.video, record.video)]
         else:
             found = [*chain(*videos.values())] if len(videos) <= _MOST_VIDEOS else []
         found = [record for record in found if test(row, record)]
@@ -179,32 +181,36 @@ def _check_by_text(
     table: Table, rows: list[Row], named: list[Any], records: Sequence[Record], by_place: bool
 ) -> None:
     matcher = _Matcher(records)
-    left = [(n, row, own) for n, (row, own) in enumerate(zip(rows, named, strict=True))]
+    left = [(n, row, record) for n, (row, record) in enumerate(zip(rows, named, strict=True))]
 
-    def is_named(row: Row, own: Record | None, test: Callable[[Row, Record], bool]) -> bool:
-        if by_place and own and row.video and not could_be_one_video(row.video, own.video):
+    def is_named(row: Row, record: Record | None, test: Callable[[Row, Record], bool]) -> bool:
+        if by_place and record and row.video and not could_be_one_video(row.video, record.video):
             return False
-        return matcher.take(row, own, test)
+        return matcher.take(row, record, test)
 
     for test in (_is_same, _is_within):
-        left = [(n, row, own) for n, row, own in left if not is_named(row, own, test)]
-        left = [(n, row, own) for n, row, own in left if not matcher.find(row, test)]
+        left = [(n, row, record) for n, row, record in left if not is_named(row, record, test)]
+        left = [(n, row, record) for n, row, record in left if not matcher.find(row, test)]
     counts = Counter((row.prediction.id, row.video) for row in rows)
     # The same row twice is reported later, as a second prediction.
-    for _, row, own in left:
-        if own and (counts[row.prediction.id, row.video] > 1) and _is_within(row, own):
-            row.record = own
-    changed = [(n, row, own) for n, row, own in left if own and own.id not in matcher.taken]
-    if differing := [(n, row, own) for n, row, own in changed if row.question]:
-        number, row, own = differing[0]
-        difference = _difference(row, own) or f"is about another video than {quoted(own.video)}"
+    for _, row, record in left:
+        if record and (counts[row.prediction.id, row.video] > 1) and _is_within(row, record):
+            row.record = record
+    changed = [
+        (n, row, record) for n, row, record in left if record and record.id not in matcher.taken
+    ]
+    if differing := [(n, row, record) for n, row, record in changed if row.question]:
+        number, row, record = differing[0]
+        difference = (
+            _difference(row, record) or f"is about another video than {quoted(record.video)}"
+        )
         problem = f"the row {difference}."
         if by_place or 2 * len(differing) > len(rows):
             raise table.error(number, f"{problem} Give the file that it was made from.")
         problem += f" {len(differing):,} rows differ so, and are scored by their ids."
         warnings.warn(str(table.error(number, problem)), stacklevel=2)
-    for _, row, own in changed:
-        row.record = own
+    for _, row, record in changed:
+        row.record = record
 
 
 def match_rows(file: PredictionFile, records: Sequence[Record], has_ids: bool) -> list[Row]:
@@ -216,7 +222,7 @@ def match_rows(file: PredictionFile, records: Sequence[Record], has_ids: bool) -
     if has_texts := any(row.text for row in rows) and (
         file.place
         or table.first(*map(column_key, QUESTION_COLUMNS))
-        or any(own and _is_within(row, own) for row, own in pairs)
+        or any(record and _is_within(row, record) for row, record in pairs)
     ):
         _check_by_text(table, rows, named, records, by_place)
     else:
@@ -231,13 +237,13 @@ def match_rows(file: PredictionFile, records: Sequence[Record], has_ids: bool) -
             stacklevel=2,
         )
     if not any(row.record for row in rows):
-        what, own, known = "ids", rows[0].prediction.id, records[0].id
+        what, given, known = "ids", rows[0].prediction.id, records[0].id
         if not file.id:
             what = "questions"
-            own, known = (f"{first.video} {first.question}" for first in (rows[0], records[0]))
+            given, known = (f"{first.video} {first.question}" for first in (rows[0], records[0]))
         raise UserError(
             f"{table.path} has predictions for none of the questions: its {what} look like "
-            f"{quoted(own)}, theirs like {quoted(known)}. Give the annotations of the same split."
+            f"{quoted(given)}, theirs like {quoted(known)}. Give the annotations of the same split."
             + " If their ids were not read, add --column id=NAME."
             * (not has_ids)
         )

@@ -26,7 +26,7 @@ def read_spans(table: Table, rows: Sequence[Row]) -> None:
                 row.prediction.clip_times = [_span(table, number, clip) for clip in listed]
     ends = [row.prediction.span[1] for row in rows if row.prediction.span]
     records = filter(None, (row.record for row in rows))
-    if ends and max(ends) <= 1 and all(own.duration and own.duration > 2 for own in records):
+    if ends and max(ends) <= 1 and all((record.duration or 0) > 2 for record in records):
         warnings.warn(
             f"every span in {table.path} ends within the first second. "
             "If they are fractions of the video, multiply them by its duration.",

@@ -168,14 +168,16 @@ def test_a_flag_overrides_the_layout(read):
 def test_each_exchange_of_a_conversation_is_a_question(read):
     turns = [dict(role="system", content="Hi"), dict(role="user", content=f"{INLINE}\nA letter.")]
     turns += [dict(role="assistant", content="B."), *TURNS]
-    lines = [json.dumps(dict(id="pond", video="pond", conversations=own)) for own in (turns, TURNS)]
+    lines = [
+        json.dumps(dict(id="pond", video="pond", conversations=said)) for said in (turns, TURNS)
+    ]
     others = [replace(OPEN, id=f"pond_{number}") for number in (1, 2)]
     assert read("\n".join(lines)) == [CHOICE, *others]
 
 
 def test_odd_rows_are_read_counted_and_reported(read, tmp_path, capsys):
     odd = (["x"], ["", "y", "x", ""])
-    rows = [dict(video="v", question=Q, candidates=own, answer="x") for own in odd]
+    rows = [dict(video="v", question=Q, candidates=options, answer="x") for options in odd]
     assert [(r.options, r.answer_index) for r in read(rows)] == [
         (("x",), 0),
         (("", "y", "x", ""), 2),
