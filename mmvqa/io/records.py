@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from functools import lru_cache
 
 Span = tuple[float, float]
@@ -39,6 +39,8 @@ class Record:
         right_indices: Every right option, where the file gives the answer as a text that several
             options share. ``answer_index`` is then the first of them.
         window: The part of the video that the question is about, in seconds. Only it is read.
+        numbered_options: Whether the file's question showed its options as "Option 1" and so on,
+            so that the reply "2" names the second.
     """
 
     id: str
@@ -52,16 +54,20 @@ class Record:
     duration: float | None = None
     right_indices: tuple[int, ...] | None = None
     window: Span | None = None
+    numbered_options: bool = field(default=False, compare=False, repr=False)
+
+
+_WRITTEN_FIELDS = [column.name for column in fields(Record) if column.compare]
 
 
 def record_line(record: Record) -> str:
     """Return a record as a line of JSON, which the annotation reader reads back."""
-    pairs = ((name, getattr(record, name)) for name in Record.__slots__)
+    pairs = ((name, getattr(record, name)) for name in _WRITTEN_FIELDS)
     return json.dumps({name: value for name, value in pairs if value is not None})
 
 
 def normalize_answer(text: str) -> str:
-    """Return the form in which answers are compared: case and outer spaces do not count."""
+    """Return a text in a form in which case and outer spaces do not count."""
     return unicodedata.normalize("NFC", text.strip().casefold()).replace("\xa0", " ")
 
 
@@ -82,12 +88,12 @@ def windows_of(records: Iterable[Record]) -> Windows:
     windows: dict[str, dict[Span | None, None]] = {}
     for record in records:
         windows.setdefault(record.video, {})[record.window] = None
-    return {video: own for video, own in windows.items() if any(own)}
+    return {video: parts for video, parts in windows.items() if any(parts)}
 
 
 def _bare_word(word: str) -> str:
     """Strip the punctuation around a word. "t-shirt", "3.5", "-2" and "50%" keep theirs."""
-    marks = "".join(c for c in word if unicodedata.category(c)[0] == "P" and c not in "%#")
+    marks = "".join(c for c in set(word) if unicodedata.category(c)[0] == "P" and c not in "%#")
     bare = word.strip(marks)
     return f"-{bare}" if bare[:1].isdigit() and word.startswith("-") else bare
 
@@ -106,6 +112,13 @@ def clean_answer(text: str) -> str:
     """Return the first line of a reply, without case, articles or punctuation."""
     words = bare_words(text.strip().partition("\n")[0].lower())
     return " ".join([word for word in words if word not in _ARTICLES] or words)
+
+
+@lru_cache(maxsize=1 << 16)
+def scored_answer(text: str) -> str:
+    """Return the form in which open answers are scored: "A man." is "man"."""
+    exact = " ".join(normalize_answer(text).split())
+    return clean_answer(exact) or exact
 
 
 @lru_cache(maxsize=1 << 16)

@@ -5,9 +5,26 @@ from collections.abc import Callable, Sequence
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, clean_answer, normalize_answer
 from mmvqa.io.replies.choices import by_letter, by_text, named_option
-from mmvqa.io.replies.reasoning import without_reasoning
+from mmvqa.io.replies.reasoning import closing_mark, without_reasoning
+from mmvqa.io.replies.wrappers import stated_answer, unwrapped, without_markup
+from mmvqa.io.replies.yes_no import may_be_yes_or_no, yes_or_no
 
 _CUT_OFF = "The model ran out of tokens before it finished. Raise --max-new-tokens."
+_FILTERED = "A content filter stopped the reply."
+_EMPTY = "The reply is empty."
+FAILURES = (_CUT_OFF, _FILTERED, _EMPTY)
+"""All that ``failure`` can say."""
+
+# Each kind of server has its words for these.
+_OUT_OF_TOKENS = ("length", "truncated", "max_tokens", "max_output_tokens", "model_length")
+_FILTERS = ("content_filter", "safety", "recitation", "blocklist", "prohibited_content", "refusal")
+
+
+def bad_ending(ending: str) -> str | None:
+    """Return why a reply that ended so is no whole answer, whatever it says."""
+    if ending.lower() in _FILTERS:
+        return _FILTERED
+    return _CUT_OFF if ending.lower() in _OUT_OF_TOKENS else None
 
 
 def failure(reply: str, ending: str = "stop") -> str | None:
@@ -19,11 +36,23 @@ def failure(reply: str, ending: str = "stop") -> str | None:
             still reasoning, and ``"truncated"`` if that is known to have been within its answer.
             Or any other of the reasons that servers give, such as ``"content_filter"``.
     """
-    if ending in ("length", "truncated"):
+    if reason := bad_ending(ending):
+        return reason
+    if closing_mark(reply):
         return _CUT_OFF
-    if ending == "content_filter":
-        return "A content filter stopped the reply."
-    return None if without_reasoning(reply).strip() else "The reply is empty."
+    return None if without_markup(without_reasoning(reply)) else _EMPTY
+
+
+def answer_text(reply: str) -> str:
+    """Return a reply without its reasoning and its wrappers."""
+    return unwrapped(without_reasoning(reply))
+
+
+def _open_answer(question: str, text: str) -> str:
+    stated = stated_answer(text)
+    if not may_be_yes_or_no(question):
+        return stated
+    return yes_or_no(stated, question) or yes_or_no(text, question) or stated
 
 
 def _repeats(options: Sequence[str], index: int) -> bool:
@@ -51,15 +80,15 @@ def read_reply(
         spelling: Gives an open answer its final form.
     """
     prediction = Prediction(record.id, reply=reply, error=failure(reply, ending))
-    if prediction.error and ending not in ("stop", "truncated"):
+    if prediction.error not in (None, _EMPTY) and ending != "truncated":
         return prediction
-    text, options = without_reasoning(reply).strip(), record.options
+    text, options = answer_text(reply), record.options
     if not options:
-        prediction.prediction = spelling(text)
+        prediction.prediction = spelling(_open_answer(record.question, text))
         return prediction
     index = by_letter(text, options) if lettered else None
     if index is None:
-        index = named_option(text, options)
+        index = named_option(reply, options, record.numbered_options)
         if index is None:
             index = -1
         elif by_text(text, options) == index and _repeats(options, index):
