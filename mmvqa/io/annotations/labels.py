@@ -1,17 +1,45 @@
-"""Options that carry their letters: ``A. a jug``, in a list or inside the question."""
+"""Options that carry labels, as ``A. a jug`` or ``Caption 1: a jug``, in a list or a question."""
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from string import ascii_uppercase
 
+from mmvqa.io.replies.choices import LABEL_WORDS
+
+_WORDED = re.compile(
+    rf"\b((?i:{LABEL_WORDS})) #?(?:\(([A-Z1-9])\)[.:]?|([A-Z1-9]) ?[.):](?!\d)|([A-Z1-9]) - )"
+)
 _LABEL = re.compile(r"(?:\(([A-Z])\)[.:]?|([A-Z])[.):](?![A-Z]\.))\s*")
 _FIRST_LABEL = re.compile(r"(?:[?:.][^\S\n]+|\n\s*)(?=A[.):])|(?=\(A\))")
+_FIRST_MARKS = ("A.", "A)", "A:", " A :", " A - ", " 1.", "1)", "1:", " 1 :", " 1 - ")
 _HOW_TO_REPLY = re.compile(r"answer|letter|option|respond|reply|choose|select", re.IGNORECASE)
 _HEADINGS = re.compile(r"\AQuestion:\s*|\s*\b(?:Options|Choices|Candidates):\Z")
 
 
+def _mark(label: re.Match[str]) -> str:
+    return label[2] or label[3] or label[4]
+
+
+def _are_in_order(labels: Sequence[re.Match[str]]) -> bool:
+    """Say whether worded labels share their word, and count up from A or from 1."""
+    marks = "".join(map(_mark, labels))
+    counts_up = ascii_uppercase.startswith(marks) or "123456789".startswith(marks)
+    return len(labels) > 1 and counts_up and len({label[1].lower() for label in labels}) == 1
+
+
+def are_numbered(text: str) -> bool:
+    """Say whether a question, or its first option, has a label such as "Option 1:"."""
+    return any(_mark(label) == "1" for label in _WORDED.finditer(text))
+
+
 def without_labels(options: Sequence[str]) -> tuple[str, ...]:
-    """Drop the options' letters, if each has its own."""
+    """Drop the options' labels, if each has its own."""
+    if options and _WORDED.match(options[0]):
+        labels = list(filter(None, map(_WORDED.match, options)))
+        texts = tuple(label.string[label.end() :].strip() for label in labels)
+        if len(labels) == len(options) and _are_in_order(labels) and all(texts):
+            return texts
     bare = []
     for letter, option in zip(ascii_uppercase, options, strict=False):
         label = _LABEL.match(option)
@@ -23,11 +51,42 @@ def without_labels(options: Sequence[str]) -> tuple[str, ...]:
 
 def may_hold_options(text: str) -> bool:
     """A quick test, for all of a file's questions at once."""
-    return "A." in text or "A)" in text or "A:" in text
+    return any(map(text.__contains__, _FIRST_MARKS))
+
+
+def _last_option(text: str) -> tuple[str, list[str]]:
+    """Return the last option, and the lines after it that ask. Any on how to reply is dropped."""
+    last, *after = list(filter(None, map(str.strip, text.split("\n")))) or [""]
+    asked = [line for line in after if "?" in line]
+    more = [line for line in after if "?" not in line and not _HOW_TO_REPLY.search(line)]
+    return " ".join([last, *more]), asked
+
+
+def _question(before: str, asked: Sequence[str]) -> str:
+    return "\n".join([_HEADINGS.sub("", before.strip()), *asked]).strip()
+
+
+def _split_worded(text: str) -> tuple[str, tuple[str, ...]]:
+    """Split at worded labels. A sentence before or after the list may name some of them too."""
+    labels = list(_WORDED.finditer(text))
+    starting_lines = list(filter(_starts_line, labels))
+    for listed in (starting_lines, labels):
+        if _are_in_order(listed):
+            options = [text[one.end() : two.start()].strip() for one, two in pairwise(listed)]
+            last, asked = _last_option(text[listed[-1].end() :])
+            question = _question(text[: listed[0].start()], asked)
+            if question and all(options) and last:
+                return question, (*options, last)
+    return text, ()
+
+
+def _starts_line(label: re.Match[str]) -> bool:
+    before = label.string[max(label.start() - 20, 0) : label.start()]
+    return before.rstrip(" \t")[-1:] in ("", "\n")
 
 
 def split_options(text: str) -> tuple[str, tuple[str, ...]]:
-    """Return a question, and the lettered options that follow it, if any do.
+    """Return a question, and the labelled options that follow it, if any do.
 
     A line after the last option that says how to reply is dropped.
     """
@@ -47,10 +106,9 @@ def split_options(text: str) -> tuple[str, tuple[str, ...]]:
         # A letter was skipped, or the letters are part of a sentence, such as people's initials.
         if any(map(_LABEL.match, after)) or (last.endswith("?") and "\n" not in text):
             continue
-        asked = [line for line in after if "?" in line]
-        more = [line for line in after if "?" not in line and not _HOW_TO_REPLY.search(line)]
-        options.append(" ".join([last, *more]))
-        question = "\n".join([_HEADINGS.sub("", text[: first.end()].strip()), *asked]).strip()
+        last, asked = _last_option(rest)
+        options.append(last)
+        question = _question(text[: first.end()], asked)
         if question and (bare := without_labels(options)) != tuple(options):
             return question, bare
-    return text, ()
+    return _split_worded(text)

@@ -4,12 +4,17 @@ import ast
 import json
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from string import ascii_uppercase
 from typing import Any
 
 from mmvqa.io.annotations.columns import Columns
-from mmvqa.io.annotations.labels import may_hold_options, split_options, without_labels
+from mmvqa.io.annotations.labels import (
+    are_numbered,
+    may_hold_options,
+    split_options,
+    without_labels,
+)
 from mmvqa.io.records import MAX_OPTIONS
 from mmvqa.io.replies.choices import by_text, named_option
 from mmvqa.io.tables.table import Table, cell_text
@@ -40,11 +45,13 @@ class Options:
     Attributes:
         counts_from_zero: Whether their columns are numbered from 0.
         in_columns: Whether each has a column of its own.
+        numbered: The rows whose options were labelled "Option 1" and so on.
     """
 
     rows: list[tuple[str, ...]]
     counts_from_zero: bool = False
     in_columns: bool = False
+    numbered: set[int] = field(default_factory=set)
 
 
 def read_options(columns: Columns, questions: list[str], answers: list[str]) -> Options | None:
@@ -70,33 +77,35 @@ def read_options(columns: Columns, questions: list[str], answers: list[str]) -> 
         options = Options([()] * len(table))
     options.in_columns = bool(keys)
     if may_hold_options("\0".join(questions)):
-        _take_inline_options(options.rows, questions, answers)
+        _take_inline_options(options, questions, answers)
     if not any(options.rows):
         return None
     if len(most := max(options.rows, key=len)) > MAX_OPTIONS:
         problem = f"{len(most):,} options are more than the limit of {MAX_OPTIONS}. Give fewer."
         raise table.error(options.rows.index(most), problem)
     for row, texts in enumerate(options.rows):
-        if texts and texts[0].startswith(("A", "(")):
-            options.rows[row] = bare = without_labels(texts)
+        if texts and may_hold_options(texts[0]) and (bare := without_labels(texts)) != texts:
+            options.rows[row] = bare
+            if are_numbered(texts[0].removesuffix(bare[0])):
+                options.numbered.add(row)
             answers[row] = dict(zip(texts, bare, strict=True)).get(answers[row], answers[row])
     return options
 
 
-def _take_inline_options(
-    options: list[tuple[str, ...]], questions: list[str], answers: list[str]
-) -> None:
+def _take_inline_options(options: Options, questions: list[str], answers: list[str]) -> None:
     """A list in a question is its options only if the row's other cells agree."""
     for row, (question, inline) in enumerate(map(split_options, questions)):
-        answer = answers[row]
-        if not inline or (options[row] and without_labels(options[row]) != inline):
+        answer, listed = answers[row], options.rows[row]
+        if not inline or (listed and without_labels(listed) != inline):
             continue
-        if not options[row] and answer and not answer.isdecimal():
+        if not listed and answer and not answer.isdecimal():
             if (place := named_option(answer, inline)) is None:
                 continue
             if by_text(answer, inline) is None:  # Such as "The answer is B."
                 answers[row] = ascii_uppercase[place]
-        questions[row], options[row] = question, options[row] or inline
+        if are_numbered(questions[row]) and not are_numbered(question):
+            options.numbered.add(row)
+        questions[row], options.rows[row] = question, listed or inline
 
 
 def option_columns(table: Table) -> list[str]:
@@ -126,7 +135,7 @@ def _listed(table: Table, row: int, cell: Any, text_key: str | None) -> tuple[st
         if (cell := parse_list(text)) is None:
             cell = _trimmed(table, row, tuple(map(str.strip, text.split("|"))))
     if text_key:
-        cell = [own.get(text_key, own) if isinstance(own, dict) else own for own in cell]
+        cell = [item.get(text_key, item) if isinstance(item, dict) else item for item in cell]
     try:
         texts = tuple(map(str.strip, cell))
     except TypeError:

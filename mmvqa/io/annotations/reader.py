@@ -134,7 +134,7 @@ def _types(found: Recognised) -> list[str | None]:
     types = table.texts(key) if (key := columns.find("type")) else [""] * len(table)
     names = {} if "type" in columns.settings.columns else dict(columns.layout.types)
     if (usual := found.groups.get("type")) and "type" not in columns.settings.columns:
-        types = [own or other.lower() for own, other in zip(types, usual, strict=True)]
+        types = [kind or other.lower() for kind, other in zip(types, usual, strict=True)]
     if not any(types) and "" not in names:
         return [None] * len(table)
     counts, spellings = Counter(types), dict[str, str]()
@@ -154,7 +154,7 @@ def _records(found: Recognised) -> tuple[list[Record], bool]:
     videos = found.groups.get("video", videos)
     ids = table.ids(id_) if id_ and not table.is_blank(id_) else None
     if ids and columns.layout.ids_within_video:
-        ids = [f"{video}_{own}" for video, own in zip(videos, ids, strict=True)]
+        ids = [f"{video}_{id_}" for video, id_ in zip(videos, ids, strict=True)]
     types, answers = _types(found), read_answers(columns)
     spans, windows = read_spans(columns), read_windows(columns)
     options = read_options(columns, questions, answers)
@@ -174,6 +174,8 @@ def _records(found: Recognised) -> tuple[list[Record], bool]:
     for record, window in zip(records, windows, strict=False):
         record.window = window
     if options:
+        for row in options.numbered:
+            records[row].numbered_options = True
         resolve_choices(columns, records, options.counts_from_zero)
     unanswered = [row for row, record in enumerate(records) if record.answer is None]
     if len(unanswered) == len(records):

@@ -27,6 +27,7 @@ def test_an_answer_names_its_option_in_any_one_way(read, answers):
         ("Choice 3,Choice 1,Choice 2", "dog,cat,none"),
         ("option_a,option_b,option_c,option_d", "cat,none,dog,"),
         ("options", "cat | none | dog"),
+        ("options", "Option 1: cat | Option 2: none | Option 3: dog"),
         ("choices", "\"['cat', 'none', 'dog']\""),
         ("options", '"[""cat"", ""none"", ""dog""]"'),
     ],

@@ -255,6 +255,22 @@ def test_columns_that_only_resemble_a_field(read):
         ("Why?\nA. up\nB. down\nD. left", ()),
         ("Who won? A. Smith or B. Jones?", ()),
         ("Why?\nA. up\nB. down\nand out", ("up", "down and out")),
+        ("Why?\nCaption A: up\nCaption B: down", ("up", "down")),
+        ("Why? Option 1: up Option 2: down", ("up", "down")),
+        ("Why? Sentence A. up Sentence B. down", ("up", "down")),
+        ("Why? Option A: up Option B: down", ("up", "down")),
+        (
+            "Why?\nOptions:\n choice (1) up\n choice (2) down\n choice (3) out",
+            ("up", "down", "out"),
+        ),
+        ("Why?\nOption 1: up\nOption 2: down\nReply Option 1 or Option 2.", ("up", "down")),
+        ("Statement A: up\nStatement B: down\nWhy?", ("up", "down")),
+        ("Why?\nCaption A: up", ()),
+        ("Why?\nCaption A: up\nSentence B: down", ()),
+        ("Why?\nOption 1: up\nOption 3: down", ()),
+        ("Why?\nOption 1: up\nOption 2:", ()),
+        ("Why?\nFrame 1: up\nFrame 2: down", ()),
+        ("Why?\nPerson A: hello\nPerson B: goodbye", ()),
     ],
 )
 def test_options_inside_a_question(text, options):
