@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     from rich.console import Console
 
     from mmvqa.evaluation.intervals import accuracy_context
-    from mmvqa.evaluation.scoring import are_counts, score
+    from mmvqa.evaluation.scoring import are_counts, score, score_notes
     from mmvqa.evaluation.table import metrics_table
     from mmvqa.io.annotations.reader import read_annotation_file
     from mmvqa.io.prediction_files import read_predictions
@@ -56,6 +56,8 @@ def run(args: argparse.Namespace) -> None:
         for name, what in (("missing", "no prediction"), ("unparsed", "a reply that is no option")):
             if 2 * metrics.get(name, 0) >= len(records):
                 warn(f"{metrics[name]:,} of {len(records):,} questions have {what}, and are wrong.")
+    for note in score_notes(records, predictions):
+        warn(note)
     if records[0].answer is None:
         warn(f"{args.ann} has no answers, so there is no accuracy.")
     if "miou" not in metrics and args.spans:

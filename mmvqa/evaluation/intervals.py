@@ -10,7 +10,7 @@ from scipy import special
 
 from mmvqa.evaluation.scoring import is_right
 from mmvqa.io.predictions import Prediction
-from mmvqa.io.records import Record, normalize_answer
+from mmvqa.io.records import Record, scored_answer
 
 Flags = NDArray[np.bool_]
 
@@ -99,7 +99,7 @@ def accuracy_context(
     right = [is_right(record, predictions.get(record.id), count=count) for record in records]
     estimate = Bootstrap([record.video for record in records]).rate(right)
     places = Counter(i for r in records if r.options for i in r.right_indices or [r.answer_index])
-    answers = Counter(normalize_answer(r.answer or "") for r in records if not r.options)
+    answers = Counter(scored_answer(r.answer or "") for r in records if not r.options)
     commonest = sum(max(counts.values(), default=0) for counts in (places, answers))
     return {
         "accuracy_low": estimate.low,

@@ -7,11 +7,17 @@ from collections.abc import Mapping, Sequence
 from mmvqa.errors import UserError
 from mmvqa.evaluation.grounding import grounding_scores
 from mmvqa.io.predictions import Prediction
-from mmvqa.io.records import Record, canonical_answer, normalize_answer
-from mmvqa.messages import quoted
+from mmvqa.io.records import Record, canonical_answer, normalize_answer, scored_answer
+from mmvqa.io.replies.parser import answer_text, read_reply
+from mmvqa.messages import printable, quoted
 
-COUNTS = ("total", "missing", "unparsed", "missing_spans", "unknown")
+COUNTS = ("total", "missing", "failed", "unparsed", "missing_spans", "unknown")
 """The figures that are numbers of questions, and no scores."""
+
+# A cause of wrong answers is worth a note if it may cost this share of the open questions.
+_NOTABLE_SHARE = 0.05
+_LONG_ANSWER_WORDS = 5
+_REASONS_SHOWN = 3
 
 # What each NExT-QA type counts towards. The official script reports TP (before) as part of TN.
 _NEXT_GROUPS = {
@@ -40,11 +46,11 @@ def score(
     Returns:
         Percentages (``accuracy``, ``accuracy/<type>``, ``miop``, ``miou``, ``iop@0.5``,
         ``acc_gqa``, ``miou/whole_video``, ...), ``mse``, and numbers of questions (``total``,
-        ``total/<type>``, ``missing``, ``unparsed``, ...). A figure is left out if the records or
-        the predictions lack what it needs.
+        ``total/<type>``, ``missing``, ``failed``, ``unparsed``, ...). A figure is left out if the
+        records or the predictions lack what it needs, and ``failed`` if it is 0.
     """
     found = [predictions.get(record.id) for record in records]
-    answered = sum(p is not None and p.has_answer for p in found)
+    answered = sum(p is not None and (p.has_answer or has_failed(p)) for p in found)
     spans_only = not answered and any(p is not None and p.span is not None for p in found)
     scores: dict[str, float] = {}
     right = None
@@ -59,6 +65,8 @@ def score(
     scores |= grounding_scores(records, predictions, right)
     if not spans_only and any(record.options for record in records):
         scores["unparsed"] = sum(map(_is_unparsed, records, found))
+    if failed := sum(map(has_failed, found)):
+        scores["failed"] = failed
     return scores | {
         "total": len(records),
         "missing": sum(p is None for p in found) if spans_only else len(records) - answered,
@@ -66,9 +74,16 @@ def score(
     }
 
 
+def has_failed(prediction: Prediction | None) -> bool:
+    """Say whether a model replied with no whole answer. If it never replied, that is missing."""
+    if prediction is None or not prediction.error:
+        return False
+    return prediction.has_answer or prediction.reply is not None
+
+
 def is_right(record: Record, prediction: Prediction | None, *, count: bool = False) -> bool:
     """Say whether a prediction is right. Indices decide where both have one: options may repeat."""
-    if prediction is None or record.answer is None:
+    if prediction is None or prediction.error or record.answer is None:
         return False
     if prediction.prediction_index is not None and record.answer_index is not None:
         return prediction.prediction_index in (record.right_indices or (record.answer_index,))
@@ -76,19 +91,96 @@ def is_right(record: Record, prediction: Prediction | None, *, count: bool = Fal
         return False
     if count and (number := as_number(record.answer)) is not None:
         return as_number(prediction.prediction) == number
-    return normalize_answer(prediction.prediction) == normalize_answer(record.answer)
+    if record.options:
+        return normalize_answer(prediction.prediction) == normalize_answer(record.answer)
+    answer = scored_answer(record.answer)
+    if scored_answer(prediction.prediction) == answer:
+        return True
+    # The parser shortens "No, it stays shut" to "no", and the annotations may have it in full.
+    return (
+        prediction.reply is not None
+        and prediction.reply != prediction.prediction
+        and scored_answer(answer_text(prediction.reply)) == answer
+        and read_reply(record, prediction.reply).prediction == prediction.prediction
+    )
 
 
 def is_spelled_otherwise(record: Record, prediction: Prediction | None) -> bool:
-    """Say whether an open answer is right but for articles, punctuation or digits."""
+    """Say whether an open answer is right once "two" and "2" count as the same."""
     if record.options or not (record.answer and prediction and prediction.prediction):
         return False
-    return canonical_answer(prediction.prediction) == canonical_answer(record.answer)
+    same = canonical_answer(prediction.prediction) == canonical_answer(record.answer)
+    return same and not prediction.error
+
+
+def score_notes(records: Sequence[Record], predictions: Mapping[str, Prediction]) -> list[str]:
+    """Return warnings to go with a score: which replies failed, and why it may be too low."""
+    found = [(record, predictions[record.id]) for record in records if record.id in predictions]
+    errors = [prediction for _, prediction in found if prediction.error]
+    notes = [
+        f"{len(group):,} of {len(records):,} questions {what}, and are wrong. {_reasons(group)}"
+        for what, group in (
+            ("have a reply that failed", [p for p in errors if has_failed(p)]),
+            ("got no reply", [p for p in errors if not has_failed(p)]),
+        )
+        if group
+    ]
+    asked = [(record, p) for record, p in found if record.answer and not record.options]
+    causes: dict[str, list[tuple[Record, Prediction]]] = {}
+    for record, prediction in asked:
+        if cause := _near_miss(record, prediction):
+            causes.setdefault(cause, []).append((record, prediction))
+    for cause, pairs in causes.items():
+        if len(pairs) >= _NOTABLE_SHARE * len(asked):
+            record, prediction = pairs[0]
+            example = f"{quoted(prediction.prediction)} for {quoted(record.answer)}"
+            notes.append(
+                f"Open answers are scored by exact match, and {len(pairs):,} of {len(asked):,} "
+                + cause.format(example=example)
+            )
+    return notes
+
+
+def _reasons(predictions: Sequence[Prediction]) -> str:
+    counts = Counter(prediction.error for prediction in predictions)
+    if len(counts) == 1:
+        return printable(predictions[0].error, 300)
+    shown = counts.most_common(_REASONS_SHOWN)
+    parts = [f"{number:,}: {printable(reason, 300)}" for reason, number in shown]
+    if others := len(predictions) - sum(number for _, number in shown):
+        parts.append(f"{others:,} have other reasons.")
+    return " ".join(parts)
+
+
+def _near_miss(record: Record, prediction: Prediction) -> str | None:
+    """Say why an open answer that counts as wrong may be right. The text has an ``{example}``."""
+    if not prediction.prediction or prediction.error or is_right(record, prediction):
+        return None
+    if is_spelled_otherwise(record, prediction):
+        return "write a number another way, such as {example}. accuracy_normalized accepts those."
+    said, answer = canonical_answer(prediction.prediction), canonical_answer(record.answer or "")
+    if answer in ("yes", "no"):
+        if said in ("yes", "no") or " " not in said:
+            return None
+        return "are sentences with no clear yes or no, such as {example}. Ask for one word."
+    # An answer may also be on a later line of the reply than the one that was read.
+    whole = canonical_answer(answer_text(prediction.reply)) if prediction.reply else said
+    if f" {answer} " in f" {said} " or (whole.startswith(said) and f" {answer} " in f" {whole} "):
+        return (
+            "are wrong though they contain the answer, such as {example}. "
+            "Ask the model for a word or a short phrase."
+        )
+    if len(answer.split()) >= _LONG_ANSWER_WORDS:
+        return (
+            "differ from an answer that is a whole sentence, such as {example}. "
+            "Exact match says little about such questions."
+        )
+    return None
 
 
 def _is_unparsed(record: Record, prediction: Prediction | None) -> bool:
-    """Say whether a multiple-choice question has a reply that is none of its options."""
-    if not (record.options and prediction and prediction.has_answer):
+    """Say whether a multiple-choice question has a whole reply that is none of its options."""
+    if not (record.options and prediction and prediction.has_answer) or prediction.error:
         return False
     if prediction.prediction_index is not None:
         return prediction.prediction_index < 0
@@ -96,7 +188,7 @@ def _is_unparsed(record: Record, prediction: Prediction | None) -> bool:
     return reply not in map(normalize_answer, record.options)
 
 
-def _answer_text(record: Record, prediction: Prediction) -> str | None:
+def _predicted_text(record: Record, prediction: Prediction) -> str | None:
     index = prediction.prediction_index
     if record.options and index is not None and 0 <= index < len(record.options):
         return record.options[index]
@@ -136,7 +228,7 @@ def _accuracies(records: Sequence[Record], right: Sequence[bool]) -> dict[str, f
 
 
 def _mean_squared_error(records: Sequence[Record], found: Sequence[Prediction | None]) -> float:
-    """A prediction that is missing, or is not a number, counts as 0."""
+    """A prediction that is missing, has failed or is not a number, counts as 0."""
     errors = []
     for record, prediction in zip(records, found, strict=True):
         truth = as_number(record.answer)
@@ -145,6 +237,7 @@ def _mean_squared_error(records: Sequence[Record], found: Sequence[Prediction | 
                 f"The answer {quoted(record.answer)} of question {quoted(record.id)} is not a "
                 "number. Write it in digits, or do not score these questions as counts."
             )
-        guess = as_number(_answer_text(record, prediction)) if prediction else None
+        text = _predicted_text(record, prediction) if prediction and not prediction.error else None
+        guess = as_number(text)
         errors.append(((guess or 0) - truth) ** 2)
     return math.fsum(errors) / len(errors)

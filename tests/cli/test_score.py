@@ -52,6 +52,15 @@ def test_spans_without_the_true_ones_get_a_hint(capsys):
     assert "--spans FILE" in capsys.readouterr().err
 
 
+def test_failed_replies_and_sentences_are_warned_of(capsys):
+    Path("qa.csv").write_text("id,video,question,answer\na,v,Who?,dog\nb,v,What?,cat\n")
+    Path("answers.json").write_text('{"a": "It shows a dog.", "b": "<think>It may be a cat"}')
+    assert main(["score", "answers.json", "--ann", "qa.csv"]) == 0
+    out, warned = capsys.readouterr()
+    assert ["failed", "1"] in map(str.split, out.splitlines())
+    assert "ran out of tokens" in warned and "exact match" in warned
+
+
 def test_a_missing_file_exits_with_2(capsys):
     assert main(["score", "nowhere.json", "--ann", "qa.csv"]) == 2
     assert "Cannot read nowhere.json" in capsys.readouterr().err

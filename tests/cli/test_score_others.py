@@ -155,6 +155,23 @@ def test_a_log_of_one_repeated_question_is_warned_of(score):
     assert "second prediction" in score([*log, log[0]], ann=ann)[1]
 
 
+@pytest.mark.parametrize("replies", [("Caption B", "Option 2: A kite falls."), ("B", "2")])
+def test_options_with_worded_labels(score, replies):
+    ann = [
+        dict(
+            id=word,
+            video="v",
+            question=f"Which?\n{word} {first}: A kite rises.\n{word} {second}: A kite falls.",
+            answer=f"{word} {second}: A kite falls.",
+        )
+        for word, (first, second) in (("Caption", "AB"), ("Option", "12"))
+    ]
+    said = [row | dict(prediction=reply) for row, reply in zip(ann, replies, strict=True)]
+    for content in (said, {row["id"]: row["prediction"] for row in said}):
+        scores, warned = score(content, ann=ann)
+        assert (scores["accuracy"], scores["unparsed"], warned) == (100, 0, "")
+
+
 def test_numbers_from_one(score):
     said = dict(zip(IDS, "1231", strict=True))
     assert score(said, "--prediction-as", "from1")[0]["accuracy"] == 100
@@ -168,3 +185,10 @@ def test_real_tempcompass_logs(score, real_data, model, right, unparsed, missing
     scores, said = score(real_data / f"logs/tempcompass_{model}.json", ann=ann)
     assert scores["accuracy"] == pytest.approx(100 * right / 1580) and not said
     assert (scores["unparsed"], scores["missing"]) == (unparsed, missing)
+
+
+@pytest.mark.parametrize(("task", "published"), [("yes_no", 56.38), ("caption_matching", 63.34)])
+def test_tempcompass_published_scores(score, real_data, task, published):
+    log = real_data / f"logs/tempcompass_video-llava_{task}.json"
+    scores, said = score(log, ann=real_data / f"newer/tempcompass/{task}.json")
+    assert scores["accuracy"] == pytest.approx(published, abs=0.1) and not said

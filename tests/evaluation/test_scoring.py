@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 from mmvqa.errors import UserError
 from mmvqa.evaluation.intervals import accuracy_context
-from mmvqa.evaluation.scoring import score
+from mmvqa.evaluation.scoring import score, score_notes
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
+from mmvqa.io.replies.parser import read_reply
 
 
 def by_id(*predictions):
@@ -124,20 +125,67 @@ def test_random_iop_away_from_the_ends_has_a_closed_form(true_length, length):
 
 
 @pytest.mark.parametrize(
-    ("answer", "reply", "same"),
+    ("answer", "reply", "exact", "normalized"),
     [
-        ("A man", "man", True),
-        ("2", "Two.", True),
-        ("twenty-one dogs", "21 dogs", True),
-        ("-2", "2", False),
-        ("3.5", "35", False),
-        ("?", "!", False),
-        ("man", "a woman", False),
+        ("A man", "man", 100, 100),
+        ("dog", "The dog.", 100, 100),
+        ("2", "Two.", 0, 100),
+        ("twenty-one dogs", "21 dogs", 0, 100),
+        ("-2", "2", 0, 0),
+        ("3.5", "35", 0, 0),
+        ("?", "!", 0, 0),
+        ("man", "a woman", 0, 0),
     ],
 )
-def test_normalized_accuracy_forgives_spelling_alone(answer, reply, same):
+def test_accuracy_forgives_spelling_alone(answer, reply, exact, normalized):
     scores = score([question("a", answer)], by_id(Prediction("a", reply)))
-    assert (scores["accuracy"], scores["accuracy_normalized"]) == (0, 100 * same)
+    assert (scores["accuracy"], scores["accuracy_normalized"]) == (exact, normalized)
+
+
+@pytest.mark.parametrize("answer", ["No, it stays shut.", "up\ndown", "?", "The answer is 4"])
+def test_a_reply_that_is_the_whole_answer_is_right_though_the_parser_shortens_it(answer):
+    record = question("a", answer)
+    parsed = read_reply(record, answer)
+    assert score([record], by_id(parsed))["accuracy"] == 100
+    assert score([record], by_id(replace(parsed, prediction="edited")))["accuracy"] == 0
+
+
+def test_a_prediction_with_an_error_is_wrong():
+    records = [*map(question, "abc"), question("d", options=("x", "y"), answer_index=0)]
+    predictions = by_id(
+        Prediction("a", "x", reply="x", error="Cut off."),
+        Prediction("b", reply="", error="Filtered."),
+        Prediction("c", error="No video."),
+        Prediction("d", "x", 0, error="Cut off."),
+    )
+    scores = score(records, predictions)
+    names = ("accuracy", "accuracy_normalized", "failed", "missing", "unparsed")
+    assert [scores[name] for name in names] == [0, 0, 3, 1, 0]
+    assert score_notes(records, predictions) == [
+        "3 of 4 questions have a reply that failed, and are wrong. 2: Cut off. 1: Filtered.",
+        "1 of 4 questions got no reply, and are wrong. No video.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("answer", "reply", "note"),
+    [
+        ("dog", "It shows a {dog} and a dog.", "contain the answer"),
+        ("dog", "Let me look.\nA dog.", "contain the answer"),
+        ("two", "2", "accuracy_normalized"),
+        ("no", "There is no way to tell.", "no clear yes or no"),
+        ("she lifts the lid and looks in", "She opens it.", "whole sentence"),
+        ("man", "A woman sings.", None),
+        ("no", "Yes, it is.", None),
+        ("dog", "Dog.", None),
+    ],
+)
+def test_a_note_says_when_exact_match_lowers_the_score(answer, reply, note):
+    records = [question("a", answer), *(question(str(number)) for number in range(30))]
+    predictions = {r.id: read_reply(r, reply if r.id == "a" else "x") for r in records}
+    notes = score_notes(records[:4], predictions)
+    assert [note in text and "1 of 4" in text for text in notes] == [True] * bool(note)
+    assert not score_notes(records, predictions)
 
 
 def test_a_chosen_count_is_its_options_text():

@@ -46,10 +46,12 @@ def read_predictions(
 
 def _merge(earlier: Prediction, later: Prediction) -> bool:
     """Complete ``earlier`` with ``later``, unless both have an answer or both have a span."""
-    if later.has_answer:
-        if earlier.has_answer:
-            return False
+    is_answered = earlier.has_answer and not earlier.error
+    if is_answered and later.has_answer and not later.error:
+        return False
+    if not is_answered and (later.has_answer or later.error):  # A second try replaces a failure.
         earlier.prediction, earlier.prediction_index = later.prediction, later.prediction_index
+        earlier.reply, earlier.error = later.reply, later.error
     if later.span is not None:
         if earlier.span is not None:
             return False

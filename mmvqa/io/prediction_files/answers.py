@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from mmvqa.errors import UserError
@@ -10,14 +11,21 @@ from mmvqa.io.prediction_files.matching import Row, words_of
 from mmvqa.io.prediction_files.opening import PredictionFile
 from mmvqa.io.records import Record, canonical_answer, normalize_answer
 from mmvqa.io.replies.choices import by_letter, by_text, named_option
+from mmvqa.io.replies.parser import FAILURES, answer_text, bad_ending, read_reply
 from mmvqa.io.tables.table import Table, cell_text
 from mmvqa.messages import quoted
+
+_ENDINGS = ("finishreason", "stopreason", "donereason")
+_NO_ERROR = ("", "0", "false", "none", "null")
 
 
 def read_answers(file: PredictionFile, rows: Sequence[Row]) -> None:
     """Give each row's prediction its text and, for multiple choice, its option."""
     table, first = file.table, int(file.settings.prediction_as == "from1")
-    if table.first("predictionindex"):
+    # A dump's replies may be asked for in place of its predictions, and are then parsed again.
+    if table.first("predictionindex") and not (
+        file.answer == "reply" and table.first("prediction")
+    ):
         for number, (row, text) in enumerate(
             zip(rows, table.texts("predictionindex"), strict=True)
         ):
@@ -31,8 +39,31 @@ def read_answers(file: PredictionFile, rows: Sequence[Row]) -> None:
                 "from the annotations, which are the ones used.",
                 stacklevel=2,
             )
+    _read_replies_and_errors(file, rows)
     for row in rows:
         _follow_moved_option(row)
+
+
+def _read_replies_and_errors(file: PredictionFile, rows: Sequence[Row]) -> None:
+    """Read what mmvqa keeps beside its answers."""
+    table = file.table
+    if file.reply:
+        for row, cell in zip(rows, table.cells(file.reply), strict=True):
+            row.prediction.reply = row.prediction.reply or _reply_in(cell) or None
+    if file.error:
+        for row, cell in zip(rows, table.cells(file.error), strict=True):
+            if isinstance(cell, str) and cell.strip().lower() not in _NO_ERROR:
+                row.prediction.error = cell.strip()
+    # A table's empty cell does not tell an empty reply from none. The error does.
+    for row in rows:
+        if row.prediction.reply is None and row.prediction.error in FAILURES:
+            row.prediction.reply = ""
+
+
+def _reply_in(cell: Any) -> str:
+    return (
+        cell if isinstance(cell, str) else "" if isinstance(cell, list | dict) else cell_text(cell)
+    )
 
 
 def _options(row: Row) -> Sequence[str]:
@@ -77,20 +108,26 @@ def _read_column(file: PredictionFile, key: str, rows: Sequence[Row]) -> bool:
     table, form = file.table, file.settings.prediction_as
     cells = [_single(table, number, cell) for number, cell in enumerate(table.cells(key))]
     labels = _label_texts(file, rows) if any(map(_is_number, cells)) and form != "text" else None
+    endings = _endings(table)
     replies: dict[int, str] = {}
     for number, (row, cell, text) in enumerate(
         zip(rows, cells, table.texts(key, cells), strict=True)
     ):
         prediction, options = row.prediction, _options(row)
-        if prediction.prediction_index is not None or not text or not row.record:
+        prediction.error = bad_ending(endings[number])
+        # Only JSON tells an empty reply from none.
+        is_empty_reply = isinstance(cell, str) and isinstance(table.rows[number], dict)
+        has_reply = text or (not file.is_parsed and (is_empty_reply or endings[number]))
+        if prediction.prediction_index is not None or not has_reply or not row.record:
             prediction.prediction = text or None
             if _has_moved(text, prediction.prediction_index, options):
                 prediction.prediction_index = options.index(text)
-        elif not options:
+        elif not options and labels is not None and _is_number(cell):
             # A label that is no question's answer is wrong whatever it stands for.
-            is_label = labels is not None and _is_number(cell)
-            prediction.prediction = (labels or {}).get(text, "") if is_label else text
-        elif form in ("from0", "from1") or (_is_number(cell) and not form):
+            prediction.prediction = labels.get(text, "")
+        elif file.is_parsed and (not options or (text in options and not form)):
+            prediction.prediction = text
+        elif options and text and (form in ("from0", "from1") or (_is_number(cell) and not form)):
             if not form and text in options and str(options.index(text)) != text:
                 raise table.error(
                     number,
@@ -99,42 +136,52 @@ def _read_column(file: PredictionFile, key: str, rows: Sequence[Row]) -> bool:
                 )
             prediction.prediction_index = _index(table, number, text, row.record, form == "from1")
         else:
-            prediction.prediction = replies[number] = text
-    _read_replies(table, replies, rows, form)
+            replies[number] = cell if isinstance(cell, str) else text
+    _parse_replies(file, replies, endings, rows)
     return labels is not None
 
 
-def _read_replies(
-    table: Table, replies: dict[int, str], rows: Sequence[Row], form: str | None
+def _endings(table: Table) -> list[str]:
+    """Return why each reply ended, where a log says so."""
+    if (key := table.first(*_ENDINGS)) is None:
+        return [""] * len(table)
+    cells = [_single(table, number, cell) for number, cell in enumerate(table.cells(key))]
+    return table.texts(key, cells)
+
+
+def _parse_replies(
+    file: PredictionFile, replies: dict[int, str], endings: Sequence[str], rows: Sequence[Row]
 ) -> None:
-    """Find each reply's option. If options are letters too, the other rows say what is meant."""
+    """Parse each reply. If options are letters too, the other rows say what a letter means."""
+    table, form = file.table, file.settings.prediction_as
+    choices = {n: answer_text(reply) for n, reply in replies.items() if _options(rows[n])}
     readings = {
-        number: (by_letter(reply, _options(rows[number])), by_text(reply, _options(rows[number])))
-        for number, reply in replies.items()
+        number: (by_letter(choice, _options(rows[number])), by_text(choice, _options(rows[number])))
+        for number, choice in choices.items()
     }
     letters = any(letter is not None and text is None for letter, text in readings.values())
     texts = any(letter is None and text is not None for letter, text in readings.values())
-    unparsed = 0
-    for number, (letter, text) in readings.items():
-        row, reply = rows[number], replies[number]
+    for number, reply in replies.items():
+        row, (letter, text) = rows[number], readings.get(number, (None, None))
         if None not in (letter, text) and letter != text and not form and letters == texts:
             raise table.error(
                 number,
                 f"the prediction {quoted(reply)} could be an option's letter or its text. "
                 "Say which with --prediction-as letter|text.",
             )
-        if form == "text" and letter is not None:
-            index = text
-        elif letter is not None and (text is None or form == "letter" or (letters and not form)):
-            index = letter
-        else:
-            index = named_option(reply, _options(row))
-        unparsed += index is None
-        if index is None or index != text:
-            row.prediction.prediction_index = index
-        elif normalize_answer(option := _options(row)[index]) != normalize_answer(reply):
-            row.prediction.prediction = option  # A text is right wherever that text stands.
-    if replies and unparsed == len(replies) and all(map(str.isdecimal, replies.values())):
+        assert row.record
+        shown = row.record
+        if (options := _options(row)) and options != shown.options:
+            shown = replace(shown, options=tuple(options))
+        lettered = form == "letter" or (letters and not form)
+        row.prediction = read_reply(shown, reply, endings[number] or "stop", lettered=lettered)
+        if form == "text" and letter is not None and text is None and not row.prediction.error:
+            row.prediction.prediction, row.prediction.prediction_index = choices[number], -1
+    filled = [number for number, choice in choices.items() if choice]
+    if filled and all(
+        replies[number].strip().isdecimal() and rows[number].prediction.prediction_index == -1
+        for number in filled
+    ):
         raise UserError(
             f"{table.path}: no prediction is the text of an option. If they are options' numbers, "
             "say so with --prediction-as from0|from1."

@@ -49,6 +49,9 @@ class PredictionFile:
         answer: The predicted answer's.
         id: The question's id.
         place: The question's place in its annotation file, counted from 0.
+        is_parsed: Whether mmvqa wrote the predictions, which are then answers and not raw replies.
+        reply: The raw reply's, beside such an answer.
+        error: That of the reason why mmvqa has no answer.
     """
 
     table: Table
@@ -56,6 +59,9 @@ class PredictionFile:
     answer: str | None
     id: str | None
     place: str | None
+    is_parsed: bool = False
+    reply: str | None = None
+    error: str | None = None
 
 
 def _is_answers_alone(keys: set[str]) -> bool:
@@ -86,6 +92,22 @@ def _answer_key(table: Table, settings: PredictionSettings) -> str | None:
     return keys[0] if keys else table.first("prompt") and table.first("text")  # LLaVA's scripts
 
 
+def _with_our_columns(file: PredictionFile) -> PredictionFile:
+    """Recognise a dump, or a table from ``ask``, whose columns may end in a number."""
+    table = file.table
+    name = column_key(table.name(file.answer)) if file.answer else ""
+    is_dump = {"predictionindex", "cliptimes"} <= table.keys()
+    if name == "reply" and table.first("prediction"):  # The user asks for a second reading.
+        return replace(file, error=table.first("error"))
+    if not name.startswith("prediction"):
+        return file
+    number = name.removeprefix("prediction")
+    reply, error = table.first(f"reply{number}"), table.first(f"error{number}")
+    if reply or is_dump:
+        return replace(file, is_parsed=True, reply=reply, error=error)
+    return replace(file, is_parsed=bool(table.first(f"evidencestart{number}")))
+
+
 def _unescaped(table: Table) -> Table:
     """Drop the apostrophes that keep a spreadsheet from taking a CSV's text for a formula."""
     if table.unit != "line" or isinstance(table.rows[0], dict):
@@ -107,4 +129,5 @@ def open_predictions(path: Path, settings: PredictionSettings) -> PredictionFile
     by_text = not settings.id_column and table.first(*map(column_key, QUESTION_COLUMNS))
     if not (len(table) and (id_ or place or by_text)):
         raise UserError(f"{path} holds no predictions with ids. {_FORMATS}")
-    return PredictionFile(table, settings, _answer_key(table, settings), id_, place)
+    file = PredictionFile(table, settings, _answer_key(table, settings), id_, place)
+    return _with_our_columns(file)
