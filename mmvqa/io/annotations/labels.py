@@ -8,11 +8,12 @@ from string import ascii_uppercase
 from mmvqa.io.replies.choices import LABEL_WORDS
 
 _WORDED = re.compile(
-    rf"\b((?i:{LABEL_WORDS})) #?(?:\(([A-Z1-9])\)[.:]?|([A-Z1-9]) ?[.):](?!\d)|([A-Z1-9]) - )"
+    rf"\b((?i:{LABEL_WORDS}))[^\S\n]#?"
+    r"(?:\(([A-Z1-9])\)[.:]?|([A-Z1-9])[^\S\n]?[.):](?!\d)|([A-Z1-9]) - )"
 )
 _LABEL = re.compile(r"(?:\(([A-Z])\)[.:]?|([A-Z])[.):](?![A-Z]\.))\s*")
 _FIRST_LABEL = re.compile(r"(?:[?:.][^\S\n]+|\n\s*)(?=A[.):])|(?=\(A\))")
-_FIRST_MARKS = ("A.", "A)", "A:", " A :", " A - ", " 1.", "1)", "1:", " 1 :", " 1 - ")
+_FIRST_MARKS = [first + end for first in "A1" for end in (".", ")", ":", " :", "\xa0:", " - ")]
 _HOW_TO_REPLY = re.compile(r"answer|letter|option|respond|reply|choose|select", re.IGNORECASE)
 _HEADINGS = re.compile(r"\AQuestion:\s*|\s*\b(?:Options|Choices|Candidates):\Z")
 
@@ -28,9 +29,9 @@ def _are_in_order(labels: Sequence[re.Match[str]]) -> bool:
     return len(labels) > 1 and counts_up and len({label[1].lower() for label in labels}) == 1
 
 
-def are_numbered(text: str) -> bool:
-    """Say whether a question, or its first option, has a label such as "Option 1:"."""
-    return any(_mark(label) == "1" for label in _WORDED.finditer(text))
+def worded_marks(text: str) -> list[str]:
+    """Return the letter or number of each label such as "Option 1:" in a text."""
+    return list(map(_mark, _WORDED.finditer(text)))
 
 
 def without_labels(options: Sequence[str]) -> tuple[str, ...]:

@@ -10,13 +10,13 @@ from typing import Any
 
 from mmvqa.io.annotations.columns import Columns
 from mmvqa.io.annotations.labels import (
-    are_numbered,
     may_hold_options,
     split_options,
     without_labels,
+    worded_marks,
 )
 from mmvqa.io.records import MAX_OPTIONS
-from mmvqa.io.replies.choices import by_text, named_option
+from mmvqa.io.replies.choices import by_letter, by_text, named_option
 from mmvqa.io.tables.table import Table, cell_text
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
 from mmvqa.messages import quoted
@@ -46,12 +46,14 @@ class Options:
         counts_from_zero: Whether their columns are numbered from 0.
         in_columns: Whether each has a column of its own.
         numbered: The rows whose options were labelled "Option 1" and so on.
+        chosen: The right option of each row whose answer names it by a worded label.
     """
 
     rows: list[tuple[str, ...]]
     counts_from_zero: bool = False
     in_columns: bool = False
     numbered: set[int] = field(default_factory=set)
+    chosen: dict[int, int] = field(default_factory=dict)
 
 
 def read_options(columns: Columns, questions: list[str], answers: list[str]) -> Options | None:
@@ -86,7 +88,7 @@ def read_options(columns: Columns, questions: list[str], answers: list[str]) -> 
     for row, texts in enumerate(options.rows):
         if texts and may_hold_options(texts[0]) and (bare := without_labels(texts)) != texts:
             options.rows[row] = bare
-            if are_numbered(texts[0].removesuffix(bare[0])):
+            if "1" in worded_marks(texts[0].removesuffix(bare[0])):
                 options.numbered.add(row)
             answers[row] = dict(zip(texts, bare, strict=True)).get(answers[row], answers[row])
     return options
@@ -98,12 +100,19 @@ def _take_inline_options(options: Options, questions: list[str], answers: list[s
         answer, listed = answers[row], options.rows[row]
         if not inline or (listed and without_labels(listed) != inline):
             continue
-        if not listed and answer and not answer.isdecimal():
-            if (place := named_option(answer, inline)) is None:
+        marks = worded_marks(questions[row])[len(worded_marks(question)) :]
+        if not listed and answer.isdecimal():
+            # "Caption 1" and "Caption 2" may be what a question about a count is given.
+            if marks and answer not in (*inline, *map(str, range(len(inline) + 1))):
+                continue
+        elif not listed and answer:
+            if (place := named_option(answer, inline, "1" in marks)) is None:
                 continue
             if by_text(answer, inline) is None:  # Such as "The answer is B."
+                if marks and by_letter(answer, inline) is None:
+                    options.chosen[row] = place
                 answers[row] = ascii_uppercase[place]
-        if are_numbered(questions[row]) and not are_numbered(question):
+        if "1" in marks:
             options.numbered.add(row)
         questions[row], options.rows[row] = question, listed or inline
 

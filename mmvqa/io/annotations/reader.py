@@ -176,6 +176,8 @@ def _records(found: Recognised) -> tuple[list[Record], bool]:
     if options:
         for row in options.numbered:
             records[row].numbered_options = True
+        for row, index in options.chosen.items():
+            records[row].answer, records[row].answer_index = options.rows[row][index], index
         resolve_choices(columns, records, options.counts_from_zero)
     unanswered = [row for row, record in enumerate(records) if record.answer is None]
     if len(unanswered) == len(records):

@@ -7,6 +7,7 @@ _SPECIAL_TOKEN = re.compile(
     r"<[|\uff5c][^<>\s]{1,40}[|\uff5c]>|</?s>|<(?:eos|bos|pad|end_of_\w{1,20}|turn\||seed:eos)>"
     r"|\[END FINAL RESPONSE\]"
 )
+_NO_BREAK_SPACE = re.compile("[\xa0\u202f]")
 _ROLE = re.compile(r"\A\s*assistant(?::|\n)", re.IGNORECASE)
 _NAME = r"(?:final[_ ]?)?(?:answer|solution|response|output|conclusion|result)|final|box"
 _TAG = re.compile(
@@ -41,6 +42,7 @@ def without_special_tokens(text: str) -> str:
 
 def without_markup(text: str) -> str:
     """Drop tags, special tokens, markdown and LaTeX, and keep the text in and around them."""
+    text = _NO_BREAK_SPACE.sub(" ", text)
     text = _ROLE.sub("", without_special_tokens(_TAG.sub("\n", text)))
     text = _LATEX_TEXT.sub(r"\1", _BOXED.sub(r"\1", text))
     return _MATH.sub(r"\1\2", _MARKDOWN.sub("", text)).strip()

@@ -76,6 +76,14 @@ def test_a_text_that_two_options_share_makes_both_right(read):
     assert (by_letter.answer_index, by_letter.right_indices) == (2, None)
 
 
+def test_answers_to_options_with_worded_labels(read):
+    question = "Which?\nCaption\xa01: a cat\nCaption\xa02: a dog"
+    answers = ("Caption 2", "a cat", "Caption 1: a cat", "nobody", "7")
+    records = read([dict(video="v", question=question, answer=answer) for answer in answers])
+    assert chosen(records[:3]) == [("a dog", 1), ("a cat", 0), ("a cat", 0)]
+    assert [(r.question, r.options) for r in records[3:]] == [(question, None)] * 2
+
+
 def test_answer_index_column(read):
     row = {"video": "v", "question": "Q", "options": ["1", "0"], "answer_index": 1}
     assert chosen(read([row, row | {"answer": "0"}])) == [("0", 1), ("0", 1)]

@@ -67,6 +67,7 @@ OPTIONS = ("a jug", "a tile", "a red tile", "no")
         "I'd go with Caption B over Caption A.",
         "The second caption matches better.",
         "It's B, not A.",
+        "Option\u202fB",
         "B. It is flat. Option A is more likely in a kitchen.",
         "Option 1: a jug\nOption 2: a tile\nOption 2 fits.",
     ],
