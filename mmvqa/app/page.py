@@ -22,7 +22,7 @@ from mmvqa.inference.dependence import check_answer
 from mmvqa.inference.text_notes import text_notes
 from mmvqa.io.predictions import chosen_clips, is_undecided, reads_whole_video
 from mmvqa.io.records import Record
-from mmvqa.io.replies.shown import shown_answer
+from mmvqa.io.replies.parser import shown_answer
 from mmvqa.visualization.pictures import is_still
 
 _STATIC = Path(__file__).with_name("static")

@@ -14,7 +14,7 @@ from mmvqa.cli.model_flags import FAILED, add_model_arguments, add_strict_flag, 
 from mmvqa.cli.terminal import plain_warnings, warn
 from mmvqa.errors import UserError
 from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided, reads_whole_video
-from mmvqa.io.replies.shown import shown_answer
+from mmvqa.io.replies.parser import shown_answer
 from mmvqa.messages import printable
 
 if TYPE_CHECKING:

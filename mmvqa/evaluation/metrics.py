@@ -1,5 +1,6 @@
 """The mmengine metric around the scoring functions."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ from mmengine.dist import collect_results
 from mmengine.evaluator import BaseMetric
 
 from mmvqa.evaluation.intervals import accuracy_context
-from mmvqa.evaluation.scoring import score
+from mmvqa.evaluation.scoring import score, score_notes
 from mmvqa.io.predictions import Prediction, dump_row, write_dump
 from mmvqa.io.records import Record
 from mmvqa.messages import printable
@@ -24,7 +25,8 @@ class VQAMetric(BaseMetric):
         count: The answers are counts; also report their mean squared error.
         dump: Write every prediction to this file: a table by its suffix, or else JSON Lines.
         prefix: Put before each metric's name.
-        interval: Also give the accuracy's 95% interval, and the commonest answer's accuracy.
+        interval: Also give the accuracy's 95% interval, and the commonest answer's accuracy, and
+            warn of what may have lowered it.
     """
 
     default_prefix = ""
@@ -64,6 +66,8 @@ class VQAMetric(BaseMetric):
             write_dump(self.dump, list(rows.values()))
         records = [record for record, _ in results]
         scores = score(records, predictions, count=self.count)
+        for note in score_notes(records, predictions) if self.interval else ():
+            warnings.warn(note, stacklevel=2)
         if self.interval and "accuracy" in scores:
             scores |= accuracy_context(records, predictions, self.count)
             scores |= (self.dataset_meta or {}).get("baselines", {})

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -12,7 +12,8 @@ from mmvqa.errors import UserError
 from mmvqa.io.annotations.reader import files_read, read_with_table
 from mmvqa.io.files import make_folder, refuse_overwriting
 from mmvqa.io.journal import Journal
-from mmvqa.io.predictions import Prediction, dump_row, reads_whole_video, write_dump
+from mmvqa.io.predictions import Prediction, dump_row, readable, reads_whole_video, write_dump
+from mmvqa.io.tables.table import column_key
 from mmvqa.io.tables.writing import SUFFIXES, write_table
 from mmvqa.io.video_finder import VideoFinder, find_mapping
 from mmvqa.progress import progress
@@ -26,6 +27,15 @@ _OF_A_REPLY = ("reply", "error")
 _ROWS_AT_ONCE = 32
 # The output is written again whenever that costs under this share of the time.
 _WRITING_SHARE = 0.05
+
+
+def _unused(
+    names: Sequence[str], header: Sequence[str], form: Callable[[str], str] = str
+) -> list[str]:
+    """Return the names, all with the first number that the table's own columns leave free."""
+    taken = set(map(form, header))
+    tries = ([name + f"_{number}" * (number > 1) for name in names] for number in count(1))
+    return next(found for found in tries if taken.isdisjoint(map(form, found)))
 
 
 class TableJob:
@@ -61,7 +71,7 @@ class TableJob:
         if videos is not None:
             self.finder = VideoFinder(videos, find_mapping(table.parent, videos, videos.parent))
         self.found: dict[int, Prediction] = {}
-        self.is_written, self._columns = False, list(_COLUMNS)
+        self.is_written = self._has_replies = False
 
     @property
     def errors(self) -> list[str]:
@@ -151,7 +161,7 @@ class TableJob:
         from mmvqa.inference.store import AnswerStore
 
         refuse_overwriting([self.out, self.journal], ask.loaded.files, "--out")
-        self._columns += _OF_A_REPLY if ask.loaded.reader else ()
+        self._has_replies = ask.loaded.reader is not None
         videos, store = self._check(ask), AnswerStore(Journal(self.journal), ask.loaded)
         self._old, is_new, due = OldAnswers(store), not self.out.exists(), 0.0
         try:
@@ -175,14 +185,14 @@ class TableJob:
         return replace(self.found.get(row) or Prediction(""), id=self.records[row].id)
 
     def _cells(self, row: int) -> list[Any]:
-        prediction = self._prediction(row)
+        prediction = readable(self._prediction(row))
         note = "" if row in self.found else "Not answered yet."
         if reads_whole_video(prediction):
             note = "No moment stands out."
         start, end = (round(time, 2) for time in prediction.span) if prediction.span else ("", "")
         confidence = "" if prediction.confidence is None else round(prediction.confidence, 4)
         cells = [prediction.prediction, confidence, start, end, prediction.error or note]
-        return [*cells, prediction.reply, prediction.error][: len(self._columns)]
+        return [*cells, prediction.reply, prediction.error] if self._has_replies else cells
 
     def write(self) -> None:
         if self.out.suffix.lower() == ".jsonl":
@@ -190,8 +200,9 @@ class TableJob:
             write_dump(self.out, [dump_row(self._prediction(n), self.records[n]) for n in rows])
         else:
             header, *lines = self.table.grid()
-            ends = ("" if number == 1 else f"_{number}" for number in count(1))
-            end = next(end for end in ends if not {n + end for n in self._columns} & set(header))
+            added = _unused(_COLUMNS, header)
+            if self._has_replies:  # "Error" and "error" would be read as one column.
+                added += _unused(_OF_A_REPLY, header, column_key)
             grid = ([*cells, *self._cells(row)] for row, cells in enumerate(lines))
-            write_table(self.out, [[*header, *(name + end for name in self._columns)], *grid])
+            write_table(self.out, [[*header, *added], *grid])
         self.is_written = True

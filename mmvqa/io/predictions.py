@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -11,6 +11,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
 from mmvqa.io.records import Record, Span
 from mmvqa.io.tables.writing import SUFFIXES, write_table
+from mmvqa.io.text import MAX_ROW_CHARACTERS
 from mmvqa.messages import quoted
 
 FORMAT_VERSION = 1
@@ -93,10 +94,30 @@ def require_finite(predictions: Iterable[Prediction]) -> None:
             )
 
 
+def _shortened(text: str, share: float) -> str:
+    """Leave out the middle of a text that, as JSON, would take more than this share of a row."""
+    limit = int(share * MAX_ROW_CHARACTERS)
+    if len(json.dumps(text)) <= limit:
+        return text
+    half = limit // (2 * max(len(json.dumps(character)) - 2 for character in set(text)))
+    return f"{text[:half]} [...] {text[-half:]}"
+
+
+def readable(found: Prediction) -> Prediction:
+    """Return a prediction that fits the limit on a row, however long the model went on."""
+    if not found.reply:
+        return found
+    answer = found.prediction and _shortened(found.prediction, 0.08)
+    top = found.top and [RankedAnswer(answer=answer or "", confidence=found.top[0]["confidence"])]
+    return replace(found, reply=_shortened(found.reply, 0.75), prediction=answer, top=top)
+
+
 def dump_row(prediction: Prediction, record: Record) -> dict[str, Any]:
     """Return a prediction, with all that tells its question from others."""
     asked = {"video": record.video, "question": record.question}
-    return asdict(prediction) | asked | {"options": record.options, "window": record.window}
+    return (
+        asdict(readable(prediction)) | asked | {"options": record.options, "window": record.window}
+    )
 
 
 def write_dump(path: str | Path, rows: Sequence[Mapping[str, Any]]) -> None:

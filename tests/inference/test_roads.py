@@ -126,3 +126,18 @@ def test_ask_shows_a_sentence_as_the_model_wrote_it(tiny, tmp_path, scripted, ca
     printed = capsys.readouterr().out
     assert "No, it is (" in printed and "--max-new-tokens" in printed
     assert main([*ask, QUESTIONS[8], "--strict"]) == 3
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "xlsx", "parquet"])
+def test_any_reply_reads_back_beside_the_tables_own_columns(suffix, tmp_path, capsys):
+    replies = [f"<think>{'想' * 200_000}</think>Red", "so " * 60_000, "=red()\x1b", "Red."]
+    write_color_video(tmp_path / "a.mp4", 0)
+    rows = [f"a.mp4,which case {number}?,red,mine,a typo" for number in range(len(replies))]
+    (ann := tmp_path / "q.csv").write_text("\n".join(["video,question,answer,Reply,error", *rows]))
+    out = str(tmp_path / f"out.{suffix}")
+    with chat_server(lambda _, text, __: completion(replies[int(text[11])])) as server:
+        assert main(["ask", "m", "--endpoint", server.url, "--table", str(ann), "--out", out]) == 0
+    capsys.readouterr()
+    assert main(["score", out, "--ann", str(ann), "--json"]) == 0
+    scores = json.loads(capsys.readouterr().out)
+    assert (scores["accuracy"], scores.get("failed"), scores["missing"]) == (50, None, 0)

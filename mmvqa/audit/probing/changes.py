@@ -111,4 +111,4 @@ def unrotated(prediction: Prediction, record: Record, steps: int) -> Prediction:
     index = prediction.prediction_index
     if index is not None and index >= 0:
         index = (index + steps) % len(record.options or ())
-    return Prediction(record.id, prediction.prediction, index)
+    return Prediction(record.id, prediction.prediction, index, error=prediction.error)

@@ -36,7 +36,7 @@ def _with_option_text(record: Record, answer: Prediction) -> Prediction:
 def logged_answers(name: str, log: Log, data: AuditData) -> Answers:
     records = data.audited.records
     found = [_with_option_text(r, log.get(r.id) or Prediction(r.id)) for r in records]
-    if missing := sum(not answer.has_answer for answer in found):
+    if missing := sum(not (answer.has_answer or answer.error) for answer in found):
         data.notes.append(
             f"{name} has no prediction for {missing:,} of the {len(records):,} questions. Those "
             "count as wrong."

@@ -56,7 +56,7 @@ def _read_replies_and_errors(file: PredictionFile, rows: Sequence[Row]) -> None:
                 row.prediction.error = cell.strip()
     # A table's empty cell does not tell an empty reply from none. The error does.
     for row in rows:
-        if row.prediction.reply is None and row.prediction.error in FAILURES:
+        if row.prediction.reply is None and (row.prediction.error or "").startswith(FAILURES):
             row.prediction.reply = ""
 
 

@@ -1,5 +1,6 @@
 """Where a file of predictions keeps its rows, and which column is which."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -102,10 +103,14 @@ def _with_our_columns(file: PredictionFile) -> PredictionFile:
     if not name.startswith("prediction"):
         return file
     number = name.removeprefix("prediction")
-    reply, error = table.first(f"reply{number}"), table.first(f"error{number}")
-    if reply or is_dump:
+    if table.first(f"evidencestart{number}"):
+        # `ask` puts its own after its note. The table may have had others of those names.
+        keys = " ".join(map(column_key, table.header.values()))
+        added = re.search(rf"\bnote{re.escape(number)} (reply\d*) (error\d*)\b", keys)
+        reply, error = added.groups() if added else (None, None)
         return replace(file, is_parsed=True, reply=reply, error=error)
-    return replace(file, is_parsed=bool(table.first(f"evidencestart{number}")))
+    reply, error = table.first(f"reply{number}"), table.first(f"error{number}")
+    return replace(file, is_parsed=True, reply=reply, error=error) if reply or is_dump else file
 
 
 def _unescaped(table: Table) -> Table:

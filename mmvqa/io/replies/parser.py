@@ -12,8 +12,9 @@ from mmvqa.io.replies.yes_no import may_be_yes_or_no, yes_or_no
 _CUT_OFF = "The model ran out of tokens before it finished. Raise --max-new-tokens."
 _FILTERED = "A content filter stopped the reply."
 _EMPTY = "The reply is empty."
-FAILURES = (_CUT_OFF, _FILTERED, _EMPTY)
-"""All that ``failure`` can say."""
+REQUEST_FAILED = "A request failed:"
+FAILURES = (_CUT_OFF, _FILTERED, _EMPTY, REQUEST_FAILED)
+"""How the error of a question starts that was asked, and got no whole answer."""
 
 # Each kind of server has its words for these.
 _OUT_OF_TOKENS = ("length", "truncated", "max_tokens", "max_output_tokens", "model_length")
@@ -46,6 +47,14 @@ def failure(reply: str, ending: str = "stop") -> str | None:
 def answer_text(reply: str) -> str:
     """Return a reply without its reasoning and its wrappers."""
     return unwrapped(without_reasoning(reply))
+
+
+def shown_answer(prediction: Prediction) -> str:
+    """Return what to show a person: the option that was chosen, or else the model's own words."""
+    index = prediction.prediction_index
+    if prediction.reply and (index is None or index < 0):
+        return answer_text(prediction.reply)
+    return prediction.prediction or ""
 
 
 def _open_answer(question: str, text: str) -> str:

@@ -234,7 +234,7 @@ class Client:
             reason = self._note_failure(error)
             if self._stopped:
                 raise UserError(self._stopped) from None
-            return Reply("", error=f"A request failed: {reason}")
+            return Reply("", error=reason)
         self._failed_in_a_row = 0
         if getattr(completion, "system_fingerprint", None) == "fp_ollama":
             self._warn_once(

@@ -4,7 +4,7 @@ import inspect
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.journal import Journal
 from mmvqa.io.predictions import Prediction, RankedAnswer
 from mmvqa.io.records import Record, clean_answer
-from mmvqa.io.replies.parser import read_reply
+from mmvqa.io.replies.parser import REQUEST_FAILED, read_reply
 from mmvqa.models.encoders.pretrained import weights_hash
 from mmvqa.models.pretrained import prompts
 from mmvqa.models.pretrained.frames import Frame
@@ -186,9 +186,10 @@ def check_question(reader: Reader | None, record: Record) -> None:
 def prediction_of(reader: Reader, record: Record, reply: Reply) -> Prediction:
     """Return what a reply answers."""
     if reply.error:
-        return Prediction(record.id, reply=reply.text, error=reply.error)
+        return Prediction(record.id, reply=reply.text, error=f"{REQUEST_FAILED} {reply.error}")
     shown = reader.takes_prompts and reader.choice == "letter"
     lettered = shown and prompts.has_letters(record.options or ())
+    record = replace(record, numbered_options=False)  # It was not shown the file's numbers.
     found = read_reply(
         record, reply.text, reply.ending, lettered=lettered, spelling=reader.spelling
     )
