@@ -34,7 +34,7 @@ def algorithm_1(model: Confounder, batch: VQABatch, negatives: Tensor) -> Tensor
         losses = (1 - probability(logits, samples) ** q) / q
         return (losses * paired).sum() / paired.sum().clamp(min=1)
 
-    own = torch.arange(size, device=negatives.device)
+    positives = torch.arange(size, device=negatives.device)
     x_q, x_v = batch.question if batch.options is None else batch.options, batch.video
     pairs = (x_q, x_v), (x_q, _take(x_v, negatives)), (_take(x_q, negatives), x_v)  # Line 1
     fused = [f(*pair) for pair in pairs]  # Line 2
@@ -42,8 +42,8 @@ def algorithm_1(model: Confounder, batch: VQABatch, negatives: Tensor) -> Tensor
     adjusted = ((fused[0].pooled.unsqueeze(1) + z + z_x) * c.unsqueeze(1)).sum(1)
     answer = model.head(adjusted.unflatten(0, (size, -1)))  # Line 4
     z_qq, z_qv, z_vq, z_vv = z_q[:, :half], z_q[:, half:], z_v[:, :half], z_v[:, half:]  # Line 5
-    causal = -probability(answer, own).log().mean()  # Line 7
-    confounder = gce(z_qq, own) + gce(z_vq, negatives)  # Line 8
+    causal = -probability(answer, positives).log().mean()  # Line 7
+    confounder = gce(z_qq, positives) + gce(z_vq, negatives)  # Line 8
     if batch.options is None:
-        confounder = confounder + gce(z_qv, negatives) + gce(z_vv, own)
+        confounder = confounder + gce(z_qv, negatives) + gce(z_vv, positives)
     return causal + confounder  # Line 9

@@ -50,13 +50,15 @@ def measure(name: str, data_root: str, seed: int) -> Figures:
     found: dict[str, list[Prediction]] = {"evidence": [], "uniform": [], "control": []}
 
     def inputs(
-        own: list[Record], video: torch.Tensor, keep: list[bool] | None = None
+        questions: list[Record], video: torch.Tensor, keep: list[bool] | None = None
     ) -> list[ModelInput]:
-        return [ModelInput(VQADataSample(record=r, clip_times=_TIMES), video, keep) for r in own]
+        return [
+            ModelInput(VQADataSample(record=r, clip_times=_TIMES), video, keep) for r in questions
+        ]
 
     with progress("Answering", sum(map(len, records.values()))) as show:
-        for video, own in records.items():
-            for start in range(0, len(own), _QUESTIONS_PER_SPLICE):
+        for video, video_records in records.items():
+            for start in range(0, len(video_records), _QUESTIONS_PER_SPLICE):
                 *order, outside = rng.choice([v for v in records if v != video], 4, replace=False)
                 order.insert(place := int(rng.integers(4)), video)
                 spliced, span = (
@@ -64,7 +66,8 @@ def measure(name: str, data_root: str, seed: int) -> Figures:
                     (place * _FRAMES, (place + 1) * _FRAMES),
                 )
                 part = [
-                    replace(r, spans=(span,)) for r in own[start : start + _QUESTIONS_PER_SPLICE]
+                    replace(r, spans=(span,))
+                    for r in video_records[start : start + _QUESTIONS_PER_SPLICE]
                 ]
                 texts = rng.choice([record.question for record in records[outside]], len(part))
                 others = [replace(r, question=str(t)) for r, t in zip(part, texts, strict=True)]
@@ -73,7 +76,9 @@ def measure(name: str, data_root: str, seed: int) -> Figures:
                 found["uniform"] += model.answer(inputs(part, spliced, [True] * len(spliced)))
                 found["control"] += control.answer(inputs(others, spliced))
                 show(len(asked))
-    scores = {key: score(asked, {p.id: p for p in own}) for key, own in found.items()}
+    scores = {
+        key: score(asked, {p.id: p for p in predictions}) for key, predictions in found.items()
+    }
     return {
         "questions": len(asked),
         "mIoU": scores["evidence"]["miou"],

@@ -70,7 +70,7 @@ def measure() -> Figures:
                 scope = name.lower().removesuffix("extractor")
                 _in_new_process(_save_weights, path, backbone | {"_scope_": scope})
             features = {"appearance": {"type": f"mmvqa.{name}", **settings}}
-            small, large = (_in_new_process(_peak_gigabytes, features, own) for own in videos)
+            small, large = (_in_new_process(_peak_gigabytes, features, file) for file in videos)
             figures |= {f"{name}, GB at 480p": small, f"{name}, times that at 4K": large / small}
             show(done)
     return figures

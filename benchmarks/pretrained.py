@@ -56,7 +56,10 @@ def measure(name: str, data_root: str, videos: int, sample: int, dtype: str | No
     ask = VideoQAInferencer(name, evidence=False, dtype=dtype, show_progress=False)
     reader, settings = ask.model.reader, ask.loaded.config["model"]
     plain = PlainReader(name, getattr(torch, settings.dtype), reader.model.device)
-    prompt, (first, own) = getattr(reader, "prompt", "{question}"), next(iter(questions.items()))
+    prompt, (first, about_first) = (
+        getattr(reader, "prompt", "{question}"),
+        next(iter(questions.items())),
+    )
 
     def decode(video: Path) -> list[np.ndarray]:
         clips = sample_clips(len(scan_video(video)) - 1, settings.num_frames)
@@ -67,8 +70,8 @@ def measure(name: str, data_root: str, videos: int, sample: int, dtype: str | No
         return clean_answer(reader.tidy(reply))
 
     contestants = {
-        "plain": lambda number: plain_answer(decode(first), own[number % len(own)]),
-        "ours": lambda number: _ours(ask, first, [own[number % len(own)]]),
+        "plain": lambda number: plain_answer(decode(first), about_first[number % len(about_first)]),
+        "ours": lambda number: _ours(ask, first, [about_first[number % len(about_first)]]),
     }
     alone = race(contestants, _LONE_ROUNDS)  # It also warms both up.
     ours = theirs = 0.0
@@ -96,6 +99,8 @@ def measure(name: str, data_root: str, videos: int, sample: int, dtype: str | No
         "speed-up on a lone question": alone["plain"] / alone["ours"],
         f"same answers, of {len(same)}": sum(same),
         "ours with evidence, s/question": searching / total,
-        "launch to first answer, s": _launch(name, first, own[0], flags),
-        "the same without evidence, s": _launch(name, first, own[0], [*flags, "--no-evidence"]),
+        "launch to first answer, s": _launch(name, first, about_first[0], flags),
+        "the same without evidence, s": _launch(
+            name, first, about_first[0], [*flags, "--no-evidence"]
+        ),
     }

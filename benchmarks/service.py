@@ -26,8 +26,8 @@ def _megabytes(process: int) -> int:
 
 def _asked(model: str, video: Path) -> list[dict[str, Any]]:
     printed = subprocess.check_output([*_MMVQA, "ask", model, video, *_QUESTIONS, "--json"])
-    own = {"video": video.name, "options": None, "window": None}
-    return [json.loads(line) | own for line in printed.splitlines()]
+    overrides = {"video": video.name, "options": None, "window": None}
+    return [json.loads(line) | overrides for line in printed.splitlines()]
 
 
 def main() -> None:

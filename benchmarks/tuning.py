@@ -56,7 +56,9 @@ class PlainTuner:
 
 
 def _optimizer(model: torch.nn.Module) -> torch.optim.Optimizer:
-    return torch.optim.AdamW([own for own in model.parameters() if own.requires_grad], fused=True)
+    return torch.optim.AdamW(
+        [weight for weight in model.parameters() if weight.requires_grad], fused=True
+    )
 
 
 def measure(cfg: Config, rounds: int) -> Figures:

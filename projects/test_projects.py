@@ -30,8 +30,14 @@ def private_imports(source: str, project: str) -> Iterator[str]:
             if package == "mmvqa":
                 allowed = name in getattr(import_module(module), "__all__", ())
             else:
-                is_own = f"{module}.".startswith(f"projects.{project}.")
-                allowed = is_own or package not in ("", "projects", "tests", "benchmarks", "tools")
+                is_inside = f"{module}.".startswith(f"projects.{project}.")
+                allowed = is_inside or package not in (
+                    "",
+                    "projects",
+                    "tests",
+                    "benchmarks",
+                    "tools",
+                )
             if not allowed:
                 yield f"{module}.{name}".removesuffix(".")
 

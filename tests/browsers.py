@@ -15,7 +15,9 @@ DROP = """files => {
 
 
 def drop(tab, *files):
-    tab.evaluate(DROP, [[own.name, base64.b64encode(own.read_bytes()).decode()] for own in files])
+    tab.evaluate(
+        DROP, [[file.name, base64.b64encode(file.read_bytes()).decode()] for file in files]
+    )
 
 
 @contextmanager

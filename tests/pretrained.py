@@ -91,14 +91,16 @@ def llava(onevision):
         vision_config=VISION | dict(model_type="siglip_vision_model"),
         image_token_index=tokenizer.image_token_id,
     )
-    own = strategy | dict(tokenizer=tokenizer, chat_template=TEMPLATE.replace("IMAGE", "<image>"))
+    shared = strategy | dict(
+        tokenizer=tokenizer, chat_template=TEMPLATE.replace("IMAGE", "<image>")
+    )
     if not onevision:
-        processor = tf.LlavaProcessor(tf.SiglipImageProcessor(size=SIDE), patch_size=4, **own)
+        processor = tf.LlavaProcessor(tf.SiglipImageProcessor(size=SIDE), patch_size=4, **shared)
         return tf.LlavaForConditionalGeneration(tf.LlavaConfig(**settings)), processor
     config = tf.LlavaOnevisionConfig(video_token_index=tokenizer.video_token_id, **settings, **grid)
-    own |= dict(video_processor=tf.LlavaOnevisionVideoProcessor(), num_image_tokens=16)
+    shared |= dict(video_processor=tf.LlavaOnevisionVideoProcessor(), num_image_tokens=16)
     processor = tf.LlavaOnevisionProcessor(
-        tf.LlavaOnevisionImageProcessor(size=SIDE, **grid), **own
+        tf.LlavaOnevisionImageProcessor(size=SIDE, **grid), **shared
     )
     return tf.LlavaOnevisionForConditionalGeneration(config), processor
 

@@ -87,7 +87,7 @@ def complexity(cfg: Config, need_data: bool) -> Complexity:
         with explained("The config's model"):
             model = MODELS.build(cfg.model).eval()
     parameters = _by_part(model, model.parameters())
-    trained = _by_part(model, (own for own in model.parameters() if own.requires_grad))
+    trained = _by_part(model, (weight for weight in model.parameters() if weight.requires_grad))
     if example is None:
         return Complexity(parameters, trained, {}, [_GENERATES])
     if model.head.is_pretrained:

@@ -45,7 +45,7 @@ def _draw(path: Path, checkpoints: dict[str, Checkpoint], split: Split) -> None:
         asked = ask(videos, [record.question for record in records], return_datasamples=True)
         answers[method] = [sample.prediction for sample in asked["predictions"]]
     examples = [
-        (record, video, {method: own[row] for method, own in answers.items()})
+        (record, video, {method: predictions[row] for method, predictions in answers.items()})
         for row, (record, video) in enumerate(zip(records, videos, strict=True))
     ]
     caption = (

@@ -76,7 +76,7 @@ def train_and_test(
 def _folder_name(key: str, value: Any) -> str:
     """Return ``key=value`` as one short name that is no path, and that a shell leaves alone."""
     plain = str(value).replace(", ", ",").strip("[]()")
-    key, text = (re.sub(r"[^\w.,+-]+", "_", own) for own in (key, plain))
+    key, text = (re.sub(r"[^\w.,+-]+", "_", part) for part in (key, plain))
     return f"{key}={text}".encode()[:_NAME_BYTES].decode(errors="ignore")
 
 

@@ -41,9 +41,9 @@ def spell_out(saved: dict[str, Any]) -> dict[str, Any]:
 def take_conventions(cfg: Config, saved: Mapping[str, Any]) -> None:
     """Give a config those of a checkpoint's settings that it leaves to their defaults."""
     parts = _saved_places(saved)
-    own = {name: part[name] for part, name in parts if name in part}
+    conventions = {name: part[name] for part, name in parts if name in part}
     for part, name in _places(cfg.get("features"), [d for _, d in dataset_configs(cfg)]):
-        if name in own:
-            part.setdefault(name, own[name])
+        if name in conventions:
+            part.setdefault(name, conventions[name])
     if saved.get("training_patch_size") is None:  # Its memory bank holds whole frames.
         keep_frames_whole(cfg)

@@ -138,9 +138,11 @@ def inherited_weights(model: nn.Module, checkpoint: Mapping[str, Any]) -> dict[s
     by_kind = {type(part): saved[name] for name, part in parts.items() if name in saved}
     for name, part in parts.items():
         settings, prefix = saved.get(name) or by_kind.get(type(part), {}), f"{name}."
-        own = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
-        if own and set(part.derived) <= set(settings):
-            weights |= {prefix + k: v for k, v in part.inherit(own, settings).items()}
+        part_weights = {
+            k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)
+        }
+        if part_weights and set(part.derived) <= set(settings):
+            weights |= {prefix + k: v for k, v in part.inherit(part_weights, settings).items()}
     return weights
 
 
@@ -148,11 +150,11 @@ def with_new_parts(
     model: nn.Module, weights: Mapping[str, Tensor]
 ) -> tuple[dict[str, Tensor], str]:
     """Fit one method's weights to another, whose own parts start anew. Also say what differs."""
-    own = model.state_dict()
-    before, now = ({name.partition(".")[0] for name in names} for names in (weights, own))
+    fresh = model.state_dict()
+    before, now = ({name.partition(".")[0] for name in names} for names in (weights, fresh))
     new, gone = (sorted(parts - _SHARED_PARTS) for parts in (now - before, before - now))
     fitted = {name: value for name, value in weights.items() if name.partition(".")[0] not in gone}
-    fitted |= {name: value for name, value in own.items() if name.partition(".")[0] in new}
+    fitted |= {name: value for name, value in fresh.items() if name.partition(".")[0] in new}
     notes = ("These parts start anew", new), ("These of the checkpoint are not used", gone)
     return fitted, " ".join(f"{what}: {', '.join(parts)}." for what, parts in notes if parts)
 
@@ -163,12 +165,12 @@ def load_weights(model: nn.Module, weights: Mapping[str, Tensor], source: str) -
     encoder = getattr(model, "text_encoder", None)
     if isinstance(encoder, HFTextEncoder) and "text_encoder._extra_state" in weights:
         encoder.set_extra_state(weights["text_encoder._extra_state"])
-    own = model.state_dict()
-    faults = [f"{name}: not in the checkpoint" for name in own if name not in weights]
-    faults += [f"{name}: not in the model" for name in weights if name not in own]
+    expected = model.state_dict()
+    faults = [f"{name}: not in the checkpoint" for name in expected if name not in weights]
+    faults += [f"{name}: not in the model" for name in weights if name not in expected]
     faults += [
         f"{name}: {list(weights[name].shape)} in the checkpoint, {list(value.shape)} in the model"
-        for name, value in own.items()
+        for name, value in expected.items()
         if name in weights
         and weights[name].shape != value.shape
         and not name.endswith("_extra_state")

@@ -60,7 +60,7 @@ def flatten(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
         yield key, value
 
 
-def has_own_modules(cfg: Config) -> bool:
+def has_custom_modules(cfg: Config) -> bool:
     """Say whether a config imports a user's code, which could read any key."""
     modules = (cfg.get("custom_imports") or {}).get("imports") or ()
     return bool(set([modules] if isinstance(modules, str) else modules) - {"mmvqa.registry"})
@@ -72,8 +72,8 @@ def check_keys(cfg: Config, keys: Iterable[str]) -> None:
         first, second, *_ = (*key.split("."), None)
         for parent, name in (("", first), (first, second)):
             if parent in _READ and name not in (None, "_delete_", *_READ[parent].split()):
-                known = [own for own, _ in flatten(cfg.to_dict()) if own != key]
-                close = [own for own in known if own.endswith(f".{key}")]
+                known = [path for path, _ in flatten(cfg.to_dict()) if path != key]
+                close = [path for path in known if path.endswith(f".{key}")]
                 close = close[:3] or difflib.get_close_matches(key, known, n=1)
                 hint = f" Did you mean {' or '.join(close)}?" if close else ""
                 raise UserError(f"Nothing reads the setting {printable(key)}.{hint}")
@@ -89,7 +89,7 @@ def check_varied(cfg: Config, keys: Iterable[str]) -> None:
         if re.match(unused, key):
             raise UserError(f"Nothing reads {key} with{'out' * (not has_files)} --features.")
         if not key.startswith("dataset.") and not (
-            has_own_modules(cfg) and key.split(".")[0] in cfg
+            has_custom_modules(cfg) and key.split(".")[0] in cfg
         ):
             check_keys(cfg, [key])
 
@@ -98,11 +98,15 @@ def warn_of_unused(cfg: Config, split: str | None, chosen: Mapping[str, Any]) ->
     """Warn of an option for the test dataset that another split does not take."""
     _, options = vars(cfg).get("as_written") or (None, ())
     place = "test_dataloader.dataset"
-    before, now = (dict(flatten(own, place)) for own in (cfg.test_dataloader.dataset, chosen))
+    before, now = (
+        dict(flatten(dataset, place)) for dataset in (cfg.test_dataloader.dataset, chosen)
+    )
     for key in options if split in ("train", "val") else ():
-        own = key.replace("test", str(split), 1)
-        if before.get(key) != now.get(key) and own not in options:
-            warnings.warn(f"{key} is not used for the {split} split. Set {own}.", stacklevel=2)
+        split_key = key.replace("test", str(split), 1)
+        if before.get(key) != now.get(key) and split_key not in options:
+            warnings.warn(
+                f"{key} is not used for the {split} split. Set {split_key}.", stacklevel=2
+            )
 
 
 def check_values(cfg: Config) -> None:

@@ -25,6 +25,9 @@ def name_videos_as_in(
     features, column = FeatureFiles([files] if isinstance(files, str) else files), columns.pop()
     if any(video in features for split in read.values() for video in split.videos):
         return False
-    for dataset, own in zip(datasets.values(), options, strict=True):
-        dataset["ann_options"] = {**own, "columns": {**own.get("columns", {}), "video": column}}
+    for dataset, settings in zip(datasets.values(), options, strict=True):
+        dataset["ann_options"] = {
+            **settings,
+            "columns": {**settings.get("columns", {}), "video": column},
+        }
     return True

@@ -31,7 +31,7 @@ def model_files(config: Mapping[str, Any]) -> Iterator[str]:
     for key, value in flatten(config):
         if _NAMES_A_FILE.fullmatch(key):
             values = value if isinstance(value, list | tuple) else [value]
-            yield from (str(own) for own in values if isinstance(own, str | Path))
+            yield from (str(item) for item in values if isinstance(item, str | Path))
 
 
 def dataset_files(dataset: Mapping[str, Any], videos: bool = False) -> list[Path | None]:
@@ -55,9 +55,9 @@ def protect_inputs(
     """Stop if an output is a file that the config reads, or is among the further inputs."""
     if not (existing := list(filter(Path.is_file, map(Path, outputs)))):
         return
-    footage = any(own.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES for own in existing)
+    footage = any(path.suffix.lower() in VIDEO_SUFFIXES | IMAGE_SUFFIXES for path in existing)
     inputs = [*files, *model_files(cfg.to_dict())]
-    inputs += [own for own in existing if is_config_source(own, cfg)]
+    inputs += [path for path in existing if is_config_source(path, cfg)]
     for dataset in (*datasets_of(cfg).values(), *datasets):
         inputs += dataset_files(dataset, footage)
     refuse_overwriting(existing, inputs, flag)

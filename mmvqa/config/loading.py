@@ -8,13 +8,13 @@ from typing import Any
 from mmengine import Config
 
 import mmvqa
-from mmvqa.config.checks import check_keys, flatten, has_own_modules
+from mmvqa.config.checks import check_keys, flatten, has_custom_modules
 from mmvqa.config.splits import dataset_configs
 from mmvqa.config.toolboxes import check_backbone, check_pipeline
 from mmvqa.errors import UserError
 
 _SCHEDULE_LENGTHS = ("begin", "end", "T_max", "step_size")
-_OWN_HOOKS = ("evidence", "finite_loss")
+_MMVQA_HOOKS = ("evidence", "finite_loss")
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -98,13 +98,13 @@ def load_config(
         _set_epochs(cfg, epochs)
     cfg.work_dir = str(work_dir or cfg.get("work_dir") or Path("work_dirs", path.stem))
     options = dict(options or {})
-    if not has_own_modules(cfg):
+    if not has_custom_modules(cfg):
         check_keys(cfg, dict(flatten(options)))
     # A test must tell what its user chose from what the file happens to say.
     vars(cfg)["as_written"] = cfg.to_dict(), list(options)
     apply_options(cfg, options)
     hooks = cfg.get("default_hooks") or {}
-    for name in _OWN_HOOKS:  # mmengine lets None turn off only its own default hooks.
+    for name in _MMVQA_HOOKS:  # mmengine lets None turn off only its own default hooks.
         if name in hooks and hooks[name] is None:
             del hooks[name]
     check_backbone((cfg.get("model") or {}).get("backbone"))

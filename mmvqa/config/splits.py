@@ -49,7 +49,7 @@ def changed(dataset: Settings, **changes: Any) -> dict[str, Any]:
 
 def datasets_of(cfg: Config) -> dict[str, ConfigDict]:
     """Return the dataset of each dataloader that is there."""
-    return {name: own.dataset for name in SPLITS if (own := cfg.get(f"{name}_dataloader"))}
+    return {name: loader.dataset for name in SPLITS if (loader := cfg.get(f"{name}_dataloader"))}
 
 
 def dataset_configs(cfg: Config) -> Iterator[tuple[str, ConfigDict]]:
@@ -67,12 +67,12 @@ def cut_by_sheet(datasets: Mapping[str, Settings]) -> None:
 
     sheets = {name: sheet for name, dataset in datasets.items() if (sheet := _sheet(dataset))}
     for name, sheet in sheets.items():
-        own = innermost(datasets[name])
-        if full_name(own) != "mmvqa.CustomDataset" or own.get("ann_file"):
+        dataset = innermost(datasets[name])
+        if full_name(dataset) != "mmvqa.CustomDataset" or dataset.get("ann_file"):
             continue
         if len(set(sheets.values())) > 1 or (len(sheets) == 1 and sheet.lower() == name):
-            shares = (own.get("fractions") or FRACTIONS).items()
-            own["fractions"] = {k: share * (sheets.get(k) == sheet) for k, share in shares}
+            shares = (dataset.get("fractions") or FRACTIONS).items()
+            dataset["fractions"] = {k: share * (sheets.get(k) == sheet) for k, share in shares}
         elif len(sheets) == 1:
             warnings.warn(
                 f"Only the {name} split names a sheet, so it may be cut from {quoted(sheet)} as "
@@ -81,13 +81,13 @@ def cut_by_sheet(datasets: Mapping[str, Settings]) -> None:
             )
 
 
-def _for_testing(own: Settings, tested: Settings) -> dict[str, Any]:
+def _for_testing(dataset: Settings, tested: Settings) -> dict[str, Any]:
     """Return a split's dataset with the test's pipeline, inside the test's wrappers."""
     if "dataset" not in tested:
-        return {**innermost(own), "pipeline": tested.get("pipeline", ())}
-    alike = full_name(own) == full_name(tested)
-    inner = _for_testing(own["dataset"] if alike else own, tested["dataset"])
-    return {**tested, **(own if alike else {}), "dataset": inner}
+        return {**innermost(dataset), "pipeline": tested.get("pipeline", ())}
+    alike = full_name(dataset) == full_name(tested)
+    inner = _for_testing(dataset["dataset"] if alike else dataset, tested["dataset"])
+    return {**tested, **(dataset if alike else {}), "dataset": inner}
 
 
 def choose_split(
@@ -103,11 +103,11 @@ def choose_split(
     if ann is None:
         cut_by_sheet(datasets)
     chosen = tested = dict(datasets["test"])
-    by_own_name = {innermost(dataset).get("split"): dataset for dataset in datasets.values()}
+    by_split_name = {innermost(dataset).get("split"): dataset for dataset in datasets.values()}
     if split == "test":
         chosen = changed(tested, split=split)
-    elif split is not None and (own := datasets.get(split) or by_own_name.get(split)):
-        chosen = _for_testing(own, tested)
+    elif split is not None and (configured := datasets.get(split) or by_split_name.get(split)):
+        chosen = _for_testing(configured, tested)
     elif split is not None:
         chosen = changed(tested, split=split, ann_file=None, indices=None, video_range=None)
         paths = (open_split(dataset).annotation_path() for dataset in (chosen, tested))
@@ -119,9 +119,9 @@ def choose_split(
     if ann is not None:
         chosen = changed(chosen, ann_file=str(Path(ann).absolute()), indices=None)
     if ann_options:
-        own = innermost(chosen).get("ann_options") or {}
-        columns = {**own.get("columns", {}), **ann_options.get("columns", {})}
-        chosen = changed(chosen, ann_options={**own, **ann_options, "columns": columns})
+        configured = innermost(chosen).get("ann_options") or {}
+        columns = {**configured.get("columns", {}), **ann_options.get("columns", {})}
+        chosen = changed(chosen, ann_options={**configured, **ann_options, "columns": columns})
     return chosen
 
 

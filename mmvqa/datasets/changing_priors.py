@@ -38,16 +38,16 @@ def _thinned(
     records: Sequence[Record], sides: Mapping[_Key, bool], ood: bool, minority: float, seed: int
 ) -> list[Record]:
     """Drop questions of the other side, until they are the ``minority`` of each type."""
-    own, others = Counter[str](), defaultdict[str, list[Record]](list)
+    majority, others = Counter[str](), defaultdict[str, list[Record]](list)
     for record in records:
         if (side := sides.get(key := _key(record))) == ood:
-            own[key[0]] += 1
+            majority[key[0]] += 1
         elif side is not None:
             others[key[0]].append(record)
     dropped = set[str]()
     for kind, found in others.items():
         found.sort(key=lambda record: digest([seed, record.video, record.question, record.answer]))
-        dropped.update(r.id for r in found[round(own[kind] * minority / (1 - minority)) :])
+        dropped.update(r.id for r in found[round(majority[kind] * minority / (1 - minority)) :])
     return [record for record in records if record.id not in dropped]
 
 
@@ -59,7 +59,7 @@ def _prior_accuracy(known: Sequence[Record], asked: Sequence[Record]) -> float:
     right = 0
     for record in asked:
         (kind, answer), options = _key(record), map(normalize_answer, record.options or ())
-        guess = max(options, key=lambda own: counts[kind, own], default=best.get(kind))
+        guess = max(options, key=lambda option: counts[kind, option], default=best.get(kind))
         right += guess == answer
     return 100 * right / max(len(asked), 1)
 
@@ -117,10 +117,10 @@ class ChangingPriorsDataset(VideoQADataset):
                 raise UserError(
                     f"{path} has no answers. Leave its split out of the dataset's pool."
                 )
-        records = [record for own in found.values() for record in own]
+        records = [record for part in found.values() for record in part]
         if len({record.id for record in records}) == len(records):
             return records
-        return [replace(r, id=f"{split}/{r.id}") for split, own in found.items() for r in own]
+        return [replace(r, id=f"{split}/{r.id}") for split, part in found.items() for r in part]
 
     def read_records(self, path: Path) -> list[Record]:
         if self.ann_file:
@@ -133,7 +133,7 @@ class ChangingPriorsDataset(VideoQADataset):
                 f"{_MIN_QUESTIONS} questions each."
             )
         parts = split_by_video(records, _FRACTIONS, self.seed)
-        own, training = (
+        chosen, training = (
             _thinned(parts[name], sides, name == "ood", self.minority, self.seed)
             for name in (self.split, "train")
         )
@@ -143,7 +143,7 @@ class ChangingPriorsDataset(VideoQADataset):
             shifted = {kind for kind, _ in sides}
             rare += [record for record in training if question_group(record) not in shifted]
             self._metainfo["baselines"] = {
-                "accuracy_prior": _prior_accuracy(training, own),
-                "accuracy_inverted_prior": _prior_accuracy(rare, own),
+                "accuracy_prior": _prior_accuracy(training, chosen),
+                "accuracy_inverted_prior": _prior_accuracy(rare, chosen),
             }
-        return own
+        return chosen

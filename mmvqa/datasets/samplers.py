@@ -62,7 +62,7 @@ class FewVideosBatchSampler(BatchSampler):
         order, size = list(self.sampler), self.together
         videos = rows_by_video(self.records[index] for index in order).values()
         # The places are in a random order, so sorting shuffles the runs.
-        runs = sorted(own[at : at + size] for own in videos for at in range(0, len(own), size))
+        runs = sorted(rows[at : at + size] for rows in videos for at in range(0, len(rows), size))
         grouped = [order[place] for run in runs for place in run]
         return iter(BatchSampler(grouped, self.batch_size, self.drop_last))
 
@@ -81,9 +81,9 @@ class ByVideoSampler(Sampler[int]):
         rank, ranks = get_dist_info()
         # mmengine takes one result from each rank in turn and cuts off the last, so only the last
         # ranks may be a question short. They repeat one.
-        sizes = [len(order[own::ranks]) for own in range(ranks)]
-        own = order[sum(sizes[:rank]) :][: sizes[rank]]
-        self.indices = own + (own or order)[-1:] * (sizes[0] - len(own))
+        sizes = [len(order[first::ranks]) for first in range(ranks)]
+        share = order[sum(sizes[:rank]) :][: sizes[rank]]
+        self.indices = share + (share or order)[-1:] * (sizes[0] - len(share))
 
     def __iter__(self) -> Iterator[int]:
         return iter(self.indices)

@@ -82,15 +82,15 @@ class SceneShortcutDataset(Splicer):
         """Return each scene's videos. One with too few also takes the nearest of the rest."""
         distances = cdist(centres, _mean_clips(map(self._video, range(len(self._videos)))))
         scenes = []
-        for scene, own in enumerate(distances):
+        for scene, to_centre in enumerate(distances):
             outside = distances.argmin(0) != scene
             count = max((~outside).sum(), self.num_others + 1)
-            scenes.append(np.sort(np.lexsort((own, outside))[:count]))
+            scenes.append(np.sort(np.lexsort((to_centre, outside))[:count]))
         return scenes
 
     def __getitem__(self, index: int) -> Item:
-        own = self.dataset[self._rows[index]]
-        record = own["data_samples"].record
+        item = self.dataset[self._rows[index]]
+        record = item["data_samples"].record
         rng, count = self._draws(record), len(self._scenes)
         place = int(rng.integers(self.num_others + 1))
         scene = self.scene_of_answer[self.answers.index(record.answer)]
@@ -100,7 +100,7 @@ class SceneShortcutDataset(Splicer):
             scene = (scene + rng.integers(1, count)) % count
         members = self._scenes[scene]
         others = rng.choice(members[members != self._videos[record.video]], self.num_others, False)
-        return splice(own, [self._video(number) for number in others], place)
+        return splice(item, [self._video(number) for number in others], place)
 
 
 def _centres(features: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:

@@ -18,9 +18,9 @@ Item = dict[str, Any]
 """What a pipeline returns: ``inputs`` and ``data_samples``."""
 
 
-def splice(own: Item, others: Sequence[Item], place: int) -> Item:
+def splice(item: Item, others: Sequence[Item], place: int) -> Item:
     """Join videos end to end, with the question's own as run number ``place``, and as its span."""
-    runs, record = [*others[:place], own, *others[place:]], own["data_samples"].record
+    runs, record = [*others[:place], item, *others[place:]], item["data_samples"].record
     times: list[Span] = []
     for number, run in enumerate(runs):
         start = times[-1][1] if times else 0.0
@@ -92,8 +92,8 @@ class SplicedDataset(Splicer):
         self._require_videos(num_others + 1 + shuffle_questions)
 
     def __getitem__(self, index: int) -> Item:
-        own = self.dataset[index]
-        record = own["data_samples"].record
+        item = self.dataset[index]
+        record = item["data_samples"].record
         rng = self._draws(record)
         place = int(rng.integers(self.num_others + 1))
         count = min(self.num_others + 1, len(self._videos) - 1)
@@ -101,5 +101,5 @@ class SplicedDataset(Splicer):
         videos += videos >= self._videos[record.video]
         if self.shuffle_questions:  # The last video drawn is not in the splice.
             other = self.get_data_info(int(rng.choice(self._questions[videos[-1]])))["record"]
-            own["data_samples"].record = dataclasses.replace(record, question=other.question)
-        return splice(own, [self._video(number) for number in videos[: self.num_others]], place)
+            item["data_samples"].record = dataclasses.replace(record, question=other.question)
+        return splice(item, [self._video(number) for number in videos[: self.num_others]], place)

@@ -21,10 +21,12 @@ _NO_SETTINGS = {"params", "param_names", "fused", "foreach", "capturable", "diff
 def _starting(group: Mapping[str, Any]) -> dict[str, Any]:
     """Return a parameter group's settings as they were before any schedule."""
     names = {key for key in group if not key.startswith("initial_")} - _NO_SETTINGS
-    own = {name: group.get(f"initial_{name}", group[name]) for name in names}
-    if "initial_momentum" in group and "betas" in own:
-        own["betas"] = group["initial_momentum"], own["betas"][1]
-    return {name: list(value) if isinstance(value, tuple) else value for name, value in own.items()}
+    settings = {name: group.get(f"initial_{name}", group[name]) for name in names}
+    if "initial_momentum" in group and "betas" in settings:
+        settings["betas"] = group["initial_momentum"], settings["betas"][1]
+    return {
+        name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()
+    }
 
 
 def _other_optimizer(before: Sequence[Any], now: Sequence[Any]) -> list[str]:

@@ -57,16 +57,20 @@ class ExtractedFeatures(CachedFeatures):
                 assert path is not None
                 parts = () if video in faults else windows.get(video, [None])
                 try:
-                    own = {footage_key(path, part, self.in_time): (path, part) for part in parts}
+                    by_key = {footage_key(path, part, self.in_time): (path, part) for part in parts}
                 except UserError as error:
                     faults[video] = str(error)
                     continue
-                keys[video] = list(own)
-                waiting |= {key: footage for key, footage in own.items() if self._lacking(key)}
+                keys[video] = list(by_key)
+                waiting |= {key: footage for key, footage in by_key.items() if self._lacking(key)}
                 show(done)
         failed = self._fill(waiting)
-        faults |= {v: failed[key] for v, own in keys.items() for key in own if key in failed}
-        if good := next((own[0] for video, own in keys.items() if video not in faults), None):
+        faults |= {
+            v: failed[key] for v, video_keys in keys.items() for key in video_keys if key in failed
+        }
+        if good := next(
+            (video_keys[0] for video, video_keys in keys.items() if video not in faults), None
+        ):
             entries = (read_entry(entry_path(key, good)) for key in self.keys)
             self.widths = [entry["features"].shape[1] for entry in entries if entry]
         return faults

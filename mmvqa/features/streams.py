@@ -117,12 +117,15 @@ class StreamExtractor:
         def choose(moments: np.ndarray) -> set[int]:
             shapes = ((e.clip_len, e.frame_interval) for e in extractors)
             sampled[:] = [sample_clips(len(moments), self.num_clips, *shape) for shape in shapes]
-            shown[:], frames[:] = [moments[own.frames] for own in sampled], [{} for _ in extractors]
-            return {index for own in shown for index in own.ravel().tolist()}
+            shown[:], frames[:] = (
+                [moments[clips.frames] for clips in sampled],
+                [{} for _ in extractors],
+            )
+            return {index for indices in shown for index in indices.ravel().tolist()}
 
         def keep(index: int, pixels: np.ndarray) -> None:
-            for extractor, own, kept in zip(extractors, shown, frames, strict=True):
-                if index in own:
+            for extractor, indices, kept in zip(extractors, shown, frames, strict=True):
+                if index in indices:
                     kept[index] = extractor.shrink(pixels)
 
         steady = self.equal_in == "time" and (known or inspect_video(path)).is_uneven
@@ -135,8 +138,8 @@ class StreamExtractor:
             pass_frames(path, choose(timeline.frames), keep, self.decoder, cancelled)
             times = timeline.times
         stacked = [
-            np.array([[kept[index] for index in clip] for clip in own.tolist()])
-            for own, kept in zip(shown, frames, strict=True)
+            np.array([[kept[index] for index in clip] for clip in indices.tolist()])
+            for indices, kept in zip(shown, frames, strict=True)
         ]
         return DecodedClips(path, streams, stacked, sampled[0].times(times))
 

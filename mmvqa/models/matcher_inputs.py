@@ -42,7 +42,7 @@ class MatcherInputs:
         self, clips: Sequence[Tensor], records: Sequence[Record], device: torch.device
     ) -> tuple[list[Tensor], tuple[Masked, Tensor]]:
         """Return the other streams of each video's ``[K, C]``, and ``VQABatch.matched``."""
-        own = Masked.pad([video[:, -self.channels :].float() for video in clips]).to(device)
+        embeddings = Masked.pad([video[:, -self.channels :].float() for video in clips]).to(device)
         questions = np.stack([self._embedded(record.question, device) for record in records])
         rest = [video[:, : -self.channels] for video in clips]
-        return rest, (own, torch.from_numpy(questions).to(device))
+        return rest, (embeddings, torch.from_numpy(questions).to(device))

@@ -57,12 +57,14 @@ RECORDS = [
 _STREAMS = [4, 2]
 
 
-def config_of(part: Part, own: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """Return a part's config. ``own`` is ``METHODS`` or ``BACKBONES``."""
+def config_of(part: Part, presets: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    """Return a part's config. ``presets`` is ``METHODS`` or ``BACKBONES``."""
     if isinstance(part, str):
-        if part not in own:
-            raise UserError(f"{part!r} is none of {', '.join(own)}. Give a config for it instead.")
-        return dict(type=f"mmvqa.{part}", **own[part])
+        if part not in presets:
+            raise UserError(
+                f"{part!r} is none of {', '.join(presets)}. Give a config for it instead."
+            )
+        return dict(type=f"mmvqa.{part}", **presets[part])
     if "type" not in part or MODELS.get(part["type"]) is None:
         raise UserError(
             f"No model component is registered as {part.get('type')!r}. Import its module first."

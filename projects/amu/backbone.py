@@ -52,7 +52,7 @@ class AMU(Backbone):
         width = self.clip_channels = self.word_channels = self.out_channels = hidden_channels
         appearance, *motion = video_channels
         self.widths = appearance, sum(motion) or appearance
-        self.project_video = nn.ModuleList(nn.Linear(own, width) for own in self.widths)
+        self.project_video = nn.ModuleList(nn.Linear(channels, width) for channels in self.widths)
         same_width = text_channels == width
         self.project_text = nn.Identity() if same_width else nn.Linear(text_channels, width)
         self.to_common, self.choose = nn.Linear(width, width), nn.Linear(width, 2)
@@ -65,7 +65,9 @@ class AMU(Backbone):
     def embed_video(self, video: Tensor) -> Tensor:
         """Map ``[B, K, C]`` to appearance and motion, ``[B, K, 2, D]``."""
         streams = self.require_features(video)[..., : self.widths[0]], video[..., -self.widths[1] :]
-        projected = [project(own) for project, own in zip(self.project_video, streams, strict=True)]
+        projected = [
+            project(stream) for project, stream in zip(self.project_video, streams, strict=True)
+        ]
         return self.dropout(torch.stack(projected, 2).tanh())
 
     def embed_text(self, text: Masked) -> Masked:

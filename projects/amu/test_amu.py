@@ -21,7 +21,7 @@ def test_it_against_a_loop_over_words_and_streams(widths: list[int], motion: sli
     video, reader, memory = torch.zeros(4), None, None
     for word in words:
         reader = net.reader(word, reader)
-        first = [(own @ net.to_common(word).tanh()).softmax(0) for own in streams]
+        first = [(stream @ net.to_common(word).tanh()).softmax(0) for stream in streams]
         shares = net.choose(word).softmax(0)
         glimpse = sum(shares[n] * first[n] @ streams[n] for n in range(2))
         memory = net.memory(glimpse + video + net.to_common(reader[0]).tanh(), memory)

@@ -31,9 +31,9 @@ class Mix:
 
     def videos(self, clips: Masked, scene: Tensor) -> Masked:
         """Mix clips ``[B, K, P, D]``. ``scene`` ``[B, K]`` is 1 where a clip is causal."""
-        own = (self.causal * scene + self.environment * (1 - scene))[:, :, None, None]
+        kept = (self.causal * scene + self.environment * (1 - scene))[:, :, None, None]
         values = clips.zeroed()
-        return Masked(own * values + ((1 - own) * values)[self.partner], clips.mask)
+        return Masked(kept * values + ((1 - kept) * values)[self.partner], clips.mask)
 
     def questions(self, words: Masked) -> Masked:
         """Mix ``[B, L, D]``."""

@@ -76,8 +76,10 @@ class EIGV(ERM):
         if mask is not None:
             partners = torch.where(partners < 0, partners, partners + mask.shape[1])
             mask = torch.cat([mask, mask[mix.partner]], 1)
-        own, other = (cross_entropy(logits, labels, mask) for labels in (batch.labels, partners))
-        return mix.causal * own + (1 - mix.causal) * other
+        original, other = (
+            cross_entropy(logits, labels, mask) for labels in (batch.labels, partners)
+        )
+        return mix.causal * original + (1 - mix.causal) * other
 
     def loss(self, batch: VQABatch, embedded: Embedded) -> dict[str, Tensor]:
         clips, asked = embedded.clips, self._question(batch, embedded)

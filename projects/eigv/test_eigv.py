@@ -98,14 +98,14 @@ def test_the_loss_against_one_fusion_at_a_time(head: str, monkeypatch: pytest.Mo
 
     answer = contrast = torch.zeros(())
     for i, j in enumerate(MIX.partner.tolist()):
-        own, other = int(batch.labels[i]), int(batch.labels[j])
+        label, other = int(batch.labels[i]), int(batch.labels[j])
         states = [state(i, question, i)]
         if batch.options is not None:
             counts = batch.answer_mask.sum(1).tolist()
             states = [state(i, embedded.text, 4 * n + o) for n in (i, j) for o in range(counts[n])]
             other += counts[i]
         log_p = model.head(torch.stack(states, 1))[0].log_softmax(0)
-        answer = answer - (0.8 * log_p[own] + 0.2 * log_p[other]) / 4
+        answer = answer - (0.8 * log_p[label] + 0.2 * log_p[other]) / 4
 
         rivals = [state(i, question, i, 1 - scene)]
         rivals += [state(i, question, i, scene), state(i, question, donors[i])] * 2

@@ -116,8 +116,8 @@ def test_an_empty_option_is_never_chosen(trained, tmp_path):
     cfg, dump = config(root, tmp_path / "run"), tmp_path / "dump.jsonl"
     apis.test(cfg, apis.train(cfg), dump=dump)
     top = json.loads(dump.read_text())["top"]
-    assert {own["answer"] for own in top} == {"up", "down"}
-    assert sum(own["confidence"] for own in top) == pytest.approx(1)
+    assert {entry["answer"] for entry in top} == {"up", "down"}
+    assert sum(entry["confidence"] for entry in top) == pytest.approx(1)
 
 
 def test_tgif_features_may_be_named_by_the_tables_key(tmp_path):

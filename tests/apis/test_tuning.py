@@ -22,7 +22,7 @@ METHODS = ["erm", "igv", "igv-sparse", "confounder"]
 @pytest.mark.parametrize("method", METHODS)
 def test_a_config_trains_tests_and_answers_alike(method, family, tiny, toy, tmp_path, monkeypatch):
     frames, forward = [], VisionTower.forward
-    monkeypatch.setattr(VisionTower, "forward", lambda *own: frames.append(1) or forward(*own))
+    monkeypatch.setattr(VisionTower, "forward", lambda *args: frames.append(1) or forward(*args))
     cfg = tuning_config(tiny, f"{method}_{family}_msvd", toy, tmp_path / "work", epochs=2)
     checkpoint = apis.train(cfg)
     assert apis.test(cfg, checkpoint, dump=tmp_path / "out.jsonl")["total"] == 8
@@ -56,7 +56,7 @@ def test_a_table_with_options_trains_a_choice_and_is_audited(method, tiny, tmp_p
 
 @pytest.mark.parametrize(("name", "ranks"), [("igv_blip_msvd", 1), ("igv-sparse_smolvlm_msvd", 2)])
 def test_a_killed_run_resumes_exactly(name, ranks, tiny, toy, tmp_path):
-    whole, killed = (tuning_config(tiny, name, toy, tmp_path / own, 2) for own in "ab")
+    whole, killed = (tuning_config(tiny, name, toy, tmp_path / run, 2) for run in "ab")
     steps = 4 // ranks
     assert jobs.on_ranks(ranks, jobs.train, whole) == [0] * ranks
     assert all(jobs.on_ranks(ranks, jobs.train, killed, steps + 1))
@@ -71,7 +71,7 @@ def test_mixed_precision_trains(name, tiny, toy, tmp_path):
     cfg.dump(tmp_path / "config.py")
     assert main(["train", str(tmp_path / "config.py"), "--amp"]) == 0
     weights = read_checkpoint(tmp_path / "work" / "epoch_1.pth")["state_dict"]
-    assert all(own.any() for name, own in weights.items() if "lora_B" in name)
+    assert all(weight.any() for name, weight in weights.items() if "lora_B" in name)
 
 
 def test_precomputed_features_are_refused(tiny, toy, tmp_path):

@@ -51,7 +51,7 @@ def test_two_quick_questions_are_both_answered_and_stay(page, trained):
             ask(page, questions[0])
             ask(page, questions[1])
             expect(page.locator(".status")).to_have_text(["Waiting…", re.compile("Answering… ")])
-        expected = [heading(trained(CLIP, own)["predictions"][0]) for own in questions[::-1]]
+        expected = [heading(trained(CLIP, text)["predictions"][0]) for text in questions[::-1]]
         expect(page.locator(".card h3")).to_have_text(expected)
         expect(page.locator(".source")).to_have_text(["About clip.mp4"] * 2)
 
@@ -159,7 +159,9 @@ def test_a_video_that_cannot_be_shown_says_why(page, trained, tmp_path):
         page.goto(address)
         page.route(
             "**/preview",
-            lambda own: own.fulfill(body="no") if own.request.method == "GET" else own.continue_(),
+            lambda route: (
+                route.fulfill(body="no") if route.request.method == "GET" else route.continue_()
+            ),
         )
         upload(page, video)
         expect(page.get_by_role("alert")).to_contain_text("This browser cannot play the preview")
@@ -174,7 +176,7 @@ def test_a_video_that_is_cut_short_shows_what_it_has(page, trained, tmp_path):
     header_first = dict(movflags="faststart")
     with av.open(str(whole)) as old, av.open(str(video), "w", options=header_first) as new:
         stream = new.add_stream_from_template(old.streams.video[0])
-        for packet in (own for own in old.demux() if own.size):
+        for packet in (p for p in old.demux() if p.size):
             packet.stream = stream
             new.mux(packet)
     with served(trained) as address:
@@ -201,7 +203,7 @@ def test_a_full_disk_a_second_file_and_a_failing_proxy(page, trained, tmp_path, 
         expect(mistake).to_have_text("Cannot write a preview: No space left on device.")
         drop(page, CLIP, MODEL)
         expect(page.locator(".note")).to_have_text("Only the first file was taken.")
-        page.route("**/answer", lambda own: own.fulfill(status=502, body="Bad Gateway"))
+        page.route("**/answer", lambda route: route.fulfill(status=502, body="Bad Gateway"))
         expect(ask(page, "who?").get_by_role("alert")).to_contain_text("failed, with status 502")
 
 
@@ -233,7 +235,7 @@ def test_a_phone_with_the_token_can_read_everything(browser, trained):
         page.goto(address)
         upload(page, CLIP, "long" * 50 + ".avi")
         expect(ask(page, "what" * 100).locator("h3")).to_contain_text("confident")
-        sizes = "all => all.map(own => parseFloat(getComputedStyle(own).fontSize))"
+        sizes = "all => all.map(node => parseFloat(getComputedStyle(node).fontSize))"
         assert min(page.locator("body *:visible").evaluate_all(sizes)) >= 13
         assert page.evaluate("document.documentElement.scrollWidth") == 390
 

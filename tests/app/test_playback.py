@@ -101,22 +101,24 @@ def test_the_player_goes_to_each_answers_evidence_and_replays_it(tab, pretrained
     video = write_shots(tmp_path / "late.mp4", **LATE)
     questions = ["who is there?", "what color is the wall?", "how many?", "why"]
     found = (pretrained(video, question)["predictions"][0] for question in questions)
-    marked = {tuple(own["span"]): own for own in found if min(own["clip_scores"]) < 0.5}
+    marked = {tuple(row["span"]): row for row in found if min(row["clip_scores"]) < 0.5}
     assert len(marked) > 1
     with served(pretrained) as address:
         tab.goto(address)
         drop(tab, video)
         eventually(lambda: on(tab, "#timeline", "children.length"), 20)
-        for (start, end), own in marked.items():
+        for (start, end), answer in marked.items():
             on(tab, "#timeline li:last-child button", "click()")
             eventually(lambda: on(tab, "#player", "ended"))
-            tab.evaluate("text => { document.forms[0].question.value = text }", own["question"])
+            tab.evaluate("text => { document.forms[0].question.value = text }", answer["question"])
             on(tab, "#ask", "requestSubmit()")
             eventually(lambda: on(tab, ".card .result", "hidden"), False)
             assert f"from {start:.1f}\xa0s to {end:.1f}\xa0s." in on(tab, ".card", "textContent")
             assert on(tab, "#player", "currentTime") == pytest.approx(start, abs=0.01)
             clips = [on(tab, f"#timeline li:nth-child({n + 1})", "className") for n in range(20)]
-            assert clips == ["chosen" if score > 0.5 else "passed" for score in own["clip_scores"]]
+            assert clips == [
+                "chosen" if score > 0.5 else "passed" for score in answer["clip_scores"]
+            ]
             on(tab, ".card .replay", "click()")
             eventually(lambda: on(tab, "#player", "paused"))
             assert end - 0.04 < on(tab, "#player", "currentTime") <= end

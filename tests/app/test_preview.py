@@ -17,7 +17,7 @@ def previewed(video):
     write_preview(video, path, shares.append, Event())
     assert shares == sorted(shares) and 0 <= shares[-1] < 1
     with av.open(str(path)) as file:
-        frames = [(own.time, own.to_ndarray(format="rgb24")) for own in file.decode(video=0)]
+        frames = [(frame.time, frame.to_ndarray(format="rgb24")) for frame in file.decode(video=0)]
         return *zip(*frames, strict=True), file.duration / av.time_base
 
 

@@ -45,8 +45,8 @@ def started(address, length, body=b"", kind="multipart/form-data; boundary=x"):
 
 @pytest.fixture(scope="module")
 def address(trained):
-    with served(trained, questions=3) as own:
-        yield own
+    with served(trained, questions=3) as url:
+        yield url
 
 
 def test_eight_clients_each_get_what_ask_says_of_their_own_video(trained, tmp_path, stored, capsys):
@@ -71,8 +71,8 @@ def test_options_and_a_window_are_those_of_the_inferencer(pretrained, tmp_path):
         for options in ["a", "bc"], [["a", "bc"], ["d", "e", "f"]], [[], ["d", "e"]]:
             reply = post(address, video, QUESTIONS, options=json.dumps(options), window="[1, 3]")
             asked = pretrained(video, QUESTIONS, options, window=(1, 3))["predictions"]
-            for row, own in zip(reply.json()["predictions"], asked, strict=True):
-                assert (row["top"], row["window"]) == (own["top"], [1, 3])
+            for row, expected in zip(reply.json()["predictions"], asked, strict=True):
+                assert (row["top"], row["window"]) == (expected["top"], [1, 3])
         assert row["options"] == ["d", "e"]
         many = json.dumps(["a"] * 201)
         assert "limit of 200" in post(address, options=many).json()["detail"]
@@ -136,8 +136,11 @@ def test_a_model_of_features_takes_an_id(tmp_path):
         def by_id(name):
             return call("POST", f"{address}ask", data=dict(video_id=name, question=QUESTIONS))
 
-        row, own = by_id("two").json()["predictions"][0], ask("two", QUESTIONS)["predictions"][0]
-        assert (row["video"], row["top"]) == ("two", own["top"])
+        row, expected = (
+            by_id("two").json()["predictions"][0],
+            ask("two", QUESTIONS)["predictions"][0],
+        )
+        assert (row["video"], row["top"]) == ("two", expected["top"])
         assert by_id(str(tmp_path / "features" / "two")).status_code == 422
         assert "video_id: Field required" in post(address).text
 

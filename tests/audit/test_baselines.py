@@ -55,9 +55,11 @@ def test_types_are_those_that_scoring_reports(types):
     guesses = [Prediction(record.id, "ab"[i % 3 == 0]) for i, record in enumerate(records)]
     questions = Questions(records, None)
     right = questions.right(guesses)
-    own = {f"accuracy/{name}": 100 * right[rows].mean() for name, rows in questions.types.items()}
+    by_type = {
+        f"accuracy/{name}": 100 * right[rows].mean() for name, rows in questions.types.items()
+    }
     scores = score(records, {guess.id: guess for guess in guesses})
-    assert own == pytest.approx({k: v for k, v in scores.items() if k.startswith("accuracy/")})
+    assert by_type == pytest.approx({k: v for k, v in scores.items() if k.startswith("accuracy/")})
 
 
 def test_the_first_word_prior_on_real_questions(real_data):

@@ -28,9 +28,9 @@ def test_answers_are_those_of_the_test_loop(method, head):
     model = build(method, head=head).eval()
     answers, videos = probe(ModelAnswerer(model)), batch()["inputs"]
     for row, donor in enumerate(draw_donors([record.video for record in RECORDS])):
-        own = ask(model, row, videos[row])
-        assert answers.predictions[row].prediction == own.prediction
-        assert answers.predictions[row].confidence == pytest.approx(own.confidence, abs=1e-5)
+        expected = ask(model, row, videos[row])
+        assert answers.predictions[row].prediction == expected.prediction
+        assert answers.predictions[row].confidence == pytest.approx(expected.confidence, abs=1e-5)
         swapped = ask(model, row, videos[donor])
         assert answers.probes["swapped_video"][row].prediction == swapped.prediction
     assert ("evidence_removed" in answers.probes) == ("IGV" in method)
@@ -50,8 +50,8 @@ def test_each_change_is_what_its_name_says():
         return model.answer([embedded.clips], [weights.float()[None]], embedded.text)[0]
 
     video = batch([2])["inputs"][0]
-    other, own = torch.randn_like(video), prepared(2, video)
-    output = model.infer(own, model.embed(own))
+    other, original = torch.randn_like(video), prepared(2, video)
+    output = model.infer(original, model.embed(original))
     picked, order = output.selection.weights[0] > 0, np.array([4, 0, 3, 1, 2])
     assert 0 < picked.sum() < len(picked)
     mixed = torch.where(picked[:, None], video, other)
@@ -80,10 +80,10 @@ def test_each_change_is_what_its_name_says():
 def test_any_answerer_can_be_probed():
     class Counting(Answerer):
         def answer(self, inputs):
-            return [Prediction(own.sample.record.id, str(len(own.clips))) for own in inputs]
+            return [Prediction(item.sample.record.id, str(len(item.clips))) for item in inputs]
 
     answers = probe(Counting())
-    said = {name: [p.prediction for p in own] for name, own in answers.probes.items()}
+    said = {name: [p.prediction for p in found] for name, found in answers.probes.items()}
     donors = draw_donors([record.video for record in RECORDS])
     assert said.pop("swapped_video") == [str(3 + n) for n in donors]
     assert list(said.values()) == [list("3456")] * 5
@@ -92,7 +92,7 @@ def test_any_answerer_can_be_probed():
 def test_every_video_stands_in_for_one_other():
     videos = list("aabcccde")
     donors = [videos[row] for row in draw_donors(videos)]
-    assert all(own != donor for own, donor in zip(videos, donors, strict=True))
+    assert all(video != donor for video, donor in zip(videos, donors, strict=True))
     assert sorted(dict(zip(videos, donors, strict=True)).values()) == list("abcde")
     assert draw_donors(["a", "a"]) is None
 

@@ -69,7 +69,7 @@ def test_a_word_that_asks_for_a_kind_is_fair_and_one_that_picks_within_it_is_not
         "does": ["yes", "no"],
         "colour": ["red", "green", "blue", "black"],
     }
-    rows = [(word, str(rng.choice(own))) for word, own in kinds.items() for _ in range(400)]
+    rows = [(word, str(rng.choice(answers))) for word, answers in kinds.items() for _ in range(400)]
     assert cues_of(rows) == [set(kinds), set()]
 
     for word, answer in (("colour", "red"), ("who", "boy"), ("many", "3")):

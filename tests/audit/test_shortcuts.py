@@ -139,8 +139,8 @@ def test_many_random_words_raise_no_alarm_though_videos_repeat_themselves():
     for _ in range(10):
         videos = [(rng.integers(60, size=4), rng.integers(10)) for _ in range(300)]
         rows = [
-            (f"v{video}", " ".join(f"w{w}" for w in rng.choice(own, 2)), f"a{answer}")
-            for video, (own, answer) in enumerate(videos)
+            (f"v{video}", " ".join(f"w{w}" for w in rng.choice(vocabulary, 2)), f"a{answer}")
+            for video, (vocabulary, answer) in enumerate(videos)
             for _ in range(rng.integers(1, 12))
         ]
         assert not any(cue.shortcut for cue in cues_of(rows))

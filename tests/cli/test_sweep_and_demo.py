@@ -77,10 +77,10 @@ def test_a_sweep_resumes_and_summarises(tmp_path, monkeypatch):
     assert float(rows[0]["mean"]) == pytest.approx(statistics.mean(values[0]), abs=1e-3)
     assert float(rows[0]["std"]) == pytest.approx(statistics.stdev(values[0]), abs=1e-3)
     assert Image.open(tmp_path / "results.png").format == "PNG"
-    for row, own in zip(rows, values, strict=True):
+    for row, by_seed in zip(rows, values, strict=True):
         folder = tmp_path / "igv_gcn_planted" / f"dataset.variant={row['dataset.variant']}"
         (scores,) = folder.glob("seed2_*/scores.json")
-        assert json.loads(scores.read_text())["ood"]["miou"] == pytest.approx(own[1], abs=1e-3)
+        assert json.loads(scores.read_text())["ood"]["miou"] == pytest.approx(by_seed[1], abs=1e-3)
 
     # A run is found where an earlier release kept it, too.
     scores.parent.rename(folder.with_name(scores.parent.name))

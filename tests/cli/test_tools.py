@@ -122,7 +122,9 @@ def test_a_vits_flops_without_data_against_a_count_by_hand(capsys):
 def test_the_parameters_with_data_are_those_of_the_trained_model(toy, capsys):
     cfg = toy_config(toy, "work", epochs=1)
     counts, model = counted(capsys, written(cfg)), load_model(apis.train(cfg)).model
-    parts = {name: sum(map(torch.numel, own.parameters())) for name, own in model.named_children()}
+    parts = {
+        name: sum(map(torch.numel, part.parameters())) for name, part in model.named_children()
+    }
     expected = {name: count for name, count in parts.items() if count}
     assert counts["parameters"] == counts["trained"] == expected | {"total": sum(parts.values())}
 

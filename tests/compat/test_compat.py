@@ -63,7 +63,7 @@ os.environ.update(RANK="0", LOCAL_RANK="0", WORLD_SIZE="1")
 import mmengine.runner
 faults = {}
 for name, attempt in dict(
-    own_config=lambda: config("mmvqa::igv/igv_gcn_msvd.py"),
+    mmvqa_config=lambda: config("mmvqa::igv/igv_gcn_msvd.py"),
     other_config=lambda: config("mmpretrain::_base_/default_runtime.py"),
     hub=lambda: get_config("mmpretrain::_base_/default_runtime.py"),
     checkpoint=checkpoint,
@@ -94,7 +94,7 @@ def faults(tmp_path_factory):
 
 
 def test_configs_inherit_from_mmvqa_without_torch(faults, tmp_path):
-    assert "does not support to load mmvqa" in faults["own_config"]
+    assert "does not support to load mmvqa" in faults["mmvqa_config"]
     (tmp_path / "child.py").write_text('_base_ = "mmvqa::igv/igv_gcn_msvd.py"')
     script = (
         "import mmvqa, mmengine, sys;"

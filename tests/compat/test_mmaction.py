@@ -43,7 +43,7 @@ QUESTION = "what color is the wall?"
 
 
 @pytest.fixture(autouse=True)
-def own_scope():
+def mmvqa_scope():
     """A Runner leaves its scope as the default for the rest of the process."""
     with DefaultScope.overwrite_default_scope("mmvqa"):
         yield

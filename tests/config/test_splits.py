@@ -36,7 +36,7 @@ def table(path, split, header=HEADER):
     path.write_text("\n".join(map(",".join, [header, *rows(split)])))
 
 
-def own_files(root):
+def separate_files(root):
     for split in VIDEOS:
         table(root / f"{split}.csv", "test")  # What a reader that ignores the config would find.
         table(root / "mine" / f"{split[::-1]}.csv", split, ["video", split, "answer"])
@@ -48,7 +48,7 @@ def own_files(root):
     }
 
 
-def own_roots(root):
+def separate_roots(root):
     for split in VIDEOS:
         table((root if split == "test" else root.with_name(split)) / f"{split}.csv", split)
     return {
@@ -61,7 +61,7 @@ def configured(layout, tmp_path):
     root.mkdir(), features.mkdir()
     for n in range(20):
         np.save(features / f"v{n}.npy", np.random.default_rng(n).random((3, 6)))
-    options = {f"{split}_dataloader.dataset": own for split, own in layout(root).items()}
+    options = {f"{split}_dataloader.dataset": dataset for split, dataset in layout(root).items()}
     options["default_hooks.evidence.num_examples"] = 0
     name = "igv_gcn-small_custom"
     return root, toy_config(root, tmp_path / "run", name, 1, options, features=[features])
@@ -74,7 +74,7 @@ def audit(checkpoint, root, out, *flags):
 
 @pytest.mark.parametrize(
     "layout",
-    [workbook, lambda root: workbook(root, ann_file="all.xlsx"), own_files, own_roots],
+    [workbook, lambda root: workbook(root, ann_file="all.xlsx"), separate_files, separate_roots],
     ids=["sheets", "sheets of a named file", "files", "roots"],
 )
 def test_train_test_sweep_and_audit_agree(layout, tmp_path):
@@ -107,7 +107,7 @@ def test_a_checkpoint_without_its_splits_never_takes_the_test_sheet_for_another(
 
 
 def test_a_split_that_names_code_is_not_built(tmp_path, capsys):
-    root, cfg = configured(own_files, tmp_path)
+    root, cfg = configured(separate_files, tmp_path)
     changes = {f"splits.{split}.type": "canary.Dataset" for split in ("train", "val")}
     checkpoint = edited(tmp_path / "odd.pth", changes, apis.train(cfg))
     assert "is refused" in audit(checkpoint, root, tmp_path)["notes"][0]

@@ -17,9 +17,14 @@ KINDS = {"how many": ["two"] * 3 + ["three"] * 2, "who is": ["man", "woman"], "w
 def write_table(root, videos=300, order=1):
     rng = np.random.default_rng(0)
     rows = [
-        dict(id=f"{n} {kind}", video=f"v{n}", question=f"{kind} here", answer=str(rng.choice(own)))
+        dict(
+            id=f"{n} {kind}",
+            video=f"v{n}",
+            question=f"{kind} here",
+            answer=str(rng.choice(answers)),
+        )
         for n in range(videos)
-        for kind, own in KINDS.items()
+        for kind, answers in KINDS.items()
     ]
     root.mkdir(exist_ok=True)
     (root / "questions.json").write_text(json.dumps(rows[::order]))
@@ -33,7 +38,7 @@ def split(root, name, **settings):
 def test_each_types_prior_flips_and_no_video_is_shared(tmp_path):
     root = write_table(tmp_path / "a")
     parts = {name: records_of(split(root, name)) for name in ("train", "val", "test", "ood")}
-    videos = [{record.video for record in own} for own in parts.values()]
+    videos = [{record.video for record in part} for part in parts.values()]
     assert sum(map(len, videos)) == len(set.union(*videos)) == 300
     for name, records in parts.items():
         counts = Counter(record.answer for record in records)

@@ -131,7 +131,7 @@ def test_a_videos_questions_are_batched_in_runs(toy):
 
 
 @pytest.mark.parametrize("shuffle", [False, True])
-def test_a_splice_hides_the_own_run_among_three_other_videos(tmp_path, shuffle):
+def test_a_splice_hides_the_questions_video_among_three_other_videos(tmp_path, shuffle):
     def load(results):
         number = int(results["record"].video[1:])
         return results | {"clips": np.array([[number, k] for k in range(2 + number % 2)])}
@@ -142,13 +142,16 @@ def test_a_splice_hides_the_own_run_among_three_other_videos(tmp_path, shuffle):
     places = Counter()
     for index in range(len(spliced)):
         clips, sample = spliced[index]["inputs"].tolist(), spliced[index]["data_samples"]
-        own, runs = int(sample.record.video[1:]), list(dict.fromkeys(video for video, _ in clips))
+        asked_video, runs = (
+            int(sample.record.video[1:]),
+            list(dict.fromkeys(video for video, _ in clips)),
+        )
         assert clips == [[video, k] for video in runs for k in range(2 + video % 2)]
         assert len(runs) == 4
         ((start, end),) = sample.record.spans
         inside = [start <= at and until <= end for at, until in sample.clip_times]
-        assert inside == [video == own for video, _ in clips]
+        assert inside == [video == asked_video for video, _ in clips]
         asked_about = int(sample.record.question.split()[-1])
-        assert asked_about not in runs if shuffle else asked_about == own
-        places[runs.index(own)] += 1
+        assert asked_about not in runs if shuffle else asked_about == asked_video
+        places[runs.index(asked_video)] += 1
     assert min(places[place] for place in range(4)) > 15

@@ -22,7 +22,9 @@ def load(results):
 @pytest.fixture
 def shortcut(tmp_path):
     for name, videos in dict(train=range(40), test=range(100, 160), few=range(200, 204)).items():
-        rows = [f"{video},question {n},{own}" for video in videos for n, own in enumerate(ANSWERS)]
+        rows = [
+            f"{video},question {n},{answer}" for video in videos for n, answer in enumerate(ANSWERS)
+        ]
         (tmp_path / f"{name}.csv").write_text("\n".join(["video,question,answer", *rows]))
 
     def build(split, **settings):
@@ -48,7 +50,9 @@ def companions(dataset):
 
 
 def test_the_scene_gives_the_answer_as_in_training_and_not_out_of_distribution(shortcut):
-    scene_of = {own: others[0] % 4 for own, others in companions(shortcut("train", agreement=1))}
+    scene_of = {
+        video: others[0] % 4 for video, others in companions(shortcut("train", agreement=1))
+    }
     assert sorted(scene_of.items())[-1][0] == "d" and len(set(scene_of.values())) == 4
     for ood, share in ((False, 0.9), (True, 0.25)):
         found = companions(shortcut("test", ood=ood))

@@ -236,7 +236,7 @@ def test_a_fine_tuning_killed_in_its_first_epoch_starts_from_the_same_weights(
     for _ in range(2):
         assert main(["train", str(tmp_path / "toy.py"), "--load-from", str(start), "--resume"]) == 0
         jobs.assert_same_run(tmp_path / "whole", tmp_path / "cut")
-    assert [own for own in reads if type(own) is str] == [
+    assert [source for source in reads if type(source) is str] == [
         str(start),
         str(tmp_path / "cut" / "epoch_1.pth"),
     ]

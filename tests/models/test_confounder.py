@@ -102,10 +102,10 @@ def test_dropout_drops_whole_queries_at_its_rate_and_renormalises(monkeypatch):
 def test_the_training_mean_stands_in_for_each_samples_confounders():
     model = without_dropout("Confounder", confounders=dict(at_test="mean"))
     inputs = model.data_preprocessor(batch())
-    own = model(**inputs)  # One step of training, so the mean is this batch's.
+    by_sample = model(**inputs)  # One step of training, so the mean is this batch's.
     by_mean = model.eval()(**inputs)
-    assert not torch.allclose(by_mean, own, atol=1e-3)
-    torch.testing.assert_close(by_mean.mean(0), own.mean(0))  # The head is linear.
+    assert not torch.allclose(by_mean, by_sample, atol=1e-3)
+    torch.testing.assert_close(by_mean.mean(0), by_sample.mean(0))  # The head is linear.
     assert model.confounders.steps == 1
 
 
@@ -125,12 +125,12 @@ def test_the_product_of_experts_takes_the_text_guess_as_given(monkeypatch):
 @given(st.lists(st.integers(0, 3), min_size=1, max_size=12))
 def test_partners_are_mutual_have_other_videos_and_are_as_many_as_can_be(videos):
     torch.manual_seed(0)
-    keys, own = torch.tensor(videos), torch.arange(len(videos))
+    keys, rows = torch.tensor(videos), torch.arange(len(videos))
     partners = pair_up(keys)
-    assert torch.equal(partners[partners], own)
-    assert torch.equal(keys[partners] != keys, partners != own)
+    assert torch.equal(partners[partners], rows)
+    assert torch.equal(keys[partners] != keys, partners != rows)
     most = min(len(videos) // 2, len(videos) - max(Counter(videos).values()))
-    assert (partners != own).sum() == 2 * most
+    assert (partners != rows).sum() == 2 * most
 
 
 @pytest.mark.parametrize("rows", [[0], [1, 1]])

@@ -22,7 +22,7 @@ def test_a_model_without_a_class_token_gives_the_mean(tmp_path):
     model = tf.IJepaModel(tf.IJepaConfig(image_size=32, **SIZES)).eval()
     model.save_pretrained(tmp_path)
     tf.ViTImageProcessor(size=dict(height=32, width=32)).save_pretrained(tmp_path)
-    now, early = (HFImageExtractor(str(tmp_path), first_token=own) for own in (False, True))
+    now, early = (HFImageExtractor(str(tmp_path), first_token=first) for first in (False, True))
     tokens = model(now.preprocess(CLIPS)).last_hidden_state.detach()
     np.testing.assert_allclose(now.extract(CLIPS, "cpu"), tokens.mean(1), atol=1e-5)
     np.testing.assert_allclose(early.extract(CLIPS, "cpu"), tokens[:, 0], atol=1e-5)

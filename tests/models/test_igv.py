@@ -33,10 +33,10 @@ def test_loss_equals_the_papers_three_passes_sample_by_sample(monkeypatch):
             )
             return model.head.classifier(fused.pooled[0]).softmax(0)
 
-        own, m = clips.values[row, real], causal[row, real]
+        original, m = clips.values[row, real], causal[row, real]
         other = model.backbone.embed_video(donors[[row]])[0, real]
-        mixed = m[:, None, None] * own + (1 - m[:, None, None]) * other
-        c, t, v = predict(own, m), predict(own, 1 - m), predict(mixed, torch.ones_like(m))
+        mixed = m[:, None, None] * original + (1 - m[:, None, None]) * other
+        c, t, v = predict(original, m), predict(original, 1 - m), predict(mixed, torch.ones_like(m))
         uniform = torch.full_like(t, 1 / len(t))
         kl_t, kl_v = F.kl_div(t.log(), uniform, reduction="sum"), (c * (c / v).log()).sum()
         terms.append(torch.stack([-c[inputs.labels[row]].log(), 0.1 * kl_t, 0.1 * kl_v]))

@@ -71,7 +71,7 @@ def test_with_nothing_to_count_a_loss_is_zero_and_can_be_differentiated():
     assert not torch.autograd.grad(loss, logits)[0].any()
 
 
-def test_matching_ignores_padding_and_other_copies_of_the_own_video():
+def test_matching_ignores_padding_and_other_copies_of_the_same_video():
     keys, queries, videos = draw(3, 4, 2), draw(3, 2, seed=1), [7, 7, 9]
     terms = []
     for q in range(3):

@@ -60,7 +60,7 @@ def released(bert, tmp_path):
     """Random parts, and a file of them under the names and shapes that the authors' model saves."""
     text, video = BertModel.from_pretrained(bert), swin()
     weights = video.state_dict(prefix="enc_img.swin.")
-    weights = {key.replace("swin.norm1.", "swin.norm."): own for key, own in weights.items()}
+    weights = {key.replace("swin.norm1.", "swin.norm."): value for key, value in weights.items()}
     weights |= text.encoder.state_dict(prefix="trsfr.")
     weights |= text.embeddings.state_dict(prefix="enc_txt.emb_txt.")
     weights["enc_txt.emb_txt.position_ids"] = torch.arange(512)[None]
@@ -152,7 +152,7 @@ def test_checkpointing_changes_no_gradient_even_in_a_copy():
         model = copy.deepcopy(tiny_model("IGV", settings, frame_size=CLIP))
         data = model.data_preprocessor(tiny_batch(frame_size=CLIP))
         model.parse_losses(model(**data, mode="loss"))[0].backward()
-        gradients.append([own.grad for own in model.parameters()])
+        gradients.append([weight.grad for weight in model.parameters()])
     torch.testing.assert_close(*gradients)
 
 

@@ -180,7 +180,7 @@ def patches(video, size):
 @pytest.mark.parametrize("kind", [ViT, AllInOne])
 def test_frames_and_their_patches_give_the_same_result(kind):
     vit, video = scramble(make(kind)), frames(3)
-    assert torch.equal(*(fuse(vit, own, words=2).pooled for own in (video, patches(video, 4))))
+    assert torch.equal(*(fuse(vit, clips, words=2).pooled for clips in (video, patches(video, 4))))
 
 
 def test_fused_attention_equals_the_differentiable_one():

@@ -45,10 +45,10 @@ function showMistake(error) {
 function openVideo(source) {
   closeVideo();
   $("#video-notes").replaceChildren();
-  const own = (video = new Video(source, source instanceof File && introduce()));
+  const opened = (video = new Video(source, source instanceof File && introduce()));
   showViewer();
-  own.id.catch((error) => {
-    if (own !== video) return;
+  opened.id.catch((error) => {
+    if (opened !== video) return;
     closeVideo();
     showMistake(error);
   });

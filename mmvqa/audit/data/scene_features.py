@@ -87,7 +87,7 @@ def _to_search(
         if enough:
             return Corpus([record for record in training.records if record.video in kept], found)
     kept = _sample_videos(audited.records)
-    return Corpus(audited.records, {v: own for v, own in audited.features.items() if v in kept})
+    return Corpus(audited.records, {v: clip for v, clip in audited.features.items() if v in kept})
 
 
 def read_corpora(source: FeatureSource | None, data: AuditData) -> tuple[Corpus, Corpus]:

@@ -160,15 +160,19 @@ def from_files(
 
 def _same_questions(saved: Sequence[SavedData], ann: Path | None) -> Split:
     first, *others = (
-        (own.read(own.audited, ann), own.dataset(own.audited, ann)["type"]) for own in saved
+        (
+            model_data.read(model_data.audited, ann),
+            model_data.dataset(model_data.audited, ann)["type"],
+        )
+        for model_data in saved
     )
     _require_answers(first[0], "Choose other questions with --split NAME or --ann FILE.")
-    for own, other in zip(saved[1:], others, strict=True):
+    for model_data, other in zip(saved[1:], others, strict=True):
         if other != first:
             raise UserError(
-                f"{own.model.name} and {saved[0].model.name} were trained on different datasets, "
-                "so they would not answer the same questions. Audit them one at a time, or give "
-                "--ann FILE and --videos DIR in place of --data-root."
+                f"{model_data.model.name} and {saved[0].model.name} were trained on different "
+                "datasets, so they would not answer the same questions. Audit them one at a time, "
+                "or give --ann FILE and --videos DIR in place of --data-root."
             )
     return first[0]
 
@@ -213,14 +217,14 @@ def from_dataset(
             "There is no test split, so this audits the validation split. Figures are "
             "optimistic for a checkpoint that was chosen on it."
         )
-    inputs: list[Any] = [file for own in saved for file in own.files(ann)]
+    inputs: list[Any] = [file for model_data in saved for file in model_data.files(ann)]
     training: Split | None
     if train_ann:
         training, lacking = _read_training(train_ann, root, settings), ""
         inputs += files_read(train_ann, {})
     else:
         training, lacking = _saved_training(saved[0], notes)
-    datasets = {own.model.name: own.dataset(split, ann) for own in saved}
+    datasets = {model_data.model.name: model_data.dataset(split, ann) for model_data in saved}
     wrappers = {name: dataset for name, dataset in datasets.items() if "dataset" in dataset}
     label = str(ann or split or audited.name)
     data = AuditData(audited, training, label, saved[0].has_ids(ann), inputs, wrappers, notes)

@@ -139,7 +139,7 @@ def _grounding(questions: Questions, answers: Answers, right: Flags) -> Groundin
 
 def _replied(predictions: Sequence[Prediction | None]) -> Flags:
     """Say which requests did not fail. The others count neither as right nor as wrong."""
-    return np.array([own is not None for own in predictions])
+    return np.array([prediction is not None for prediction in predictions])
 
 
 def measure(
@@ -167,15 +167,15 @@ def measure(
     queries = {}
     for half, guessed in answers.queries.items():
         guesses, hits = given(guessed), questions.right(guessed)
-        own = cue_answers.get(_CUES_OF_QUERIES[half])
+        query_cues = cue_answers.get(_CUES_OF_QUERIES[half])
         favourites = Counter(guesses).most_common(_FAVOURITES)
         queries[half] = Queries(
             accuracy=bootstrap.rate(hits),
             favourites={answer: 100 * count / len(guesses) for answer, count in favourites},
-            habits=own.habits(guesses) if own else [],
-            reliance=own.reliance(guesses, hits, tests) if own else None,
+            habits=query_cues.habits(guesses) if query_cues else [],
+            reliance=query_cues.reliance(guesses, hits, tests) if query_cues else None,
         )
-    reliance = {kind: own.reliance(said, right, tests) for kind, own in cue_answers.items()}
+    reliance = {kind: cues.reliance(said, right, tests) for kind, cues in cue_answers.items()}
     return ModelFigures(
         name=name,
         accuracy=bootstrap.rate(right),
@@ -204,13 +204,13 @@ def compare(
 ) -> list[Comparison]:
     """Return the paired differences between every two models."""
     difference, pairs = questions.bootstrap.difference, list(combinations(answers, 2))
-    right = {name: questions.right(own.predictions) for name, own in answers.items()}
+    right = {name: questions.right(model.predictions) for name, model in answers.items()}
     probed = {
-        name: {k: (questions.right(found), _replied(found)) for k, found in own.probes.items()}
-        | {"circular": always_right(own, questions)}
-        for name, own in answers.items()
+        name: {k: (questions.right(found), _replied(found)) for k, found in model.probes.items()}
+        | {"circular": always_right(model, questions)}
+        for name, model in answers.items()
     }
-    misleading = {kind: own.misleads for kind, own in cue_answers.items() if own.misleads.any()}
+    misleading = {kind: cues.misleads for kind, cues in cue_answers.items() if cues.misleads.any()}
     comparisons = []
     for first, second in pairs:
         both = right[second], right[first]

@@ -40,7 +40,7 @@ def draw_examples(
     No question is shown twice, and no video while there is another to show.
     """
     order = np.random.default_rng(0).permutation(len(questions.records))
-    right = {name: questions.right(own.predictions) for name, own in answers.items()}
+    right = {name: questions.right(model.predictions) for name, model in answers.items()}
     videos, unused = questions.bootstrap.videos, np.ones(len(order), bool)
     gallery: dict[str, list[GalleryExample]] = {"wrong": [], "right": []}
     for outcome, examples in gallery.items():
@@ -54,8 +54,8 @@ def draw_examples(
                 GalleryExample(
                     drawn_for=name,
                     record=answers[name].records[row],
-                    predictions={model: own.predictions[row] for model, own in answers.items()},
-                    right={model: bool(own[row]) for model, own in right.items()},
+                    predictions={model: said.predictions[row] for model, said in answers.items()},
+                    right={model: bool(flags[row]) for model, flags in right.items()},
                     pointed={k: p.pointed[row] for k, p in cue_answers.items() if p.covered[row]},
                 )
             )

@@ -103,7 +103,7 @@ def positions(answers: Answers, questions: Questions) -> Positions | None:
     verdict: Literal["biased", "even", "unclear"] = "unclear"
     if places[favourite].excess.low > 0 and places[favourite].excess.value >= MARGIN:
         verdict = "biased"
-    elif all(own.excess.high < MARGIN for own in places.values()):
+    elif all(p.excess.high < MARGIN for p in places.values()):
         verdict = "even"
     return Positions(verdict, favourite, bool(answers.rotations), places)
 
@@ -112,7 +112,7 @@ def always_right(answers: Answers, questions: Questions) -> tuple[np.ndarray, np
     """Say which questions are right in every rotation, and which were asked in all of them."""
     turned = answers.rotations or [[] for _ in questions.records]
     pairs = zip(questions.records, turned, strict=True)
-    right = np.array([all(is_right(record, own) for own in found) for record, found in pairs])
+    right = np.array([all(is_right(record, reply) for reply in found) for record, found in pairs])
     asked = np.array([bool(found) and None not in found for found in turned])
     return right & questions.right(answers.predictions), asked
 

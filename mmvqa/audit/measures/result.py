@@ -56,19 +56,19 @@ class Measurements:
 
 
 def _wording(questions: Questions) -> CueAnswers:
-    own, known = (
+    audited, known = (
         [words(r.question) for r in part] for part in (questions.records, questions.known)
     )
-    return CueAnswers(questions, own, questions.known, known, may_be_fair=True)
+    return CueAnswers(questions, audited, questions.known, known, may_be_fair=True)
 
 
 def _scene_cues(questions: Questions, audited: Corpus, source: Corpus) -> tuple[CueAnswers, Scenes]:
     scenes = Scenes(source.features)
     known_in = {video: name for name, videos in scenes.members.items() for video in videos}
     known = [record for record in source.records if record.video in known_in]
-    own_in = {video: [scenes.name(own)] for video, own in audited.features.items() if known}
-    own = [own_in.get(record.video, []) for record in audited.records]
-    return CueAnswers(questions, own, known, [[known_in[r.video]] for r in known]), scenes
+    audited_in = {video: [scenes.name(clip)] for video, clip in audited.features.items() if known}
+    cues = [audited_in.get(record.video, []) for record in audited.records]
+    return CueAnswers(questions, cues, known, [[known_in[r.video]] for r in known]), scenes
 
 
 def measure_all(
@@ -105,13 +105,13 @@ def measure_all(
         frequent_answers=questions.frequent,
         baselines={name: bootstrap.rate(values) for name, values in baseline.items()},
         options_over_chance=over_chance,
-        shortcuts={kind: own.summary(in_training[kind]) for kind, own in cue_answers.items()},
+        shortcuts={kind: cues.summary(in_training[kind]) for kind, cues in cue_answers.items()},
         scenes={name: videos[:_VIDEOS_PER_SCENE] for name, videos in scenes.members.items()},
         models=[
-            measure(name, own, questions, baseline, cue_answers, subsets)
-            for name, own in answers.items()
+            measure(name, said, questions, baseline, cue_answers, subsets)
+            for name, said in answers.items()
         ],
         comparisons=compare(answers, questions, cue_answers, subsets),
         gallery=draw_examples(answers, questions, cue_answers),
-        hard=[own.id for own, hard in zip(audited.records, subsets.hard, strict=True) if hard],
+        hard=[r.id for r, hard in zip(audited.records, subsets.hard, strict=True) if hard],
     )

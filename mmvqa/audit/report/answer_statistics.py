@@ -56,9 +56,13 @@ def _frames(model: ModelFigures) -> Statement:
 def _order(model: ModelFigures) -> Statement:
     names = {"shuffled_clips": "shuffled", "reversed_time": "reversed"}
     probes = {word: model.probes[key] for key, word in names.items() if key in model.probes}
-    changed = " and ".join(f"{own.accuracy.value:.1f}% {word}" for word, own in probes.items())
+    changed = " and ".join(f"{probe.accuracy.value:.1f}% {word}" for word, probe in probes.items())
     detail = f"It gets {model.accuracy.value:.1f}% with the clips in order, {changed}."
-    verb = "uses" if any(own.change.high < 0 for own in probes.values()) else "does not clearly use"
+    verb = (
+        "uses"
+        if any(probe.change.high < 0 for probe in probes.values())
+        else "does not clearly use"
+    )
     return "note", "order", f"{model.name} {verb} the clips' order.", detail
 
 

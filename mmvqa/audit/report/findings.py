@@ -96,9 +96,9 @@ def _fair_words(shortcut: Shortcut) -> Iterator[Statement]:
 
 
 def _in_the_options(figures: Measurements, gain: Estimate) -> Statement:
-    own, chance = figures.baselines["options_only"], figures.baselines["chance"]
+    options, chance = figures.baselines["options_only"], figures.baselines["chance"]
     detail = (
-        f"Without the question or the video, they give {own.value:.1f}% ({interval(own)}); "
+        f"Without the question or the video, they give {options.value:.1f}% ({interval(options)}); "
         f"chance is {chance.value:.1f}%."
     )
     if gain.low > 0 and gain.value >= MARGIN:
@@ -144,4 +144,6 @@ def find(figures: Measurements) -> list[Finding]:
         for model, statements in subjects
         for level, topic, headline, detail in statements
     ]
-    return sorted(found, key=lambda own: (not is_weak(own), get_args(Level).index(own.level)))
+    return sorted(
+        found, key=lambda finding: (not is_weak(finding), get_args(Level).index(finding.level))
+    )

@@ -10,7 +10,7 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _models(findings: Sequence[Finding]) -> list[str]:
-    return list(dict.fromkeys(own.model for own in findings if own.model is not None))
+    return list(dict.fromkeys(f.model for f in findings if f.model is not None))
 
 
 def _shortcuts(findings: Sequence[Finding]) -> str | None:
@@ -34,9 +34,9 @@ def _sentences(findings: Sequence[Finding]) -> Iterator[str]:
         yield f"{_listed(weak)} do{'es' * (len(weak) == 1)} not clearly beat guessing."
     if shortcuts := _shortcuts(findings):
         yield shortcuts
-    for own in findings:
-        if own.level == "shortcut" and own.model and own.topic not in CUE_NOUNS:
-            yield own.headline
+    for finding in findings:
+        if finding.level == "shortcut" and finding.model and finding.topic not in CUE_NOUNS:
+            yield finding.headline
 
 
 def summarize(findings: Sequence[Finding]) -> str:

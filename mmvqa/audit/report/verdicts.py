@@ -122,14 +122,14 @@ def _evidence(model: ModelFigures, grounding: Grounding) -> Iterator[Statement]:
             headline = f"Another video's clips {verb} change {name}'s answers."
             yield "note", "complement", headline, detail
     if grounding.over_random is not None:
-        own, whole, by_luck = (
+        miou, whole, by_luck = (
             grounding.scores[f"miou{end}"] for end in ("", "/whole_video", "/random_span")
         )
         detail = (
-            f"Its mIoU with the true spans is {own.value:.1f} ({interval(own)}); a random span has "
-            f"{by_luck.value:.1f}, and the whole video {whole.value:.1f}."
+            f"Its mIoU with the true spans is {miou.value:.1f} ({interval(miou)}); a random span "
+            f"has {by_luck.value:.1f}, and the whole video {whole.value:.1f}."
         )
-        if grounding.over_random.low > 0 and own.low > whole.high:
+        if grounding.over_random.low > 0 and miou.low > whole.high:
             yield "ok", "grounding", f"{name} beats chance at finding the evidence.", detail
         else:
             yield "warning", "grounding", f"{name} does not clearly find the evidence.", detail
@@ -152,7 +152,9 @@ def judge(model: ModelFigures, figures: Measurements) -> list[Statement]:
     """Return the verdicts on one model."""
     best = max(_PRIORS.keys() & figures.baselines, key=lambda k: (figures.baselines[k].value, k))
     weak = model.over_baselines[best].low <= 0
-    rest = [_reliance(model.name, kind, own, weak) for kind, own in model.reliance.items()]
+    rest = [
+        _reliance(model.name, kind, reliance, weak) for kind, reliance in model.reliance.items()
+    ]
     rest += _accuracy(model, figures, best)
     rest += [*habits(model, figures.baselines[best].value), *_robustness(model)]
     if model.grounding is not None:

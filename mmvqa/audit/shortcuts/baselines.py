@@ -38,8 +38,10 @@ def _commonest(
     predictions = []
     for record in asked:
         if record.options:
-            own = groups[key(record)]
-            ranks = [(own[text], overall[text]) for text in map(normalize_answer, record.options)]
+            in_group = groups[key(record)]
+            ranks = [
+                (in_group[text], overall[text]) for text in map(normalize_answer, record.options)
+            ]
             predictions.append(_choose(record, ranks.index(max(ranks))))
         else:
             predictions.append(Prediction(record.id, best.get(key(record), fallback)))
@@ -78,16 +80,18 @@ def _linear_choice(
     sizes = np.array([len(record.options or ()) for record in (*taught, *asked)])
     starts = np.cumsum([0, *sizes])
     traits, _ = indicators([row for record in (*taught, *asked) for row in describe(record)])
-    own, firsts = traits[: starts[len(taught)]], starts[: len(taught)]
+    taught_traits, firsts = traits[: starts[len(taught)]], starts[: len(taught)]
     right = firsts + np.array([record.answer_index for record in taught], int)
     owner = np.repeat(np.arange(len(taught)), sizes[: len(taught)])
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = own @ weights
+        scores = taught_traits @ weights
         totals = np.logaddexp.reduceat(scores, firsts)
         slopes = np.exp(scores - totals[owner])
         slopes[right] -= 1
-        return (totals - scores[right]).sum() + weights @ weights / 2, own.T @ slopes + weights
+        return (
+            totals - scores[right]
+        ).sum() + weights @ weights / 2, taught_traits.T @ slopes + weights
 
     weights = np.zeros(traits.shape[1])
     if taught:
@@ -106,16 +110,16 @@ def _traits_with_question(record: Record) -> list[list[str]]:
     """Add how many words each option shares with the question, and its words beside those."""
     question, rows = words(record.question)[:_MAX_WORDS], _option_traits(record)
     for option, traits in zip(record.options or (), rows, strict=True):
-        own = words(option)[:_MAX_WORDS]
-        traits.append(f"shared {len(set(own) & set(question))}")
-        traits += [f"{first} & {second}" for first in question for second in own]
+        option_words = words(option)[:_MAX_WORDS]
+        traits.append(f"shared {len(set(option_words) & set(question))}")
+        traits += [f"{first} & {second}" for first in question for second in option_words]
     return rows
 
 
 def _phrases(record: Record) -> list[str]:
-    own = words(record.question)
-    starts = [" ".join(["^", *own[:count]]) for count in range(4)]
-    return [*starts, *own, *map(" ".join, pairwise(own)), " ".join(["=", *own])]
+    tokens = words(record.question)
+    starts = [" ".join(["^", *tokens[:count]]) for count in range(4)]
+    return [*starts, *tokens, *map(" ".join, pairwise(tokens)), " ".join(["=", *tokens])]
 
 
 def _by_phrases(known: Sequence[Record], asked: Sequence[Record]) -> list[Prediction]:
@@ -137,9 +141,9 @@ def blind(known: Sequence[Record], asked: Sequence[Record]) -> list[Prediction]:
     """Answer from all that is written: the question, and any options."""
     found: dict[str, Prediction] = {}
     if choices := [record for record in asked if record.options]:
-        found |= {own.id: own for own in _linear_choice(known, choices, _traits_with_question)}
+        found |= {p.id: p for p in _linear_choice(known, choices, _traits_with_question)}
     if known and (others := [record for record in asked if not record.options]):
-        found |= {own.id: own for own in _by_phrases(known, others)}
+        found |= {p.id: p for p in _by_phrases(known, others)}
     return [found.get(record.id) or Prediction(record.id) for record in asked]
 
 
@@ -159,7 +163,7 @@ def predict(
     if training is not None:
         return baseline(training, asked)
     found: dict[int, Prediction] = {}
-    for others, own in folds(asked):
-        answers = baseline([asked[row] for row in others], [asked[row] for row in own])
-        found.update(zip(own, answers, strict=True))
+    for others, held_out in folds(asked):
+        answers = baseline([asked[row] for row in others], [asked[row] for row in held_out])
+        found.update(zip(held_out, answers, strict=True))
     return [found[row] for row in range(len(asked))]

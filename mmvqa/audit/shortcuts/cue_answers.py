@@ -122,13 +122,13 @@ class CueAnswers:
         questions, bootstrap = self.questions, self.questions.bootstrap
         usual, at_most = np.zeros((2, len(given)))
         for answer in set(self.pointed[self.misleads]):
-            own = self.pointed == answer
+            pointed_here = self.pointed == answer
             control = (given == answer)[
-                self._possible(answer) & ~own & (questions.answers != answer)
+                self._possible(answer) & ~pointed_here & (questions.answers != answer)
             ]
-            usual[own] = control.sum() / max(len(control), 1)
+            usual[pointed_here] = control.sum() / max(len(control), 1)
             # The test takes this rate as known, so it is raised as far as few questions warrant.
-            at_most[own] = (control.sum() + 2) / (len(control) + 2)
+            at_most[pointed_here] = (control.sum() + 2) / (len(control) + 2)
         follows = given == self.pointed
         (hits, counts), (expected, _) = (
             bootstrap.per_video(values, self.misleads) for values in (follows, at_most)

@@ -122,14 +122,18 @@ class _Counts:
         found, answers, counts = np.unique(
             self.answers[rows], return_inverse=True, return_counts=True
         )
-        own, videos, sizes = np.unique(self.videos[rows], return_inverse=True, return_counts=True)
+        cue_videos, videos, sizes = np.unique(
+            self.videos[rows], return_inverse=True, return_counts=True
+        )
         share, usual = counts / len(rows), self.usual[found]
         lmi = counts / len(self.answers) * np.log2(share / usual)
         by_video = np.bincount(answers, 1 / sizes[videos]) / len(sizes)
-        if (sizes == self.sizes[own]).all():  # The cue is one of whole videos, as a scene is.
-            chance = self.sampling.p_value(by_video, found, len(own))
+        if (
+            sizes == self.sizes[cue_videos]
+        ).all():  # The cue is one of whole videos, as a scene is.
+            chance = self.sampling.p_value(by_video, found, len(cue_videos))
         else:
-            chance = excess_p_value(by_video, self.by_luck[found], len(own))
+            chance = excess_p_value(by_video, self.by_luck[found], len(cue_videos))
         chance = np.minimum(chance * len(self.tested) * len(self.texts), 1)
         order = np.argsort(-lmi, kind="stable")[:_ANSWERS_PER_CUE]
         figures = np.stack([lmi, 100 * share, 100 * usual, chance], 1)
@@ -148,7 +152,7 @@ class _Counts:
             return True
         hits, expected = self.answers[rows] == answer, expected.clip(min=self.by_luck[answer])
         _, videos, sizes = np.unique(self.videos[rows], return_inverse=True, return_counts=True)
-        seen, usual = (np.average(own, weights=1 / sizes[videos]) for own in (hits, expected))
+        seen, usual = (np.average(values, weights=1 / sizes[videos]) for values in (hits, expected))
         chance = excess_p_value(seen, usual, len(sizes)) * len(self.tested) * len(self.texts)
         return bool(chance < ALPHA and 100 * (hits.mean() - expected.mean()) >= MARGIN)
 
@@ -162,9 +166,9 @@ class _Measured(NamedTuple):
     fair: bool
 
 
-def _joins_shortcuts(own: _Measured, measured: Sequence[_Measured]) -> bool:
+def _joins_shortcuts(word: _Measured, measured: Sequence[_Measured]) -> bool:
     """Say whether a word only seems to ask for a kind, by being in several shortcuts' questions."""
-    answer, share = own.links[0].answer, own.links[0].share
+    answer, share = word.links[0].answer, word.links[0].share
     surer = [
         other.hits
         for other in measured
@@ -173,7 +177,7 @@ def _joins_shortcuts(own: _Measured, measured: Sequence[_Measured]) -> bool:
         and link.answer == answer
         and link.share >= share + 2 * MARGIN
     ]
-    return bool(surer) and bool(np.isin(own.hits, np.concatenate(surer)).mean() > 0.75)
+    return bool(surer) and bool(np.isin(word.hits, np.concatenate(surer)).mean() > 0.75)
 
 
 def _measure(counts: _Counts, may_be_fair: bool) -> list[_Measured]:
@@ -186,9 +190,9 @@ def _measure(counts: _Counts, may_be_fair: bool) -> list[_Measured]:
             word, rows = counts.names[cue], counts.rows(cue)
             fair = strong and may_be_fair and kinds.asks_for_a_kind(word, rows, answer)
             measured.append(_Measured(cue, links, hits, fair))
-    kept = [own for own in measured if not (own.fair and _joins_shortcuts(own, measured))]
+    kept = [entry for entry in measured if not (entry.fair and _joins_shortcuts(entry, measured))]
     return sorted(
-        kept, key=lambda own: (not own.fair, not own.links[0].is_strong, -own.links[0].lmi)
+        kept, key=lambda entry: (not entry.fair, not entry.links[0].is_strong, -entry.links[0].lmi)
     )
 
 
@@ -245,6 +249,6 @@ def suggest(
     links = {cue.names[0]: cue.links[0] for cue in found if cue.shortcut}
     suggestions = []
     for record, names in zip(records, cues, strict=True):
-        own = [links[n] for n in names if n in links and offers(record, links[n].answer)]
-        suggestions.append(max(own, key=lambda link: link.share).answer if own else None)
+        usable = [links[n] for n in names if n in links and offers(record, links[n].answer)]
+        suggestions.append(max(usable, key=lambda link: link.share).answer if usable else None)
     return suggestions

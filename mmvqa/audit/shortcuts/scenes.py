@@ -59,7 +59,7 @@ class Scenes:
         self.members: dict[str, list[str]] = {}
         if not (videos := list(features)):
             return
-        rows = np.array([own.features for own in features.values()], np.float64)
+        rows = np.array([clip.features for clip in features.values()], np.float64)
         groups = self._cluster(rows)
         ranked = np.argsort(-np.bincount(groups), kind="stable")
         self._centres = np.array([rows[groups == group].mean(0) for group in ranked])
@@ -77,6 +77,6 @@ class Scenes:
         count = 1 + np.count_nonzero(gains > max(_WORTH_A_SPLIT * gains.sum(), 1e-6))
         return hierarchy.fcluster(tree, min(count, most), "maxclust") - 1
 
-    def name(self, own: SceneFeatures) -> str:
+    def name(self, clip: SceneFeatures) -> str:
         """Return the scene that a video is nearest to."""
-        return str(((self._centres - own.features) ** 2).sum(1).argmin() + 1)
+        return str(((self._centres - clip.features) ** 2).sum(1).argmin() + 1)

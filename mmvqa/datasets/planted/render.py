@@ -59,10 +59,10 @@ def render(script: Script) -> np.ndarray:
     frames[0, :horizon], frames[0, horizon:] = _SKY_AND_GROUND[script.scene]
     frames[1:] = frames[0]
     for event in script.events:
-        own = frames[event.start * FRAMES_PER_CLIP : event.end * FRAMES_PER_CLIP]
+        event_frames = frames[event.start * FRAMES_PER_CLIP : event.end * FRAMES_PER_CLIP]
         if not script.scene_inside:
-            own[:] = np.full((SIZE, SIZE, 3), _STAGE, np.uint8)
-        _draw(event, own)
+            event_frames[:] = np.full((SIZE, SIZE, 3), _STAGE, np.uint8)
+        _draw(event, event_frames)
     return frames
 
 

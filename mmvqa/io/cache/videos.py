@@ -80,9 +80,11 @@ def warn_of_flaws(videos: Iterable[Path]) -> None:
 
 def footage_key(video: Path, window: Span | None = None, in_time: bool = False) -> str:
     """Return the name of a video's entries: its hash, with whatever else changes its clips."""
-    own = _traits(video, content := fingerprint(video))
+    traits = _traits(video, content := fingerprint(video))
     changes: list[object] = [*map(float, window or ())]
-    changes += ["as displayed"] * (not own.is_plain) + ["in time"] * (in_time and own.is_uneven)
+    changes += ["as displayed"] * (not traits.is_plain) + ["in time"] * (
+        in_time and traits.is_uneven
+    )
     return digest([content, *changes]) if changes else content
 
 

@@ -64,7 +64,7 @@ def _descend(value: Any, steps: Nesting, above: Row) -> Iterator[Row]:
             raise _OtherShapeError
         yield above | {listed if is_list else single: value}
     elif _expect(value, dict).get(step) is not None:  # A video may have no questions of a kind.
-        beside = {key: own for key, own in value.items() if not isinstance(own, list | dict)}
+        beside = {key: cell for key, cell in value.items() if not isinstance(cell, list | dict)}
         yield from _descend(value[step], rest, above | beside | {f"in {step}": True})
 
 

@@ -14,7 +14,7 @@ def parquet_rows(path: Path) -> list[dict[str, Any]]:
 
     try:
         with parquet.ParquetFile(path) as file:
-            names = [own.name for own in file.schema_arrow if "binary" not in str(own.type)]
+            names = [field.name for field in file.schema_arrow if "binary" not in str(field.type)]
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
             kept = [chunk for chunk in chunks if chunk.path_in_schema.split(".")[0] in names]

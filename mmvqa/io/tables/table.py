@@ -94,14 +94,17 @@ class Table:
 
         Of ``video_id`` and ``videoID``, the one that is spelled as asked gets a key of its own.
         """
-        if (own := f"={name}") in self._places:
-            return own
+        if (exact_key := f"={name}") in self._places:
+            return exact_key
         places = self._places.get(key := column_key(name), [])
         exact = [place for place in places if self.header[place].strip() == name]
         if 0 < len(exact) < len(places):
             self._ids.pop(key, None)
-            self._places |= {own: exact, key: [place for place in places if place not in exact]}
-            return own
+            self._places |= {
+                exact_key: exact,
+                key: [place for place in places if place not in exact],
+            }
+            return exact_key
         return key if places else None
 
     def spellings(self, key: str) -> list[str]:
@@ -145,7 +148,7 @@ class Table:
 
     def written(self, name: str) -> list[str]:
         """Return the first column of exactly this name as text, without counting it as read."""
-        place = next(place for place, own in self.header.items() if own.strip() == name)
+        place = next(place for place, title in self.header.items() if title.strip() == name)
         return [str(c) if type(c) in (list, dict) else cell_text(c) for c in self._cells_at(place)]
 
     def grid(self) -> list[Sequence[Any]]:

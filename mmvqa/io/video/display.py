@@ -42,7 +42,7 @@ class Display:
         # It takes the point (x, y) to (ax + cy, bx + dy). Other angles get the nearest right one.
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
         transposed = abs(int(b)) > abs(int(a))
-        rows, columns = (-1 if own < 0 else 1 for own in ((b, c) if transposed else (d, a)))
+        rows, columns = (-1 if entry < 0 else 1 for entry in ((b, c) if transposed else (d, a)))
         start = 0.0
         # An AVI's streams all start at once, whatever their first frames' stamps.
         if container.streams.audio and container_name(container) != "avi":

@@ -22,7 +22,7 @@ def by_counter(file: Path) -> str:
 
 
 def _by_decimal(file: Path) -> tuple[str, str]:
-    return _NUMBER.sub(lambda own: f"{own[1]:0>20}.{own[2] or '':0<20}", file.stem), file.name
+    return _NUMBER.sub(lambda match: f"{match[1]:0>20}.{match[2] or '':0<20}", file.stem), file.name
 
 
 def images_in(folder: Path) -> list[Path]:
@@ -41,14 +41,14 @@ def frame_files(folder: Path) -> list[Path]:
 
 
 def _without_flow(images: list[Path]) -> list[Path]:
-    axes = {own[1] for file in images if (own := _SHORT_FLOW.fullmatch(file.stem))}
+    axes = {match[1] for file in images if (match := _SHORT_FLOW.fullmatch(file.stem))}
     flows = (_FLOW, _SHORT_FLOW) if len(axes) == 2 else (_FLOW,)
     return [file for file in images if not any(flow.fullmatch(file.stem) for flow in flows)]
 
 
 def _has_decimals(files: list[Path]) -> bool:
     """Tell 0.25 and 0.5, which are seconds, from names that count: 3.9, 3.10 or cam0.9, cam0.11."""
-    found = [own for file in files for own in re.findall(r"([^\W\d_]?)(\d+)\.(\d+)", file.stem)]
+    found = [parts for file in files for parts in re.findall(r"([^\W\d_]?)(\d+)\.(\d+)", file.stem)]
     if not found or any(len(after) > 1 and after.endswith("0") for _, _, after in found):
         return False
     return len({whole for _, whole, _ in found}) > 1 or not any(letter for letter, _, _ in found)

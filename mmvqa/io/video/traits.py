@@ -64,7 +64,7 @@ def _promised_length(container: InputContainer, stream: av.VideoStream) -> float
 def _read_packets(container: InputContainer, stream: av.VideoStream) -> tuple[np.ndarray, float]:
     """Return the video packets' seconds and then their end, and the length that is there."""
     whole_file = container_name(container) in _TIMED_AS_A_WHOLE
-    stamps, end, own_end = [], 0.0, 0.0
+    stamps, end, stream_end = [], 0.0, 0.0
     with suppress(av.FFmpegError):  # Decoding will say whether the damage matters.
         for packet in container.demux() if whole_file else container.demux(stream):
             stamp = packet.dts if packet.pts is None else packet.pts
@@ -74,8 +74,8 @@ def _read_packets(container: InputContainer, stream: av.VideoStream) -> tuple[np
             end = max(end, ends)
             if packet.stream.index == stream.index:
                 stamps.append(float(stamp * packet.time_base))
-                own_end = max(own_end, ends)
-    return np.array([*stamps, own_end]), end if whole_file else end - min(stamps, default=0)
+                stream_end = max(stream_end, ends)
+    return np.array([*stamps, stream_end]), end if whole_file else end - min(stamps, default=0)
 
 
 def inspect_video(path: Path) -> Traits:

@@ -35,13 +35,13 @@ class _EpisodicMemory(nn.Module):
         return state
 
     def forward(
-        self, facts: Tensor, weights: Tensor, own: Tensor, other: Tensor, question: Tensor
+        self, facts: Tensor, weights: Tensor, memory: Tensor, other: Tensor, question: Tensor
     ) -> Tensor:
         """Return the next memory ``[B, D]``. Both memories gate the facts ``[B, K, D]``."""
-        evidence = torch.cat([facts * own.unsqueeze(1), facts * other.unsqueeze(1)], -1)
+        evidence = torch.cat([facts * memory.unsqueeze(1), facts * other.unsqueeze(1)], -1)
         gates = weighted_softmax(self.gate(evidence).squeeze(-1), weights)
         episode = self.summarize(self.from_fact(facts), gates)
-        return standardize(self.update(torch.cat([own, question, episode], -1)))
+        return standardize(self.update(torch.cat([memory, question, episode], -1)))
 
 
 @MODELS.register_module()

@@ -33,7 +33,7 @@ _VIOLET = {f"trsfr.{theirs}": ours for theirs, ours in _BERT.items()} | {
 }
 
 
-def _own(violet: nn.Module, part: str) -> Weights:
+def _parameters_of(violet: nn.Module, part: str) -> Weights:
     return dict(violet.get_submodule(part).named_parameters(part))
 
 
@@ -53,30 +53,34 @@ def load_bert(violet: nn.Module, name: str, num_heads: int, revision: str | None
         raise UserError(f"{name!r} is no plain BERT. Fix model.backbone.pretrained_bert.")
     if config.num_attention_heads != num_heads:
         raise UserError(f"{name!r} needs model.backbone.num_heads={config.num_attention_heads}.")
-    own, saved = _own(violet, "blocks"), dict(model.encoder.state_dict())
+    parameters, saved = _parameters_of(violet, "blocks"), dict(model.encoder.state_dict())
     join_projections(saved, _PROJECTIONS)
-    load_strictly(own, *renamed(saved, _BERT, own), source=name, trunk="", advice="a BERT")
+    load_strictly(
+        parameters, *renamed(saved, _BERT, parameters), source=name, trunk="", advice="a BERT"
+    )
 
 
 def load_swin(violet: nn.Module, source: str) -> None:
     """Start the Swin from a file of one, alone or inside an MMAction2 recognizer."""
-    own, saved = _own(violet, "swin"), read_weights(source)
+    parameters, saved = _parameters_of(violet, "swin"), read_weights(source)
     prefix = "backbone." * any(key.startswith("backbone.") for key in saved)
-    weights, unused = renamed(saved, _swin_names(violet, prefix), own)
-    load_strictly(own, weights, unused, source=source, trunk=prefix, advice="a Video Swin")
+    weights, unused = renamed(saved, _swin_names(violet, prefix), parameters)
+    load_strictly(parameters, weights, unused, source=source, trunk=prefix, advice="a Video Swin")
 
 
 @torch.no_grad()
 def load_violet(violet: nn.Module, text_encoder: nn.Module, source: str) -> None:
     """Fill the backbone and the text encoder from a checkpoint of VIOLET's authors."""
-    own: Weights = dict(violet.named_parameters()) | dict(text_encoder.named_parameters("text"))
+    parameters: Weights = dict(violet.named_parameters()) | dict(
+        text_encoder.named_parameters("text")
+    )
     saved = read_weights(source)
     join_projections(saved, _PROJECTIONS)
-    weights, unused = renamed(saved, _VIOLET | _swin_names(violet, "enc_img.swin."), own)
+    weights, unused = renamed(saved, _VIOLET | _swin_names(violet, "enc_img.swin."), parameters)
     for name in {"cls", "places", "frames"} & weights.keys():
         rows = weights[name].reshape(-1, weights[name].shape[-1])
         # They keep rows for larger frames than they read. Frames past their sixth start at zero.
-        short = name == "places" and len(rows) < len(own[name])
-        weights[name] = rows if short else first_rows(torch.zeros_like(own[name]), rows)
+        short = name == "places" and len(rows) < len(parameters[name])
+        weights[name] = rows if short else first_rows(torch.zeros_like(parameters[name]), rows)
     advice = "a checkpoint of VIOLET, with the text encoder HFEmbeddings"
-    load_strictly(own, weights, unused, source=source, trunk="enc_|trsfr", advice=advice)
+    load_strictly(parameters, weights, unused, source=source, trunk="enc_|trsfr", advice=advice)

@@ -69,7 +69,7 @@ def _read_hub(name: str, num_heads: int, revision: str | None) -> Weights:
     return weights
 
 
-def _reshape(weights: Weights, own: Weights) -> None:
+def _reshape(weights: Weights, parameters: Weights) -> None:
     """Turn an image model's shapes into ours, in place."""
     if {"cls", "patches.places", "patches.project.weight"} <= weights.keys():
         places = weights["patches.places"][0]
@@ -77,9 +77,9 @@ def _reshape(weights: Weights, own: Weights) -> None:
         kernel = weights["patches.project.weight"]
         weights["patches.project.weight"] = kernel.permute(0, 2, 3, 1).flatten(1)
     if "frames" in weights:
-        weights["frames"] = first_rows(torch.zeros_like(own["frames"]), weights["frames"][0])
+        weights["frames"] = first_rows(torch.zeros_like(parameters["frames"]), weights["frames"][0])
     if _TEXT_PLACES in weights:
-        weights[_TEXT_PLACES] = first_rows(own[_TEXT_PLACES], weights[_TEXT_PLACES])
+        weights[_TEXT_PLACES] = first_rows(parameters[_TEXT_PLACES], weights[_TEXT_PLACES])
 
 
 @torch.no_grad()
@@ -95,21 +95,21 @@ def load_vit_weights(
     An image model has no frame or modality embeddings. They start at zero, so that a single frame
     at first reads as it did there. All-in-one also holds the text encoder's embeddings.
     """
-    own: Weights = dict(vit.named_parameters())
+    parameters: Weights = dict(vit.named_parameters())
     if not is_weights_file(source):
         saved, names = _read_hub(source, num_heads, revision), _HUGGING_FACE
     elif "transformer.cls_token" in (saved := read_weights(source)):
         names = _ALL_IN_ONE
-        own |= dict(text_encoder.named_parameters("text"))
+        parameters |= dict(text_encoder.named_parameters("text"))
     else:
         saved, names = {k.removeprefix("backbone."): v for k, v in saved.items()}, _MMPRETRAIN
 
-    weights, unused = renamed(saved, names, own)
-    _reshape(weights, own)
+    weights, unused = renamed(saved, names, parameters)
+    _reshape(weights, parameters)
     may_lack = ("project_text.",) + ("frames", "modalities", "pooler.") * (names is not _ALL_IN_ONE)
     advice = "a Hugging Face or mmpretrain ViT, or All-in-one with the text encoder HFEmbeddings"
     load_strictly(
-        own, weights, unused, source=source, trunk=_TRUNK, advice=advice, may_lack=may_lack
+        parameters, weights, unused, source=source, trunk=_TRUNK, advice=advice, may_lack=may_lack
     )
     for name in {"frames", "modalities"} - weights.keys():
-        own[name].zero_()
+        parameters[name].zero_()

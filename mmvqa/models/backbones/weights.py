@@ -20,21 +20,25 @@ def _rename(key: str, names: Mapping[str, str]) -> str | None:
     return None
 
 
-def renamed(saved: Weights, names: Mapping[str, str], own: Weights) -> tuple[Weights, list[str]]:
-    """Return the saved weights that ``own`` has a place for, under our names, and the other keys.
+def renamed(
+    saved: Weights, names: Mapping[str, str], parameters: Weights
+) -> tuple[Weights, list[str]]:
+    """Return the saved weights that ``parameters`` has, under our names, and the other keys.
 
     ``names`` says how each of their names starts, and how ours does. ``#`` is a block's number.
     """
     ours = {key: _rename(key, names) for key, value in saved.items() if value.is_floating_point()}
-    weights = {name: saved[key] for key, name in ours.items() if name is not None and name in own}
-    return weights, [key for key, name in ours.items() if name not in own]
+    weights = {
+        name: saved[key] for key, name in ours.items() if name is not None and name in parameters
+    }
+    return weights, [key for key, name in ours.items() if name not in parameters]
 
 
 def join_projections(saved: Weights, parts: tuple[str, str, str]) -> None:
     """Stack each attention's query, key and value layers, of these names, into one ``qkv``."""
     for key in [key for key in saved if f".{parts[0]}." in key]:
         keys = [key.replace(f".{parts[0]}.", f".{part}.") for part in parts]
-        if all(own in saved and saved[own].shape == saved[key].shape for own in keys):
+        if all(name in saved and saved[name].shape == saved[key].shape for name in keys):
             saved[key.replace(f".{parts[0]}.", ".qkv.")] = torch.cat([*map(saved.pop, keys)])
 
 
@@ -51,7 +55,7 @@ def _parts(keys: Iterable[str]) -> str:
 
 @torch.no_grad()
 def load_strictly(
-    own: Weights,
+    parameters: Weights,
     weights: Weights,
     unused: list[str],
     *,
@@ -63,7 +67,7 @@ def load_strictly(
     """Copy in every one of the ``weights``, or none, and log what was left out.
 
     Args:
-        own: The parameters to fill.
+        parameters: The tensors to fill.
         weights: Their values, under the same names.
         unused: The source's other keys.
         source: Where they came from.
@@ -71,13 +75,15 @@ def load_strictly(
         advice: What the source must be.
         may_lack: How the names of the parameters that may stay new start.
     """
-    new = [name for name in own if name not in weights and name.startswith(may_lack)]
+    new = [name for name in parameters if name not in weights and name.startswith(may_lack)]
     faults = [
         f"{name}: {list(weights[name].shape)} there, {list(value.shape)} here"
-        for name, value in own.items()
+        for name, value in parameters.items()
         if name in weights and weights[name].shape != value.shape
     ]
-    faults += [f"{name}: missing there" for name in own if name not in weights and name not in new]
+    faults += [
+        f"{name}: missing there" for name in parameters if name not in weights and name not in new
+    ]
     faults += [f"{key}: has no place here" for key in unused if re.match(trunk, key)]
     if faults:
         raise UserError(
@@ -85,5 +91,5 @@ def load_strictly(
             f"They must be {advice}, of the sizes that model.backbone sets."
         )
     for name, value in weights.items():
-        own[name].copy_(value)
+        parameters[name].copy_(value)
     print_log(f"Loaded {source}. Left out: {_parts(unused)}. New: {_parts(new)}.", "current")

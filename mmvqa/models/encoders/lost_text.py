@@ -23,8 +23,10 @@ def unread_by(tokenizer: Tokenizer, first: str, second: str | None = None) -> Un
     unknown_id = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>")
     tokens = list(zip(encoding.sequence_ids, encoding.ids, encoding.offsets, strict=True))
     for number, text in enumerate([first] if second is None else [first, second]):
-        own = [(token, *place) for sequence, token, place in tokens if sequence == number]
-        unknown = tuple(text[start:end].strip() for token, start, end in own if token == unknown_id)
-        rest = text[own[-1][2] if own else 0 :].strip() if encoding.overflowing else ""
+        pieces = [(token, *place) for sequence, token, place in tokens if sequence == number]
+        unknown = tuple(
+            text[start:end].strip() for token, start, end in pieces if token == unknown_id
+        )
+        rest = text[pieces[-1][2] if pieces else 0 :].strip() if encoding.overflowing else ""
         found += Unread(unknown, (rest,) if rest else ())
     return found

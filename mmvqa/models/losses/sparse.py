@@ -39,9 +39,11 @@ class MatchingLoss(nn.Module):
         if answer_keys is not None:
             differs = answer_keys != answer_keys.unsqueeze(1)
             by_video = by_video + differs * math.log(self.other_answers)
-        own = torch.arange(len(queries), device=queries.device)
-        repeats = (video_keys == video_keys.unsqueeze(1)) & (own != own.unsqueeze(1))
-        return self.loss_weight * F.cross_entropy(by_video.masked_fill(repeats, -torch.inf), own)
+        positives = torch.arange(len(queries), device=queries.device)
+        repeats = (video_keys == video_keys.unsqueeze(1)) & (positives != positives.unsqueeze(1))
+        return self.loss_weight * F.cross_entropy(
+            by_video.masked_fill(repeats, -torch.inf), positives
+        )
 
 
 @MODELS.register_module()

@@ -35,7 +35,7 @@ CODECS = {
 
 
 def ffmpeg(*arguments):
-    words = [word for own in arguments for word in (own.split() if type(own) is str else [own])]
+    words = [word for part in arguments for word in (part.split() if type(part) is str else [part])]
     return subprocess.run(["ffmpeg", "-y", *words], capture_output=True, check=True)
 
 
@@ -139,7 +139,9 @@ def test_a_transport_stream_that_lost_data_is_no_join(tmp_path):
         "-f lavfi -i testsrc2=s=160x96:d=2 -g 12 -c:v libx264 -crf 10", path := tmp_path / "a.ts"
     )
     with av.open(path) as container:
-        lost = [own.pos for own in container.demux(video=0) if own.is_keyframe][2] + 5 * 188
+        lost = [packet.pos for packet in container.demux(video=0) if packet.is_keyframe][
+            2
+        ] + 5 * 188
     content = path.read_bytes()
     path.write_bytes(content[:lost] + content[lost + 188 :])
     with pytest.raises(UserError, match="damaged"):
@@ -232,7 +234,7 @@ def test_clips_are_equal_in_time(uneven):
     assert [frame_number(clip[0]) for clip in found["clips"]] == [40, 42, 44, 46]
     old = SampleFrames(4, equal_in="frames")(dict(filename=str(uneven)))
     assert old["frame_indices"].ravel().tolist() == [6, 18, 30, 42]
-    sources = [video_source(FEATURES | dict(equal_in=own)) for own in ("time", "frames")]
+    sources = [video_source(FEATURES | dict(equal_in=unit)) for unit in ("time", "frames")]
     assert [source.load({"v": uneven}) for source in sources] == [{}, {}]
     for source, sampled in zip(sources, (found, old), strict=True):
         np.testing.assert_allclose(source.read("v", uneven)[1], sampled["clip_times"])
