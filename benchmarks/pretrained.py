@@ -56,10 +56,8 @@ def measure(name: str, data_root: str, videos: int, sample: int, dtype: str | No
     ask = VideoQAInferencer(name, evidence=False, dtype=dtype, show_progress=False)
     reader, settings = ask.model.reader, ask.loaded.config["model"]
     plain = PlainReader(name, getattr(torch, settings.dtype), reader.model.device)
-    prompt, (first, about_first) = (
-        getattr(reader, "prompt", "{question}"),
-        next(iter(questions.items())),
-    )
+    prompt = getattr(reader, "prompt", "{question}")
+    first, about_first = next(iter(questions.items()))
 
     def decode(video: Path) -> list[np.ndarray]:
         clips = sample_clips(len(scan_video(video)) - 1, settings.num_frames)

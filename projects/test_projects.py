@@ -31,13 +31,8 @@ def private_imports(source: str, project: str) -> Iterator[str]:
                 allowed = name in getattr(import_module(module), "__all__", ())
             else:
                 is_inside = f"{module}.".startswith(f"projects.{project}.")
-                allowed = is_inside or package not in (
-                    "",
-                    "projects",
-                    "tests",
-                    "benchmarks",
-                    "tools",
-                )
+                is_library = package not in ("", "projects", "tests", "benchmarks", "tools")
+                allowed = is_inside or is_library
             if not allowed:
                 yield f"{module}.{name}".removesuffix(".")
 

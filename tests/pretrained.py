@@ -91,9 +91,8 @@ def llava(onevision):
         vision_config=VISION | dict(model_type="siglip_vision_model"),
         image_token_index=tokenizer.image_token_id,
     )
-    shared = strategy | dict(
-        tokenizer=tokenizer, chat_template=TEMPLATE.replace("IMAGE", "<image>")
-    )
+    template = TEMPLATE.replace("IMAGE", "<image>")
+    shared = strategy | dict(tokenizer=tokenizer, chat_template=template)
     if not onevision:
         processor = tf.LlavaProcessor(tf.SiglipImageProcessor(size=SIDE), patch_size=4, **shared)
         return tf.LlavaForConditionalGeneration(tf.LlavaConfig(**settings)), processor

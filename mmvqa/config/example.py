@@ -26,9 +26,8 @@ _QUESTION = "what is the man in the red shirt doing there"
 def _find_widths(source: VideoSource, video: str, path: Path | None) -> list[int]:
     if isinstance(source, ExtractedFeatures) and path is not None:  # Not into the cache.
         extractor = source.extractor
-        return [
-            rows.shape[1] for rows in extractor.encode(extractor.decode(path, extractor.streams))
-        ]
+        streams = extractor.encode(extractor.decode(path, extractor.streams))
+        return [features.shape[1] for features in streams]
     if faults := source.find_missing({video: path}) or source.load({video: path}):
         raise UserError(f"The video {video} cannot be used: {faults[video]}. {source.advice}")
     return list(source.widths)

@@ -26,8 +26,6 @@ def name_videos_as_in(
     if any(video in features for split in read.values() for video in split.videos):
         return False
     for dataset, settings in zip(datasets.values(), options, strict=True):
-        dataset["ann_options"] = {
-            **settings,
-            "columns": {**settings.get("columns", {}), "video": column},
-        }
+        renamed = {**settings.get("columns", {}), "video": column}
+        dataset["ann_options"] = {**settings, "columns": renamed}
     return True

@@ -65,12 +65,8 @@ class ExtractedFeatures(CachedFeatures):
                 waiting |= {key: footage for key, footage in by_key.items() if self._lacking(key)}
                 show(done)
         failed = self._fill(waiting)
-        faults |= {
-            v: failed[key] for v, video_keys in keys.items() for key in video_keys if key in failed
-        }
-        if good := next(
-            (video_keys[0] for video, video_keys in keys.items() if video not in faults), None
-        ):
+        faults |= {video: failed[key] for video in keys for key in keys[video] if key in failed}
+        if good := next((keys[video][0] for video in keys if video not in faults), None):
             entries = (read_entry(entry_path(key, good)) for key in self.keys)
             self.widths = [entry["features"].shape[1] for entry in entries if entry]
         return faults

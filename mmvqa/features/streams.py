@@ -117,10 +117,8 @@ class StreamExtractor:
         def choose(moments: np.ndarray) -> set[int]:
             shapes = ((e.clip_len, e.frame_interval) for e in extractors)
             sampled[:] = [sample_clips(len(moments), self.num_clips, *shape) for shape in shapes]
-            shown[:], frames[:] = (
-                [moments[clips.frames] for clips in sampled],
-                [{} for _ in extractors],
-            )
+            shown[:] = [moments[clips.frames] for clips in sampled]
+            frames[:] = [{} for _ in extractors]
             return {index for indices in shown for index in indices.ravel().tolist()}
 
         def keep(index: int, pixels: np.ndarray) -> None:

@@ -99,9 +99,8 @@ class VQAPreprocessor(BaseDataPreprocessor):
         return Masked(values, video.mask)
 
     def labels(self, records: Sequence[Record]) -> torch.Tensor:
-        return torch.tensor(
-            [NO_LABEL if label is None else label for label in map(self.label, records)]
-        )
+        labels = map(self.label, records)
+        return torch.tensor([NO_LABEL if label is None else label for label in labels])
 
     def texts(self, records: Sequence[Record], training: bool) -> dict[str, Any]:
         """Return the batch's ``question``, ``options``, ``answer_mask`` and ``labels``."""

@@ -116,9 +116,8 @@ def test_the_player_goes_to_each_answers_evidence_and_replays_it(tab, pretrained
             assert f"from {start:.1f}\xa0s to {end:.1f}\xa0s." in on(tab, ".card", "textContent")
             assert on(tab, "#player", "currentTime") == pytest.approx(start, abs=0.01)
             clips = [on(tab, f"#timeline li:nth-child({n + 1})", "className") for n in range(20)]
-            assert clips == [
-                "chosen" if score > 0.5 else "passed" for score in answer["clip_scores"]
-            ]
+            scores = answer["clip_scores"]
+            assert clips == ["chosen" if score > 0.5 else "passed" for score in scores]
             on(tab, ".card .replay", "click()")
             eventually(lambda: on(tab, "#player", "paused"))
             assert end - 0.04 < on(tab, "#player", "currentTime") <= end

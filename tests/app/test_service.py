@@ -136,10 +136,8 @@ def test_a_model_of_features_takes_an_id(tmp_path):
         def by_id(name):
             return call("POST", f"{address}ask", data=dict(video_id=name, question=QUESTIONS))
 
-        row, expected = (
-            by_id("two").json()["predictions"][0],
-            ask("two", QUESTIONS)["predictions"][0],
-        )
+        row = by_id("two").json()["predictions"][0]
+        expected = ask("two", QUESTIONS)["predictions"][0]
         assert (row["video"], row["top"]) == ("two", expected["top"])
         assert by_id(str(tmp_path / "features" / "two")).status_code == 422
         assert "video_id: Field required" in post(address).text

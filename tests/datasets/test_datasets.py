@@ -142,10 +142,8 @@ def test_a_splice_hides_the_questions_video_among_three_other_videos(tmp_path, s
     places = Counter()
     for index in range(len(spliced)):
         clips, sample = spliced[index]["inputs"].tolist(), spliced[index]["data_samples"]
-        asked_video, runs = (
-            int(sample.record.video[1:]),
-            list(dict.fromkeys(video for video, _ in clips)),
-        )
+        asked_video = int(sample.record.video[1:])
+        runs = list(dict.fromkeys(video for video, _ in clips))
         assert clips == [[video, k] for video in runs for k in range(2 + video % 2)]
         assert len(runs) == 4
         ((start, end),) = sample.record.spans

@@ -20,9 +20,8 @@ def test_only_the_matching_loss_trains_the_selector():
     for name in ("loss_answer", "loss_complement", "loss_intervention", "loss_matching"):
         weights = list(model.grounding.parameters())
         found = torch.autograd.grad(losses[name], weights, retain_graph=True, allow_unused=True)
-        assert [gradient is not None for gradient in found] == [name == "loss_matching"] * len(
-            weights
-        )
+        reached = [gradient is not None for gradient in found]
+        assert reached == [name == "loss_matching"] * len(weights)
 
 
 def test_the_warm_up_shows_the_backbone_no_clip():

@@ -160,11 +160,7 @@ def from_files(
 
 def _same_questions(saved: Sequence[SavedData], ann: Path | None) -> Split:
     first, *others = (
-        (
-            model_data.read(model_data.audited, ann),
-            model_data.dataset(model_data.audited, ann)["type"],
-        )
-        for model_data in saved
+        (data.read(data.audited, ann), data.dataset(data.audited, ann)["type"]) for data in saved
     )
     _require_answers(first[0], "Choose other questions with --split NAME or --ann FILE.")
     for model_data, other in zip(saved[1:], others, strict=True):

@@ -58,11 +58,8 @@ def _order(model: ModelFigures) -> Statement:
     probes = {word: model.probes[key] for key, word in names.items() if key in model.probes}
     changed = " and ".join(f"{probe.accuracy.value:.1f}% {word}" for word, probe in probes.items())
     detail = f"It gets {model.accuracy.value:.1f}% with the clips in order, {changed}."
-    verb = (
-        "uses"
-        if any(probe.change.high < 0 for probe in probes.values())
-        else "does not clearly use"
-    )
+    is_worse = any(probe.change.high < 0 for probe in probes.values())
+    verb = "uses" if is_worse else "does not clearly use"
     return "note", "order", f"{model.name} {verb} the clips' order.", detail
 
 

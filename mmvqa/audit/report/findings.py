@@ -144,6 +144,5 @@ def find(figures: Measurements) -> list[Finding]:
         for model, statements in subjects
         for level, topic, headline, detail in statements
     ]
-    return sorted(
-        found, key=lambda finding: (not is_weak(finding), get_args(Level).index(finding.level))
-    )
+    levels = get_args(Level)
+    return sorted(found, key=lambda finding: (not is_weak(finding), levels.index(finding.level)))

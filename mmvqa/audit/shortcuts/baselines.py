@@ -38,10 +38,8 @@ def _commonest(
     predictions = []
     for record in asked:
         if record.options:
-            in_group = groups[key(record)]
-            ranks = [
-                (in_group[text], overall[text]) for text in map(normalize_answer, record.options)
-            ]
+            counts, texts = groups[key(record)], map(normalize_answer, record.options)
+            ranks = [(counts[text], overall[text]) for text in texts]
             predictions.append(_choose(record, ranks.index(max(ranks))))
         else:
             predictions.append(Prediction(record.id, best.get(key(record), fallback)))
@@ -89,9 +87,8 @@ def _linear_choice(
         totals = np.logaddexp.reduceat(scores, firsts)
         slopes = np.exp(scores - totals[owner])
         slopes[right] -= 1
-        return (
-            totals - scores[right]
-        ).sum() + weights @ weights / 2, taught_traits.T @ slopes + weights
+        value = (totals - scores[right]).sum() + weights @ weights / 2
+        return value, taught_traits.T @ slopes + weights
 
     weights = np.zeros(traits.shape[1])
     if taught:

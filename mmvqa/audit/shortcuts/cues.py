@@ -128,9 +128,7 @@ class _Counts:
         share, usual = counts / len(rows), self.usual[found]
         lmi = counts / len(self.answers) * np.log2(share / usual)
         by_video = np.bincount(answers, 1 / sizes[videos]) / len(sizes)
-        if (
-            sizes == self.sizes[cue_videos]
-        ).all():  # The cue is one of whole videos, as a scene is.
+        if (sizes == self.sizes[cue_videos]).all():  # It is a cue of whole videos, as a scene is.
             chance = self.sampling.p_value(by_video, found, len(cue_videos))
         else:
             chance = excess_p_value(by_video, self.by_luck[found], len(cue_videos))

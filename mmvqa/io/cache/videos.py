@@ -82,9 +82,8 @@ def footage_key(video: Path, window: Span | None = None, in_time: bool = False) 
     """Return the name of a video's entries: its hash, with whatever else changes its clips."""
     traits = _traits(video, content := fingerprint(video))
     changes: list[object] = [*map(float, window or ())]
-    changes += ["as displayed"] * (not traits.is_plain) + ["in time"] * (
-        in_time and traits.is_uneven
-    )
+    changes += ["as displayed"] * (not traits.is_plain)
+    changes += ["in time"] * (in_time and traits.is_uneven)
     return digest([content, *changes]) if changes else content
 
 

@@ -100,10 +100,8 @@ class Table:
         exact = [place for place in places if self.header[place].strip() == name]
         if 0 < len(exact) < len(places):
             self._ids.pop(key, None)
-            self._places |= {
-                exact_key: exact,
-                key: [place for place in places if place not in exact],
-            }
+            others = [place for place in places if place not in exact]
+            self._places |= {exact_key: exact, key: others}
             return exact_key
         return key if places else None
 

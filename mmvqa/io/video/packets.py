@@ -78,9 +78,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
             if not isinstance(stream, av.VideoStream):
                 raise unreadable(path, "it has no video stream")
             if _is_still(stream):  # A thumbnail can be marked as the default track.
-                moving = (
-                    candidate for candidate in container.streams.video if not _is_still(candidate)
-                )
+                moving = (track for track in container.streams.video if not _is_still(track))
                 stream = next(moving, stream)
             if stream.disposition & Disposition.attached_pic:
                 raise unreadable(path, "it has only sound, and a cover picture")

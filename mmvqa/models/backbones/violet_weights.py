@@ -55,9 +55,8 @@ def load_bert(violet: nn.Module, name: str, num_heads: int, revision: str | None
         raise UserError(f"{name!r} needs model.backbone.num_heads={config.num_attention_heads}.")
     parameters, saved = _parameters_of(violet, "blocks"), dict(model.encoder.state_dict())
     join_projections(saved, _PROJECTIONS)
-    load_strictly(
-        parameters, *renamed(saved, _BERT, parameters), source=name, trunk="", advice="a BERT"
-    )
+    weights, unused = renamed(saved, _BERT, parameters)
+    load_strictly(parameters, weights, unused, source=name, trunk="", advice="a BERT")
 
 
 def load_swin(violet: nn.Module, source: str) -> None:
@@ -71,9 +70,8 @@ def load_swin(violet: nn.Module, source: str) -> None:
 @torch.no_grad()
 def load_violet(violet: nn.Module, text_encoder: nn.Module, source: str) -> None:
     """Fill the backbone and the text encoder from a checkpoint of VIOLET's authors."""
-    parameters: Weights = dict(violet.named_parameters()) | dict(
-        text_encoder.named_parameters("text")
-    )
+    parameters: Weights = dict(violet.named_parameters())
+    parameters |= dict(text_encoder.named_parameters("text"))
     saved = read_weights(source)
     join_projections(saved, _PROJECTIONS)
     weights, unused = renamed(saved, _VIOLET | _swin_names(violet, "enc_img.swin."), parameters)

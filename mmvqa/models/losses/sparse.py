@@ -41,9 +41,8 @@ class MatchingLoss(nn.Module):
             by_video = by_video + differs * math.log(self.other_answers)
         positives = torch.arange(len(queries), device=queries.device)
         repeats = (video_keys == video_keys.unsqueeze(1)) & (positives != positives.unsqueeze(1))
-        return self.loss_weight * F.cross_entropy(
-            by_video.masked_fill(repeats, -torch.inf), positives
-        )
+        by_video = by_video.masked_fill(repeats, -torch.inf)
+        return self.loss_weight * F.cross_entropy(by_video, positives)
 
 
 @MODELS.register_module()

@@ -139,9 +139,8 @@ def test_a_transport_stream_that_lost_data_is_no_join(tmp_path):
         "-f lavfi -i testsrc2=s=160x96:d=2 -g 12 -c:v libx264 -crf 10", path := tmp_path / "a.ts"
     )
     with av.open(path) as container:
-        lost = [packet.pos for packet in container.demux(video=0) if packet.is_keyframe][
-            2
-        ] + 5 * 188
+        keyframes = [packet.pos for packet in container.demux(video=0) if packet.is_keyframe]
+        lost = keyframes[2] + 5 * 188
     content = path.read_bytes()
     path.write_bytes(content[:lost] + content[lost + 188 :])
     with pytest.raises(UserError, match="damaged"):
