@@ -1,4 +1,4 @@
-"""Videos whose answer can be read from their pixels, and functions with a habit each."""
+"""Videos whose answer can be read from their pixels, and functions with one bias each."""
 
 import json
 

@@ -1,1 +1,1 @@
-"""The checkpoint format, its vetting, and ``load_model``."""
+"""The checkpoint format, its validation, and ``load_model``."""

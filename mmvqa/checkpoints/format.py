@@ -153,10 +153,10 @@ def with_new_parts(
     fresh = model.state_dict()
     before, now = ({name.partition(".")[0] for name in names} for names in (weights, fresh))
     new, gone = (sorted(parts - _SHARED_PARTS) for parts in (now - before, before - now))
-    fitted = {name: value for name, value in weights.items() if name.partition(".")[0] not in gone}
-    fitted |= {name: value for name, value in fresh.items() if name.partition(".")[0] in new}
+    merged = {name: value for name, value in weights.items() if name.partition(".")[0] not in gone}
+    merged |= {name: value for name, value in fresh.items() if name.partition(".")[0] in new}
     notes = ("These parts start anew", new), ("These of the checkpoint are not used", gone)
-    return fitted, " ".join(f"{what}: {', '.join(parts)}." for what, parts in notes if parts)
+    return merged, " ".join(f"{what}: {', '.join(parts)}." for what, parts in notes if parts)
 
 
 def load_weights(model: nn.Module, weights: Mapping[str, Tensor], source: str) -> None:

@@ -112,7 +112,7 @@ def fit_parts(cfg: Config, records: Sequence[Record]) -> None:
         settings.update(component(settings).derive(records, settings))
 
 
-def _warn_of_unread_options(cfg: Config, records: Sequence[Record]) -> None:
+def _warn_of_ignored_options(cfg: Config, records: Sequence[Record]) -> None:
     head, count = cfg.model.get("head"), sum(bool(record.options) for record in records)
     if _shows_options(cfg):
         return
@@ -186,7 +186,7 @@ def prepare(cfg: Config, splits: Sequence[str] | None, fit: bool = True) -> Conf
             fit_parts(cfg, (read.get("train") or read_split(configs["train"])).records)
         if "train" in read:
             check_metrics(cfg, read["val"].records if "val" in read else None)
-        _warn_of_unread_options(cfg, records)
+        _warn_of_ignored_options(cfg, records)
         texts, source = texts_of(cfg.model, records), video_source(features)
         if bad := load_videos(source, read, bool(cfg.get("skip_bad_videos"))):
             train, kept = configs["train"], _without_videos(read["train"], bad)

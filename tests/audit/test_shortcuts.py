@@ -1,4 +1,4 @@
-"""The audit's findings on the planted scripts, with models whose habits are known."""
+"""The audit's findings on the planted scripts, with models whose biases are known."""
 
 import math
 from functools import cache

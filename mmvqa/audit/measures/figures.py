@@ -46,7 +46,12 @@ class Grounding:
 
 @dataclass(frozen=True)
 class Queries:
-    """What half of a confounder model's queries answer on their own."""
+    """What half of a confounder model's queries answer on their own.
+
+    Attributes:
+        favourites: Their commonest answers, each with its percentage.
+        habits: What they answer to each of the strongest cues. The name is a key of ``audit.json``.
+    """
 
     accuracy: Estimate
     favourites: dict[str, float]
@@ -172,7 +177,7 @@ def measure(
         queries[half] = Queries(
             accuracy=bootstrap.rate(hits),
             favourites={answer: 100 * count / len(guesses) for answer, count in favourites},
-            habits=query_cues.habits(guesses) if query_cues else [],
+            habits=query_cues.responses(guesses) if query_cues else [],
             reliance=query_cues.reliance(guesses, hits, tests) if query_cues else None,
         )
     reliance = {kind: cues.reliance(said, right, tests) for kind, cues in cue_answers.items()}

@@ -1,4 +1,4 @@
-"""The parts of a benchmark on which a prior does not pay. Measuring them needs no retraining."""
+"""A benchmark's hard questions, on which giving the usual answer fails."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence

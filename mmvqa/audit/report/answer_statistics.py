@@ -40,7 +40,7 @@ def _frames(model: ModelFigures) -> Statement:
     detail = (
         f"From the middle frame alone it gets {middle.accuracy.value:.1f}%, against "
         f"{model.accuracy.value:.1f}%, and {middle.same_answer.value:.0f}% of its answers stay the "
-        f"same. From the first alone, {first.same_answer.value:.0f}% do."
+        f"same. From the first frame alone, {first.same_answer.value:.0f}% stay the same."
     )
     if _is_unmoved(model, "first_frame") and first.same_answer.low > middle.same_answer.high:
         return "shortcut", "frames", f"{name} reads only the first frame.", detail
@@ -56,7 +56,9 @@ def _frames(model: ModelFigures) -> Statement:
 def _order(model: ModelFigures) -> Statement:
     names = {"shuffled_clips": "shuffled", "reversed_time": "reversed"}
     probes = {word: model.probes[key] for key, word in names.items() if key in model.probes}
-    changed = " and ".join(f"{probe.accuracy.value:.1f}% {word}" for word, probe in probes.items())
+    changed = " and ".join(
+        f"{probe.accuracy.value:.1f}% with them {word}" for word, probe in probes.items()
+    )
     detail = f"It gets {model.accuracy.value:.1f}% with the clips in order, {changed}."
     is_worse = any(probe.change.high < 0 for probe in probes.values())
     verb = "uses" if is_worse else "does not clearly use"
@@ -74,11 +76,12 @@ def _position(model: ModelFigures, positions: Positions) -> Statement:
     if positions.verdict == "biased":
         return "shortcut", "position", f"{name} favours option {letter}.", detail
     if positions.verdict == "even":
-        return "ok", "position", f"{name} favours no option for its place.", detail
-    return "note", "position", f"{name} does not clearly favour an option for its place.", detail
+        return "ok", "position", f"{name} has no favourite position among the options.", detail
+    headline = f"{name} does not clearly favour a position among the options."
+    return "note", "position", headline, detail
 
 
-def habits(model: ModelFigures, guessing: float) -> Iterator[Statement]:
+def _probe_verdicts(model: ModelFigures, guessing: float) -> Iterator[Statement]:
     """Yield a verdict on each probe that a model had. ``guessing`` is the best prior's accuracy."""
     blind = False
     if "swapped_video" in model.probes:
@@ -93,7 +96,7 @@ def habits(model: ModelFigures, guessing: float) -> Iterator[Statement]:
     if (turned := model.circular) and turned.change.high <= -MARGIN:
         detail = (
             f"Only {turned.accuracy.value:.1f}% of the questions are right in every rotation, "
-            f"against {turned.accuracy.value - turned.change.value:.1f}% as they stand."
+            f"against {turned.accuracy.value - turned.change.value:.1f}% in their given order."
         )
         yield (
             "warning",

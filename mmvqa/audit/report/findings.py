@@ -62,8 +62,10 @@ def _in_the_data(kind: str, shortcut: Shortcut) -> Statement:
             detail += f" With {large[0].videos} videos, that could be luck."
             return "note", kind, unsettled, detail
         if shortcut.videos < _ENOUGH_VIDEOS:
-            return "note", kind, unsettled, f"None shows in {many(shortcut.videos, 'video')}."
-        fair = ", beyond asking for its kind" * any(cue.fair for cue in shortcut.cues)
+            return "note", kind, unsettled, f"None was found in {many(shortcut.videos, 'video')}."
+        fair = ", other than by asking for a kind of answer" * any(
+            cue.fair for cue in shortcut.cues
+        )
         detail = f"No {noun} clearly raises an answer's share by {MARGIN:.0f} points{fair}."
         return "ok", kind, f"No {kind} shortcut was found.", detail
     detail = f"{many(shortcut.found, noun)} each point to an answer. " if shortcut.found > 1 else ""
@@ -98,8 +100,8 @@ def _fair_words(shortcut: Shortcut) -> Iterator[Statement]:
 def _in_the_options(figures: Measurements, gain: Estimate) -> Statement:
     options, chance = figures.baselines["options_only"], figures.baselines["chance"]
     detail = (
-        f"Without the question or the video, they give {options.value:.1f}% ({interval(options)}); "
-        f"chance is {chance.value:.1f}%."
+        f"Choosing by the options alone, without the question or the video, gives "
+        f"{options.value:.1f}% ({interval(options)}); chance is {chance.value:.1f}%."
     )
     if gain.low > 0 and gain.value >= MARGIN:
         return "shortcut", "options", "The options give answers away.", detail

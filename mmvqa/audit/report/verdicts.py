@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mmvqa.audit.measures.figures import Grounding, ModelFigures, Queries
 from mmvqa.audit.measures.result import Measurements
 from mmvqa.audit.measures.statistics import MARGIN
-from mmvqa.audit.report.answer_statistics import habits
+from mmvqa.audit.report.answer_statistics import _probe_verdicts
 from mmvqa.audit.report.phrases import Statement, interval, many, quote
 from mmvqa.audit.shortcuts.cue_answers import Reliance
 
@@ -59,8 +59,9 @@ def _accuracy(model: ModelFigures, figures: Measurements, best: str) -> Iterator
         yield "warning", "accuracy", f"{name} does not clearly beat guessing.", detail
     if (loosely := model.accuracy_normalized) and loosely.value >= accuracy.value + MARGIN / 2:
         detail = (
-            f"Without regard to articles, punctuation and digits it gets {loosely.value:.1f}%, "
-            f"against {accuracy.value:.1f}%. Every other figure here is of exact answers."
+            "If articles, punctuation and the spelling of numbers are ignored, it gets "
+            f"{loosely.value:.1f}%, against {accuracy.value:.1f}%. Every other figure here counts "
+            "only exact answers."
         )
         yield "warning", "spelling", f"{name} loses points to its spelling.", detail
     frequent, rare = (model.by_frequency.get(group) for group in ("frequent", "rare"))
@@ -111,8 +112,9 @@ def _evidence(model: ModelFigures, grounding: Grounding) -> Iterator[Statement]:
         yield "warning", "evidence", headline, detail
     if again := probes.get("picked_again"):
         detail = (
-            f"With the rest from another video, {again.same_answer.value:.0f}% of its answers stay "
-            f"the same. It gets {again.accuracy.value:.1f}%, or "
+            "When the clips that it did not pick come from another video, "
+            f"{again.same_answer.value:.0f}% of its answers stay the same. It gets "
+            f"{again.accuracy.value:.1f}% if it picks clips again, or "
             f"{probes['complement_replaced'].accuracy.value:.1f}% if it must read every clip."
         )
         if again.same_answer.low > 100 - MARGIN:
@@ -156,7 +158,7 @@ def judge(model: ModelFigures, figures: Measurements) -> list[Statement]:
         _reliance(model.name, kind, reliance, weak) for kind, reliance in model.reliance.items()
     ]
     rest += _accuracy(model, figures, best)
-    rest += [*habits(model, figures.baselines[best].value), *_robustness(model)]
+    rest += [*_probe_verdicts(model, figures.baselines[best].value), *_robustness(model)]
     if model.grounding is not None:
         rest += _evidence(model, model.grounding)
     rest += [_queries(model.name, half, queries) for half, queries in model.queries.items()]

@@ -12,8 +12,8 @@ _COLOURS = """black white grey gray red orange yellow green blue purple violet p
 _KINDS = dict.fromkeys(_COLOURS.split(), 1) | {"yes": 2, "no": 2}
 _NUMBER = 3
 # These name what is asked for, and other questions have the same answers too.
-_ASKING = """who whom whose where when why animal weather season sport shape gender mood emotion
-    feel feeling"""
+_KIND_WORDS = """who whom whose where when why animal weather season sport shape gender mood
+    emotion feel feeling"""
 _NO_CHOICE = 0.85  # One answer's share, past which a word leaves no real choice.
 # The share of an answer's questions that a word must have, for the answer to be the word's own.
 _OWNED = 0.6
@@ -40,7 +40,7 @@ class AnswerKinds:
         """Say whether a word, which these questions have, raises an answer only with its kind."""
         counts = np.bincount(self.answers[rows], minlength=len(self.totals))
         others = (counts > 0) & (np.arange(len(counts)) != answer)
-        if word in _ASKING.split() and counts[answer] < _NO_CHOICE * len(rows):
+        if word in _KIND_WORDS.split() and counts[answer] < _NO_CHOICE * len(rows):
             return True
         # Among numbers, "people" makes "two" no likelier than it is anyway.
         alike = self.kinds == self.kinds[answer]

@@ -147,14 +147,14 @@ class CueAnswers:
         misled = bootstrap.rate(right, self.misleads)
         return Reliance(verdict, followed, elsewhere, p_value, misled, helped)
 
-    def habits(self, given: np.ndarray) -> list[CueResponse]:
+    def responses(self, given: np.ndarray) -> list[CueResponse]:
         """Return what is answered to each of the strongest cues."""
-        habits = []
+        responses = []
         for cue in self.found[:_CUES_LISTED]:
             if counts := Counter(given[[cue.names[0] in names for names in self.cues]]):
                 answer, count = counts.most_common(1)[0]
                 share, linked = 100 * count / counts.total(), cue.links[0].answer
-                habits.append(
+                responses.append(
                     CueResponse(cue.names, cue.shortcut, linked, answer, share, counts.total())
                 )
-        return habits
+        return responses
