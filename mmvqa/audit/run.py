@@ -23,11 +23,10 @@ from mmvqa.audit.probing.models import (
     reads_videos,
 )
 from mmvqa.audit.probing.schedule import ask_all
-from mmvqa.audit.report.findings import Finding, find
+from mmvqa.audit.report.findings import Finding, find, summarize
 from mmvqa.audit.report.frames import collect_frames
 from mmvqa.audit.report.page import write_report
 from mmvqa.audit.report.phrases import many
-from mmvqa.audit.report.summary import summarize
 from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.checkpoints.training_videos import overlap_note
 from mmvqa.config.model_options import ModelOptions

@@ -9,8 +9,7 @@ import torch
 
 from mmvqa.audit.measures.result import Corpus, measure_all
 from mmvqa.audit.probing.answers import Answers
-from mmvqa.audit.report.findings import find
-from mmvqa.audit.report.summary import summarize
+from mmvqa.audit.report.findings import find, summarize
 from mmvqa.audit.shortcuts.cues import find_cues, suggest, words
 from mmvqa.audit.shortcuts.scenes import Scenes, scene_features
 from mmvqa.datasets.planted.render import FRAMES_PER_CLIP, render

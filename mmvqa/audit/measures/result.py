@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
+
+import numpy as np
 
 from mmvqa.audit.data.questions import Questions
 from mmvqa.audit.measures.figures import Comparison, ModelFigures, baseline_scores, compare, measure
-from mmvqa.audit.measures.gallery import GalleryExample, draw_examples
 from mmvqa.audit.measures.hard_questions import Subsets
 from mmvqa.audit.measures.statistics import ALPHA
 from mmvqa.audit.probing.answers import Answers
@@ -13,9 +15,58 @@ from mmvqa.audit.shortcuts.cue_answers import CueAnswers, Shortcut
 from mmvqa.audit.shortcuts.cues import words
 from mmvqa.audit.shortcuts.scenes import SceneFeatures, Scenes
 from mmvqa.evaluation.intervals import Estimate
+from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
 
 _VIDEOS_PER_SCENE = 4
+_GALLERY_SIZE = 4
+
+
+@dataclass(frozen=True)
+class GalleryExample:
+    """A question that was drawn because the model ``drawn_for`` got it right, or wrong.
+
+    Attributes:
+        predictions: Every model's answer.
+        right: Whether each is right.
+        pointed: The answer that each kind of shortcut points to, where the question has one.
+    """
+
+    drawn_for: str
+    record: Record
+    predictions: dict[str, Prediction]
+    right: dict[str, bool]
+    pointed: dict[str, str]
+
+
+def _draw_examples(
+    answers: Mapping[str, Answers], questions: Questions, cue_answers: Mapping[str, CueAnswers]
+) -> dict[str, list[GalleryExample]]:
+    """Draw ``"wrong"`` and ``"right"`` answers at random, from each model in turn.
+
+    No question is shown twice, and no video while there is another to show.
+    """
+    order = np.random.default_rng(0).permutation(len(questions.records))
+    right = {name: questions.right(model.predictions) for name, model in answers.items()}
+    videos, unused = questions.bootstrap.videos, np.ones(len(order), bool)
+    gallery: dict[str, list[GalleryExample]] = {"wrong": [], "right": []}
+    for outcome, examples in gallery.items():
+        for name in islice(cycle(answers), max(_GALLERY_SIZE, len(answers))):
+            rows = order[(unused & (right[name] == (outcome == "right")))[order]]
+            if len(rows) == 0:
+                continue
+            row = rows[np.isin(videos[rows], videos[~unused]).argmin()]
+            unused[row] = False
+            examples.append(
+                GalleryExample(
+                    drawn_for=name,
+                    record=answers[name].records[row],
+                    predictions={model: said.predictions[row] for model, said in answers.items()},
+                    right={model: bool(flags[row]) for model, flags in right.items()},
+                    pointed={k: p.pointed[row] for k, p in cue_answers.items() if p.covered[row]},
+                )
+            )
+    return gallery
 
 
 @dataclass(frozen=True)
@@ -112,6 +163,6 @@ def measure_all(
             for name, said in answers.items()
         ],
         comparisons=compare(answers, questions, cue_answers, subsets),
-        gallery=draw_examples(answers, questions, cue_answers),
+        gallery=_draw_examples(answers, questions, cue_answers),
         hard=[r.id for r, hard in zip(audited.records, subsets.hard, strict=True) if hard],
     )

@@ -1,6 +1,6 @@
-"""The figures, in plain words."""
+"""The figures in plain words: each finding, and a summary of the worst."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
@@ -13,7 +13,7 @@ from mmvqa.audit.shortcuts.cue_answers import Shortcut
 from mmvqa.audit.shortcuts.cues import Cue
 from mmvqa.evaluation.intervals import Estimate
 
-CUE_NOUNS = {"scene": "scene", "wording": "word"}
+_CUE_NOUNS = {"scene": "scene", "wording": "word"}
 # Among fewer videos, even a strong shortcut would be missed, so finding none proves nothing.
 _ENOUGH_VIDEOS = 100
 # The share at which one answer dominates its kind of question.
@@ -47,7 +47,7 @@ def _instance(kind: str, cue: Cue, in_training: bool) -> str:
 
 
 def _in_the_data(kind: str, shortcut: Shortcut) -> Statement:
-    noun = CUE_NOUNS[kind]
+    noun = _CUE_NOUNS[kind]
     if not shortcut.videos:
         detail = "That needs the videos. Give their folder with --videos DIR."
         return "note", kind, f"No {kind} shortcut was looked for.", detail
@@ -148,3 +148,45 @@ def find(figures: Measurements) -> list[Finding]:
     ]
     levels = get_args(Level)
     return sorted(found, key=lambda finding: (not is_weak(finding), levels.index(finding.level)))
+
+
+def _listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _models(findings: Sequence[Finding]) -> list[str]:
+    return list(dict.fromkeys(f.model for f in findings if f.model is not None))
+
+
+def _shortcuts(findings: Sequence[Finding]) -> str | None:
+    flags = [finding for finding in findings if finding.level == "shortcut"]
+    kinds = [f"the {flag.topic}" for flag in flags if flag.model is None]
+    if not kinds:
+        return None
+    one = len(kinds) == 1 and kinds != ["the options"]
+    summary = f"{_listed(kinds).capitalize()} give{'s' * one} answers away"
+    if models := _models([flag for flag in flags if flag.topic in _CUE_NOUNS]):
+        which = "it" if len(kinds) == 1 else "at least one of them"
+        summary += f", and {_listed(models)} fall{'s' * (len(models) == 1)} for {which}"
+    passed = _models([f for f in findings if f.level == "ok" and f.topic in _CUE_NOUNS])
+    if one and passed:
+        summary += f"; {_listed(passed)} resist{'s' * (len(passed) == 1)} it"
+    return summary + "."
+
+
+def _sentences(findings: Sequence[Finding]) -> Iterator[str]:
+    if weak := _models(list(filter(is_weak, findings))):
+        yield f"{_listed(weak)} do{'es' * (len(weak) == 1)} not clearly beat guessing."
+    if shortcuts := _shortcuts(findings):
+        yield shortcuts
+    for finding in findings:
+        if finding.level == "shortcut" and finding.model and finding.topic not in _CUE_NOUNS:
+            yield finding.headline
+
+
+def summarize(findings: Sequence[Finding]) -> str:
+    if sentences := list(_sentences(findings)):
+        return " ".join(sentences)
+    checks = (*_CUE_NOUNS, "options")
+    untested = any(f.level == "note" and not f.model and f.topic in checks for f in findings)
+    return "No shortcut was found" + ", but not every kind could be ruled out" * untested + "."
