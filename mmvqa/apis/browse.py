@@ -6,9 +6,9 @@ import numpy as np
 from mmengine import Config
 from mmengine.runner import set_random_seed
 
+from mmvqa.config.example import split_as_run, steps_reading
 from mmvqa.config.inputs import protect_inputs
 from mmvqa.config.prepare import completed
-from mmvqa.config.preview import split_as_run, steps_reading
 from mmvqa.config.splits import build_dataset, changed, datasets_of
 from mmvqa.errors import UserError
 from mmvqa.features.extraction import video_source

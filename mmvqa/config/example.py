@@ -1,4 +1,4 @@
-"""One input for a config's model: of its dataset or, where that is absent, a stand-in."""
+"""A config's inputs, for a look at a few. Unlike a run, this reads no other video."""
 
 import tempfile
 from pathlib import Path
@@ -8,9 +8,17 @@ import numpy as np
 from mmengine import Config
 from mmengine.dataset import Compose
 
-from mmvqa.config.prepare import component, fit_parts
-from mmvqa.config.preview import split_as_run, steps_reading
-from mmvqa.config.splits import build_dataset, changed, datasets_of, open_split, read_split
+from mmvqa.config.pipelines import Step, with_feature_source
+from mmvqa.config.prepare import component, fit_parts, read_splits
+from mmvqa.config.splits import (
+    build_dataset,
+    changed,
+    choose_split,
+    datasets_of,
+    innermost,
+    open_split,
+    read_split,
+)
 from mmvqa.datasets import PlantedDataset
 from mmvqa.datasets.planted.render import SIZE, encode
 from mmvqa.errors import UserError, explained
@@ -21,6 +29,20 @@ from mmvqa.io.records import Record
 Item = dict[str, Any]
 _ANSWERS, _OPTIONS, _SHAPE = 1000, 5, (32, SIZE, SIZE, 3)
 _QUESTION = "what is the man in the red shirt doing there"
+
+
+def split_as_run(cfg: Config, split: str) -> dict[str, Any]:
+    """Return a split's dataset: with its dataloader's pipeline, or else with the test's."""
+    datasets = datasets_of(cfg)
+    if split not in datasets and "test" not in datasets:
+        raise UserError(f"The config has no {split}_dataloader, and no test_dataloader.")
+    read_splits(cfg, [split])
+    return dict(datasets[split]) if split in datasets else choose_split(datasets, split)
+
+
+def steps_reading(dataset: dict[str, Any], source: VideoSource) -> list[Step]:
+    """Return a dataset's pipeline, which takes its features from this source."""
+    return with_feature_source(innermost(dataset).get("pipeline", ()), source=source)
 
 
 def _find_widths(source: VideoSource, video: str, path: Path | None) -> list[int]:

@@ -10,18 +10,19 @@ from typing import Any
 from mmengine import Config
 
 from mmvqa.config.checks import check_metrics, check_values
-from mmvqa.config.feature_ids import name_videos_as_in
 from mmvqa.config.patches import fill_patch_size
 from mmvqa.config.pipelines import with_feature_source
 from mmvqa.config.pretrained import complete, is_zero_shot
 from mmvqa.config.revisions import pin_revisions
 from mmvqa.config.splits import Split, cut_by_sheet, dataset_configs, open_split, read_split
+from mmvqa.config.toolboxes import full_name
 from mmvqa.config.tuning import add_extractors, is_tuned
 from mmvqa.devices import local_device
 from mmvqa.errors import UserError
 from mmvqa.features.extraction import video_source
 from mmvqa.features.sources import Faults, FeatureSource, PrecomputedFeatures, Videos, VideoSource
 from mmvqa.io.cache.videos import warn_of_flaws
+from mmvqa.io.feature_files import FeatureFiles
 from mmvqa.io.records import Record, windows_of
 from mmvqa.messages import listing, printable
 from mmvqa.models.encoders.text import Text
@@ -30,6 +31,29 @@ from mmvqa.registry import MODELS, building
 
 DERIVED_PARTS = ("head", "text_encoder")
 _HEADS = ("OpenEndedHead", "MultipleChoiceHead"), ("ReplyHead", "ReplyChoiceHead")
+# The column by which published features name the videos, where video files use another.
+_OTHER_COLUMNS = {"mmvqa.TGIFQA": "key"}  # HCRN's files
+
+
+def _name_videos_as_in(
+    files: str | Sequence[str], datasets: Mapping[str, Any], read: Mapping[str, Split]
+) -> bool:
+    """Switch to the other column of ids if the features have none of the videos. Say if it did."""
+    columns = {_OTHER_COLUMNS.get(full_name(dataset)) for dataset in datasets.values()}
+    options = [dataset.get("ann_options") or {} for dataset in datasets.values()]
+    if (
+        len(columns) != 1
+        or None in columns
+        or any("video" in o.get("columns", ()) for o in options)
+    ):
+        return False
+    features, column = FeatureFiles([files] if isinstance(files, str) else files), columns.pop()
+    if any(video in features for split in read.values() for video in split.videos):
+        return False
+    for dataset, settings in zip(datasets.values(), options, strict=True):
+        renamed = {**settings.get("columns", {}), "video": column}
+        dataset["ann_options"] = {**settings, "columns": renamed}
+    return True
 
 
 def component(settings: Mapping[str, Any]) -> Any:
@@ -165,7 +189,7 @@ def read_splits(cfg: Config, splits: Sequence[str] | None) -> dict[str, Split]:
         has_test = "test" in configs and open_split(configs["test"]).annotation_path().exists()
         splits = [name for name in configs if name != "test" or has_test]
     read = {name: read_split(configs[name]) for name in splits if name in configs}
-    if files and name_videos_as_in(files, configs, read):
+    if files and _name_videos_as_in(files, configs, read):
         read = {name: read_split(configs[name]) for name in read}
     return read
 

@@ -3,7 +3,7 @@
 import pytest
 
 from mmvqa.testing import check_backbone, check_method
-from mmvqa.testing.fitting import check_fit
+from mmvqa.testing.checks import check_fit
 from mmvqa.testing.tiny import METHODS
 from tests.models.tiny import ALL_BACKBONES, ALL_METHODS, BUDGETED, HEADS
 
