@@ -43,7 +43,7 @@ def eventually(find, expected=True):
     deadline = time.monotonic() + 30
     while (found := find()) != expected and time.monotonic() < deadline:
         time.sleep(0.02)
-    assert found == expected
+    assert found == expected, f"{found!r} did not become {expected!r}"
 
 
 def write_shots(path, **settings):

@@ -18,14 +18,24 @@ PIXELS = """selector => {
     canvas.drawImage(document.querySelector(selector), 0, 0, 128, 48);
     return [...canvas.getImageData(0, 0, 128, 48).data];
 }"""
-# It pauses in the same instant, to keep the frame that the click has led to.
+# To keep the frame that the click has led to, it stops the clock, which runs on another thread
+# even between two lines of a script. Loading the next video resets the rate.
 CLICK_AND_PAUSE = """selector => {
     const player = document.querySelector("#player");
     player.pause();
+    player.playbackRate = 0;
     document.querySelector(selector).click();
     const plays = !player.paused;
     player.pause();
     return plays;
+}"""
+# As on a busy machine, the page's thread is held up just after it has started each seek.
+STALL_AFTER_SEEKS = """() => {
+    const {get, set} = Object.getOwnPropertyDescriptor(HTMLMediaElement.prototype, "currentTime");
+    Object.defineProperty(HTMLMediaElement.prototype, "currentTime", {get, set(time) {
+        set.call(this, time);
+        for (const end = performance.now() + 100; performance.now() < end; );
+    }});
 }"""
 SHOW_CLIPS = """async clip_times => {
     const timeline = await import(new URL("timeline.js", document.querySelector("script").src));
@@ -95,6 +105,14 @@ def test_thumbnails_go_on_after_clips_that_share_a_frame_or_a_time(tab, trained,
         thumbnails(tab, 20)
         tab.evaluate(SHOW_CLIPS, [[middle, middle] for middle in middles])
         assert thumbnails(tab, len(middles)) == [0, 25, 25, 25, 25, 99, 99, 99, 12]
+
+
+def test_thumbnails_go_on_if_a_frame_is_faster_than_the_script(page, trained, tmp_path):
+    with served(trained) as address:
+        page.goto(address)
+        page.evaluate(STALL_AFTER_SEEKS)
+        drop(page, write_numbered(tmp_path / "a.mp4", 100, g="1"))
+        assert thumbnails(page, 20) == list(range(2, 100, 5))
 
 
 def test_the_player_goes_to_each_answers_evidence_and_replays_it(tab, pretrained, tmp_path):

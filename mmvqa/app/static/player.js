@@ -23,11 +23,13 @@ function reaches(video, name) {
 }
 
 /**
- * Wait for an event that brings a new frame, and for the frame too: in Chromium it comes from
- * another thread, so the one before can still be there. A hidden tab gets it once it is shown.
+ * Start something that brings a new frame, and wait for its event and for the frame too. In
+ * Chromium the frame comes from another thread: it can be later than the event, and it can be
+ * there before the next line runs, so it is asked for first. A hidden tab gets it once it is shown.
  */
-async function reachesWithFrame(video, name) {
+async function reachesWithFrame(video, name, start) {
   const frame = new Promise((resolve) => video.requestVideoFrameCallback?.(resolve) ?? resolve());
+  start();
   if (!(await reaches(video, name))) return false;
   await frame;
   return true;
@@ -38,8 +40,7 @@ class Camera {
   constructor(url) {
     this.video = Object.assign(document.createElement("video"), { muted: true, playsInline: true });
     Object.assign(this.video, { preload: "auto", src: url });
-    this.turn = reachesWithFrame(this.video, "loadeddata");
-    this.video.load();
+    this.turn = reachesWithFrame(this.video, "loadeddata", () => this.video.load());
   }
 
   draw(canvas, seconds) {
@@ -57,8 +58,7 @@ class Camera {
     const time = Math.min(seconds, this.video.duration);
     // Chromium sends no frame for a seek to where it already is.
     if (Math.abs(time - this.video.currentTime) < SAME_TIME) return true;
-    this.video.currentTime = time;
-    return reachesWithFrame(this.video, "seeked");
+    return reachesWithFrame(this.video, "seeked", () => (this.video.currentTime = time));
   }
 }
 
