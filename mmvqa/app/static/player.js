@@ -55,7 +55,8 @@ class Camera {
   }
 
   async #seek(seconds) {
-    const time = Math.min(seconds, this.video.duration);
+    // At the very end, Firefox does not always have the last frame.
+    const time = Math.min(seconds, this.video.duration - NUDGE);
     // Chromium sends no frame for a seek to where it already is.
     if (Math.abs(time - this.video.currentTime) < SAME_TIME) return true;
     return reachesWithFrame(this.video, "seeked", () => (this.video.currentTime = time));
