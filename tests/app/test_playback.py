@@ -97,14 +97,15 @@ def test_every_format_plays_and_a_click_on_a_clip_plays_that_moment(tab, trained
             check_playback(tab, video)
 
 
-def test_thumbnails_go_on_after_clips_that_share_a_frame_or_a_time(tab, trained, tmp_path):
+def test_thumbnails_go_on_after_clips_that_share_a_frame_or_a_time(page, trained, tmp_path):
+    """Not in Firefox, where a test's import gives a second copy of the page's modules."""
     middles = [0, 1.01, 1.02, 1.02, 1.02 + 1e-9, 4, 5, 6, 0.5]
     with served(trained) as address:
-        tab.goto(address)
-        drop(tab, write_numbered(tmp_path / "a.mp4", 100))
-        thumbnails(tab, 20)
-        tab.evaluate(SHOW_CLIPS, [[middle, middle] for middle in middles])
-        assert thumbnails(tab, len(middles)) == [0, 25, 25, 25, 25, 99, 99, 99, 12]
+        page.goto(address)
+        drop(page, write_numbered(tmp_path / "a.mp4", 100))
+        thumbnails(page, 20)
+        page.evaluate(SHOW_CLIPS, [[middle, middle] for middle in middles])
+        assert thumbnails(page, len(middles)) == [0, 25, 25, 25, 25, 99, 99, 99, 12]
 
 
 def test_thumbnails_go_on_if_a_frame_is_faster_than_the_script(page, trained, tmp_path):
