@@ -29,8 +29,8 @@ from mmvqa.engine.work_dir import epoch_files
 from mmvqa.errors import UserError, explained
 from mmvqa.evaluation.scoring import COUNTS
 from mmvqa.inference.questions import check_questions
+from mmvqa.inference.resuming import store_answers
 from mmvqa.inference.store import REPLIES
-from mmvqa.inference.stored_test import store_answers
 from mmvqa.io.files import make_folder, write_json
 from mmvqa.launch.slurm import join_slurm_job
 from mmvqa.models.pretrained.reader import reader_of

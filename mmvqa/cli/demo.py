@@ -18,12 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _command() -> list[str]:
     """Return how to start this mmvqa. ``make demo`` runs one that is not on the PATH."""
-    own = Path(sys.executable).with_name("mmvqa")
-    if not own.is_file():
+    script = Path(sys.executable).with_name("mmvqa")
+    if not script.is_file():
         return [sys.executable, "-m", "mmvqa"]
-    if (found := shutil.which("mmvqa")) and own.samefile(found):
+    if (found := shutil.which("mmvqa")) and script.samefile(found):
         return ["mmvqa"]
-    return [str(own.relative_to(Path.cwd()) if Path.cwd() in own.parent.parents else own)]
+    return [str(script.relative_to(Path.cwd()) if Path.cwd() in script.parent.parents else script)]
 
 
 def run(args: argparse.Namespace) -> None:

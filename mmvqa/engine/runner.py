@@ -152,7 +152,9 @@ class VQARunner(Runner):
         if fn_name == "before_train_epoch":
             super().call_hook("between_epochs")
         elif fn_name == "after_val_epoch" and isinstance(self.param_schedulers, list):
-            for name in {getattr(own, "monitor", None) for own in self.param_schedulers} - {None}:
+            for name in {
+                getattr(scheduler, "monitor", None) for scheduler in self.param_schedulers
+            } - {None}:
                 if name not in kwargs["metrics"]:  # Such as the miou of a model with no evidence.
                     raise UserError(f"Validation gave no {name!r}, which the schedule monitors.")
         super().call_hook(fn_name, **kwargs)

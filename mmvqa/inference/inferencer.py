@@ -142,7 +142,7 @@ class VideoQAInferencer(BaseInferencer):
             for batch in self.preprocess(grouped, batch_size):
                 samples += self.forward(batch)
                 show(len(samples))
-        self._warn_of_unread_text(records)
+        self._warn_of_lost_text(records)
         pictures = self.visualize(grouped, samples, return_vis=return_vis, out_dir=out_dir)
         order = np.argsort([int(record.id) for record in grouped]).tolist()
         return self.postprocess(
@@ -164,7 +164,7 @@ class VideoQAInferencer(BaseInferencer):
             check_question(self.loaded.reader, record)
         return records
 
-    def _warn_of_unread_text(self, records: Sequence[Record]) -> None:
+    def _warn_of_lost_text(self, records: Sequence[Record]) -> None:
         for note in (note for record in records for note in text_notes(self.model, record)):
             if note not in self._warned and len(self._warned) >= _DETAILED_WARNINGS:
                 warnings.warn("More questions have text that the model cannot read.", stacklevel=3)

@@ -5,24 +5,25 @@ from typing import Any
 
 from mmvqa.io.records import Record
 from mmvqa.messages import quoted
-from mmvqa.models.encoders.lost_text import Unread, unread_by
+from mmvqa.models.encoders.lost_text import LostText, lost_by
 from mmvqa.models.preprocessor import option_texts
 from mmvqa.models.pretrained.reader import reader_of
 
 _WORDS_SHOWN = 8
 
 
-def _unread(model: Any, record: Record) -> Unread:
+def _lost_text(model: Any, record: Record) -> LostText:
     if (reader := reader_of(model)) is not None:
         tokenizer = getattr(getattr(reader, "tokenizer", None), "backend_tokenizer", None)
         if tokenizer is None:
-            return Unread()
+            return LostText()
         texts = record.question, *(record.options or ())
-        return sum((unread_by(tokenizer, text) for text in texts), Unread())
+        return sum((lost_by(tokenizer, text) for text in texts), LostText())
     if (encoder := getattr(model, "text_encoder", None)) is None:
-        return Unread()
+        return LostText()
     return sum(
-        map(encoder.unread, option_texts(record) if record.options else [record.question]), Unread()
+        map(encoder.unread, option_texts(record) if record.options else [record.question]),
+        LostText(),
     )
 
 
@@ -33,9 +34,9 @@ def _meaningful(texts: tuple[str, ...]) -> list[str]:
 
 def text_notes(model: Any, record: Record) -> list[str]:
     """Return a sentence on the words that the model does not know, and one on those it cuts off."""
-    unread, notes = _unread(model, record), []
+    lost, notes = _lost_text(model, record), []
     asked = quoted(record.question) + " and its options" * bool(record.options)
-    if words := _meaningful(unread.unknown):
+    if words := _meaningful(lost.unknown):
         listed = ", ".join(map(quoted, words[:_WORDS_SHOWN]))
         if len(words) > _WORDS_SHOWN:
             listed += f" and {len(words) - _WORDS_SHOWN} more"
@@ -43,6 +44,6 @@ def text_notes(model: Any, record: Record) -> list[str]:
             f"The model does not know {listed} in {asked}, so its answer and its confidence may "
             "mean little."
         )
-    if ends := _meaningful(unread.cut):
+    if ends := _meaningful(lost.cut):
         notes.append(f"The model reads only the start of {asked}, and not {quoted(ends[0])}.")
     return notes

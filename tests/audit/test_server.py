@@ -40,7 +40,7 @@ class Handler(BaseHTTPRequestHandler):
         if isinstance(fault, int):
             self.reply(fault, {"error": {"message": f"No: {self.headers['Authorization']}"}})
             return
-        files = (base64.b64decode(own["image_url"]["url"].split(",")[1]) for own in images)
+        files = (base64.b64decode(image["image_url"]["url"].split(",")[1]) for image in images)
         frames = np.array([Image.open(io.BytesIO(file)) for file in files])
         said = biased_models.perfect(frames, "", None) if images else "red"
         said = next((line[0] for line in text["text"].split("\n") if line[3:] == said), said)
@@ -97,7 +97,11 @@ def test_passing_faults_are_retried_and_nothing_is_asked_twice(server, ann, caps
     assert model["accuracy"]["value"] == model["circular"]["accuracy"]["value"] == 100
     assert found["failures"] == {} and found["checkpoints"] == {}
     assert {key for key, _ in server.requests} == {f"Bearer {KEY}"}
-    assert {len(own["messages"][0]["content"]) - 1 for _, own in server.requests} == {0, 1, 8}
+    assert {len(request["messages"][0]["content"]) - 1 for _, request in server.requests} == {
+        0,
+        1,
+        8,
+    }
     assert server.requests[0][1].keys() == {"model", "messages", "temperature"}
 
     server.requests.clear()
@@ -116,7 +120,7 @@ def test_a_failed_request_is_reported_and_never_scored(server, ann, capsys):
     assert found["failures"]["model"]["questions"] == [f"q{n}.mp4_0" for n in range(3)]
     assert sum(found["failures"]["model"]["requests"].values()) == 3 + 9
     assert "no_video" not in model["probes"] and "9 of 12 questions" in found["summary"]
-    assert sum("Ball 0?" in str(own) for _, own in server.requests) == 2
+    assert sum("Ball 0?" in str(request) for _, request in server.requests) == 2
     written = [path.read_text() for path in (ann.parent / "out").iterdir()]
     assert not any(KEY in text for text in (*written, *capsys.readouterr()))
 

@@ -28,7 +28,7 @@ def command(out, *arguments):
     return json.loads((out / "audit.json").read_text())
 
 
-def test_each_habit_is_flagged_and_a_perfect_function_is_not(clips, tmp_path):
+def test_each_bias_is_flagged_and_a_perfect_function_is_not(clips, tmp_path):
     train = write_questions(tmp_path / "train.json", clips, 120, seed=1, agreement=0.9)
     ann = write_questions(tmp_path / "test.json", clips, 100, seed=2)
     names = "perfect", "blind", "scene_following", "first_frame_only", "always_a"
@@ -52,7 +52,7 @@ def test_each_habit_is_flagged_and_a_perfect_function_is_not(clips, tmp_path):
     assert models["perfect"]["robustness"]["paired"]["value"] == 100
     assert models["blind"]["robustness"]["paired"]["value"] == 0
     probes = {
-        name: own["same_answer"]["value"] for name, own in models["perfect"]["probes"].items()
+        name: probe["same_answer"]["value"] for name, probe in models["perfect"]["probes"].items()
     }
     assert probes["reversed_time"] == probes["first_frame"] < 40
 
@@ -62,7 +62,7 @@ def test_data_without_a_shortcut_seldom_raises_a_flag(clips, tmp_path):
     for seed in range(8):
         ann = write_questions(tmp_path / f"seed{seed}_.json", clips, 60, seed)
         rng = np.random.default_rng(100 + seed)
-        said = {own.id: str(rng.choice(own.options)) for own in read_annotations(ann)}
+        said = {record.id: str(rng.choice(record.options)) for record in read_annotations(ann)}
         (log := tmp_path / "random.json").write_text(json.dumps(said))
         found = run({}, ann, videos=tmp_path, predictions={"random": log})
         flagged += any(finding["level"] == "shortcut" for finding in found["findings"])
@@ -120,7 +120,7 @@ def test_sources_mix_and_a_limit_keeps_whole_videos(clips, tmp_path):
     assert (found["videos"], found["questions"]) == (4, 8)
     assert found["comparisons"][0]["accuracy"]["value"] == -50
     assert "theirs has no prediction for 4 of the 8" in " ".join(found["notes"])
-    assert {own["kind"] for own in found["sources"].values()} == {"function", "predictions"}
+    assert {source["kind"] for source in found["sources"].values()} == {"function", "predictions"}
     assert found["models"][1]["probes"] == {} and "no_video" in found["models"][1]["skipped"]
     assert (
         "Not probed, as a file cannot be asked again" in (tmp_path / "out/report.html").read_text()

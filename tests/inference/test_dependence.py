@@ -35,7 +35,7 @@ def test_the_other_answers_are_those_from_a_blank_frame_and_from_the_other_clips
     frames = read_frames(video, 5 * others[(edges[:-1] + edges[1:]) // 2] + 2)
     assert found.no_evidence.prediction == clean_answer(plain.answer(frames, "why"))
     assert found.no_video.prediction == clean_answer(plain.answer(0 * frames[:1], "why"))
-    assert len({own.confidence for own in vars(found).values()}) == 3
+    assert len({answer.confidence for answer in vars(found).values()}) == 3
 
 
 @pytest.mark.parametrize("model", sorted(STORED.glob("methods/*.pth")), ids=lambda path: path.stem)

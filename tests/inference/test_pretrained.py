@@ -111,9 +111,9 @@ def test_test_needs_no_checkpoint_and_no_training_split(family, tiny, toy, shots
     records = read_annotations(toy / "test_qa.json")
     videos = [toy / "YouTubeClips" / f"-clip_{record.video}.avi" for record in records]
     asked = VideoQAInferencer(path)(videos, [record.question for record in records])["predictions"]
-    for record, tested, own in zip(records, rows(dump), asked, strict=True):
-        assert (tested["id"], tested["prediction"]) == (record.id, own["prediction"])
-        assert tested["clip_scores"] == pytest.approx(own["clip_scores"], abs=1e-4)
+    for record, tested, answer in zip(records, rows(dump), asked, strict=True):
+        assert (tested["id"], tested["prediction"]) == (record.id, answer["prediction"])
+        assert tested["clip_scores"] == pytest.approx(answer["clip_scores"], abs=1e-4)
     used = json.loads((tmp_path / "work" / "pretrained.json").read_text())
     assert used["reader"] == dict(name=tiny(family), revision=None) and used["dtype"] == "float32"
 
@@ -279,8 +279,8 @@ def test_a_benchmark_with_windows_and_odd_options_is_tested_scored_and_audited(
 ):
     options = (["red"], ["", "red", "blue", ""], ["blue", "red"])
     asked = [
-        dict(video="shots", question="why", candidates=own, truth="red", start=0.4 * n, end=1.2)
-        for n, own in enumerate(options)
+        dict(video="shots", question="why", candidates=texts, truth="red", start=0.4 * n, end=1.2)
+        for n, texts in enumerate(options)
     ]
     (ann := tmp_path / "mvbench.json").write_text(json.dumps(asked))
     cfg, dump = str(config(family, tiny, tmp_path)), str(tmp_path / "dump.jsonl")
@@ -290,7 +290,7 @@ def test_a_benchmark_with_windows_and_odd_options_is_tested_scored_and_audited(
         assert (row["clip_times"][0][0], row["clip_times"][-1][1]) == pytest.approx(
             (0.4 * number, 1.2)
         )
-        assert {own["answer"] for own in row["top"]} == set(options[number]) - {""}
+        assert {ranked["answer"] for ranked in row["top"]} == set(options[number]) - {""}
     capsys.readouterr()
     assert main(["score", dump, "--json", *flags]) == 0
     tested = json.loads((tmp_path / "work" / "metrics.json").read_text())

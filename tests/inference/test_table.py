@@ -87,10 +87,10 @@ def test_one_bad_question_fails_alone_and_both_kinds_mix(table, tmp_path, tiny):
 def stop_at_the_second_video(table, out, sent):
     call = VideoQAInferencer.__call__
 
-    def ask(own, video, *arguments, **settings):
+    def ask(inferencer, video, *arguments, **settings):
         if video.endswith("b.mp4"):
             signal.raise_signal(sent)
-        return call(own, video, *arguments, **settings)
+        return call(inferencer, video, *arguments, **settings)
 
     VideoQAInferencer.__call__ = ask
     return run(table, out)

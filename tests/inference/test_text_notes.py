@@ -6,7 +6,7 @@ from mmvqa.apis import VideoQAInferencer
 from mmvqa.cli import main
 from mmvqa.messages import printable
 from mmvqa.models.encoders import HFTextEncoder, WordEmbeddings
-from mmvqa.models.encoders.lost_text import Unread
+from mmvqa.models.encoders.lost_text import LostText
 from tests.stored import CLIP, MODEL
 from tests.toy import write_tiny_bert
 
@@ -39,11 +39,11 @@ def test_many_questions_get_few_warnings():
 def test_each_encoder_tells_what_it_loses_of_a_question_and_its_option(tmp_path):
     pair = "who is Zoe", "the wall there 1 2 3"
     words = WordEmbeddings("who is the wall there", max_length=3)
-    assert words.unread(pair) == Unread(("zoe",), ("1 2 3",))
+    assert words.unread(pair) == LostText(("zoe",), ("1 2 3",))
     name = write_tiny_bert(tmp_path)
     bert = HFTextEncoder(name, max_length=10, **HFTextEncoder.derive([], {"name": name}))
-    assert bert.unread(pair) == Unread(("Zoe",), ("2 3",))  # Three tokens are BERT's own.
-    assert bert.unread("who is there?") == Unread()
+    assert bert.unread(pair) == LostText(("Zoe",), ("2 3",))  # Three tokens are BERT's own.
+    assert bert.unread("who is there?") == LostText()
 
 
 def test_a_pretrained_model_names_a_script_that_it_lacks(tiny):

@@ -34,8 +34,8 @@ def parameters(function):
 
 def members(kind):
     """Yield what mmvqa's own classes give a class: methods, fields and other attributes."""
-    own = [base for base in kind.__mro__ if base.__module__.startswith("mmvqa.")]
-    for name in sorted({name for base in own for name in vars(base)}):
+    bases = [base for base in kind.__mro__ if base.__module__.startswith("mmvqa.")]
+    for name in sorted({name for base in bases for name in vars(base)}):
         if not name.startswith("_") or name in ("__init__", "__call__"):
             yield name, getattr(kind, name)
 
@@ -57,9 +57,11 @@ def names():
 def registered():
     found = []
     for name in registry.__all__:
-        own = getattr(registry, name)
-        own.import_from_location()
-        found += [f"{name}:{k}" for k, v in own.module_dict.items() if v.__module__[:6] == "mmvqa."]
+        table = getattr(registry, name)
+        table.import_from_location()
+        found += [
+            f"{name}:{k}" for k, v in table.module_dict.items() if v.__module__[:6] == "mmvqa."
+        ]
     return sorted(found)
 
 

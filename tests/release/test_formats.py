@@ -120,7 +120,7 @@ def test_a_stopped_run_resumes_to_the_end_that_it_would_have_had(path, tmp_path)
 def test_a_stored_checkpoint_starts_a_new_run(path, tmp_path):
     cfg = config("igv-sparse", FIRST / "data", tmp_path)
     cfg.load_from, cfg.train_cfg.max_epochs = str(path), 1
-    weights = (read_checkpoint(own)["state_dict"] for own in (path, apis.train(cfg)))
+    weights = (read_checkpoint(file)["state_dict"] for file in (path, apis.train(cfg)))
     assert next(weights).keys() == next(weights).keys()
 
 
@@ -137,7 +137,7 @@ def test_stored_predictions_are_scored(path, capsys):
 def test_an_audit_still_has_every_stored_figure_under_its_key(path, tmp_path, monkeypatch):
     before = json.loads(path.read_text())
     monkeypatch.chdir(path.parent)
-    now = audit([own["path"] for own in before["checkpoints"].values()], "data", tmp_path)
+    now = audit([source["path"] for source in before["checkpoints"].values()], "data", tmp_path)
     assert now["findings"] and now["findings"][0].keys() >= before["findings"][0].keys()
     sentences = ("mmvqa", "summary", "findings", "notes")  # These may be put in other words.
     assert before.keys() <= now.keys()

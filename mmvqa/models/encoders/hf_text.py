@@ -15,7 +15,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.cache.texts import TextCache
 from mmvqa.io.records import Record
 from mmvqa.models.derived import require_derived
-from mmvqa.models.encoders.lost_text import Unread, unread_by
+from mmvqa.models.encoders.lost_text import LostText, lost_by
 from mmvqa.models.encoders.pretrained import hub_access, load_hub_model, weights_hash
 from mmvqa.models.encoders.text import Text, TextEncoder
 from mmvqa.registry import MODELS
@@ -175,8 +175,8 @@ class HFTextEncoder(TextEncoder):
             vectors += [row[: len(tokens)] for row, tokens in zip(rows, part, strict=True)]
         return vectors
 
-    def unread(self, text: Text) -> Unread:
-        return unread_by(self.tokenizer, *([text] if isinstance(text, str) else text))
+    def unread(self, text: Text) -> LostText:
+        return lost_by(self.tokenizer, *([text] if isinstance(text, str) else text))
 
     def tokenize(self, texts: Sequence[Text], device: torch.device) -> Masked:
         rows = [_tokens(self.tokenizer, text) for text in texts]

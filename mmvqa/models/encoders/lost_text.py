@@ -6,19 +6,19 @@ from tokenizers import Tokenizer
 
 
 @dataclass(frozen=True)
-class Unread:
+class LostText:
     """The words that a model takes for its unknown token, and the ends that it cuts off."""
 
     unknown: tuple[str, ...] = ()
     cut: tuple[str, ...] = ()
 
-    def __add__(self, other: "Unread") -> "Unread":
-        return Unread(self.unknown + other.unknown, self.cut + other.cut)
+    def __add__(self, other: "LostText") -> "LostText":
+        return LostText(self.unknown + other.unknown, self.cut + other.cut)
 
 
-def unread_by(tokenizer: Tokenizer, first: str, second: str | None = None) -> Unread:
+def lost_by(tokenizer: Tokenizer, first: str, second: str | None = None) -> LostText:
     """Return what a Hugging Face tokenizer loses of one text, or of a pair."""
-    encoding, found = tokenizer.encode(first, second), Unread()
+    encoding, found = tokenizer.encode(first, second), LostText()
     # A unigram model does not tell its unknown token.
     unknown_id = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "<unk>")
     tokens = list(zip(encoding.sequence_ids, encoding.ids, encoding.offsets, strict=True))
@@ -28,5 +28,5 @@ def unread_by(tokenizer: Tokenizer, first: str, second: str | None = None) -> Un
             text[start:end].strip() for token, start, end in pieces if token == unknown_id
         )
         rest = text[pieces[-1][2] if pieces else 0 :].strip() if encoding.overflowing else ""
-        found += Unread(unknown, (rest,) if rest else ())
+        found += LostText(unknown, (rest,) if rest else ())
     return found

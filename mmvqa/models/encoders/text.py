@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from mmvqa.io.records import Record
 from mmvqa.models.derived import DerivedModule, carry_rows, require_derived
-from mmvqa.models.encoders.lost_text import Unread
+from mmvqa.models.encoders.lost_text import LostText
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
 
@@ -38,9 +38,9 @@ class TextEncoder(DerivedModule, ABC):
     def forward(self, tokens: Masked) -> Masked:
         """Return ``[N, L, out_channels]``."""
 
-    def unread(self, text: Text) -> Unread:
+    def unread(self, text: Text) -> LostText:
         """Return what ``tokenize`` loses of a text, for the user who wrote it to be told."""
-        return Unread()
+        return LostText()
 
     @classmethod
     def fill_cache(
@@ -101,13 +101,13 @@ class WordEmbeddings(TextEncoder):
         words = _split(text)[: self.max_length]
         return [self.ids.get(word, _UNKNOWN) for word in words] or [_UNKNOWN]
 
-    def unread(self, text: Text) -> Unread:
+    def unread(self, text: Text) -> LostText:
         if isinstance(text, tuple):
             return self.unread(text[0]) + self.unread(text[1])
         words = _split(text)
         unknown = tuple(word for word in words[: self.max_length] if word not in self.ids)
         rest = " ".join(words[self.max_length :])
-        return Unread(unknown, (rest,) if rest else ())
+        return LostText(unknown, (rest,) if rest else ())
 
     def tokenize(self, texts: Sequence[Text], device: torch.device) -> Masked:
         return Masked.pad_arrays([np.array(self._encode(text)) for text in texts]).to(device)

@@ -68,17 +68,17 @@ def test_a_long_video_is_searched_coarse_to_fine(tmp_path):
     frames = np.full((3600, 16, 16, 3), (200, 30, 30), np.uint8)
     frames[2500:2530] = (30, 200, 30)
     video = write_video(tmp_path / "hour.mp4", frames, stamps=range(0, 360_000, 100))
-    times, own = scan_video(video), search.VideoSearch({})
-    own.matcher = Colours()
+    times, searcher = scan_video(video), search.VideoSearch({})
+    searcher.matcher = Colours()
 
     timeline = Timeline.of(times, None, steady=False)
-    clips = own.clips(video, None, timeline, "green", 20)
+    clips = searcher.clips(video, None, timeline, "green", 20)
     seconds = clips.times(times)
     assert len(seconds) == 20 and seconds[0, 0] == 0 and seconds[-1, 1] == times[-1]
     assert (seconds[1:, 0] == seconds[:-1, 1]).all()
     green = read_frames(video, clips.frames[:, 0]).mean((1, 2))[:, 1] > 100
     assert [seconds[green].min(), seconds[green].max()] == pytest.approx([2500, 2530], abs=4)
-    assert own.matcher.seen <= 128 + 32
+    assert searcher.matcher.seen <= 128 + 32
 
-    before, uniform = own.matcher.seen, own.clips(video, None, timeline, "blue", 20)
-    assert np.ptp(np.diff(uniform.segments)) == 0 and own.matcher.seen == before
+    before, uniform = searcher.matcher.seen, searcher.clips(video, None, timeline, "blue", 20)
+    assert np.ptp(np.diff(uniform.segments)) == 0 and searcher.matcher.seen == before

@@ -29,7 +29,7 @@ def filmed(tiny, family, records, clips):
     with torch.no_grad():
         features = torch.cat([tower(tower.preprocess(frame[None, None])) for frame in PIXELS])
     samples = [VQADataSample(record=record, clip_times=None) for record in records]
-    return {"inputs": [features[own] for own in clips], "data_samples": samples}
+    return {"inputs": [features[places] for places in clips], "data_samples": samples}
 
 
 @each_family
@@ -38,10 +38,12 @@ def test_before_training_it_answers_as_the_pretrained_model(family, tiny):
     settings = dict(name=tiny(family), max_new_tokens=6)
     reader = BLIPVQA(**settings) if family == "blip" else ChatVLM(**settings, **SHORT_PROMPTS)
     clips = [[0, 1, 2], [0, 1, 2], [1], [2, 0]]
-    frames = [[Frame.of(PIXELS[clip]) for clip in own] for own in clips]
+    frames = [[Frame.of(PIXELS[clip]) for clip in places] for places in clips]
 
     found = tuned_model(tiny, family).eval().test_step(filmed(tiny, family, OPEN, clips))
-    replies = [reader.generate(own, [r.question])[0] for own, r in zip(frames, OPEN, strict=True)]
+    replies = [
+        reader.generate(shown, [r.question])[0] for shown, r in zip(frames, OPEN, strict=True)
+    ]
     assert [s.prediction.prediction for s in found] == list(map(reader.answer_of, replies))
     assert np.log([s.prediction.confidence for s in found]) == pytest.approx(
         [reply.log_probability for reply in replies], abs=2e-3
@@ -49,8 +51,8 @@ def test_before_training_it_answers_as_the_pretrained_model(family, tiny):
 
     model = tuned_model(tiny, family, choice=True).eval()
     logits = model(model.data_preprocessor(filmed(tiny, family, CHOICES, clips))["inputs"])
-    for row, own, record in zip(logits, frames, CHOICES, strict=True):
-        (scores,) = reader.score(own, [record.question], [record.options])
+    for row, shown, record in zip(logits, frames, CHOICES, strict=True):
+        (scores,) = reader.score(shown, [record.question], [record.options])
         assert row[: len(scores)].tolist() == pytest.approx(scores, abs=2e-3)
 
 
