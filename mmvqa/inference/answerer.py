@@ -29,7 +29,7 @@ class ModelInput:
 def briefly(answer: Prediction) -> Prediction:
     """Return the answer alone, which takes far less room than a whole prediction."""
     found = answer.id, answer.prediction, answer.prediction_index
-    return Prediction(*found, reply=answer.reply, error=answer.error)
+    return Prediction(*found, reply=answer.reply, error=answer.error, declined=answer.declined)
 
 
 class Answerer(Protocol):

@@ -41,6 +41,7 @@ class Prediction:
         question: Its text.
         reply: What a model that writes its answers wrote, unchanged.
         error: Why there is no whole answer, as when a reply was cut off. It then counts as wrong.
+        declined: Why the answer should not be trusted, if the model declines the question.
     """
 
     id: str
@@ -55,6 +56,7 @@ class Prediction:
     question: str | None = None
     reply: str | None = None
     error: str | None = None
+    declined: str | None = None
 
     @property
     def has_answer(self) -> bool:
