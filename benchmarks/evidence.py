@@ -10,13 +10,13 @@ from benchmarks.timing import Figures
 from mmvqa.checkpoints.loading import load_model
 from mmvqa.config.splits import SPLITS, read_split
 from mmvqa.evaluation.scoring import score
-from mmvqa.inference.answerer import ModelAnswerer, ModelInput
 from mmvqa.io import Prediction, Record
 from mmvqa.io.video.reading import read_frames, scan_video
 from mmvqa.io.video.sampling import sample_clips
 from mmvqa.models.pretrained import ZeroShot
 from mmvqa.progress import progress
 from mmvqa.structures import VQADataSample
+from mmvqa.structures.answerer import ModelAnswerer, ModelInput
 
 # Four videos of 5 frames make the default 20. Each counts as 5 seconds.
 _FRAMES, _SIDE, _QUESTIONS_PER_SPLICE = 5, 384, 8

@@ -12,13 +12,15 @@ from mmengine.dist import is_main_process
 
 from mmvqa.checkpoints.conventions import take_conventions
 from mmvqa.checkpoints.format import Checkpoint, peek_config, read_checkpoint
-from mmvqa.checkpoints.loading import LoadedModel, zero_shot_config
+from mmvqa.checkpoints.loading import LoadedModel, config_of
 from mmvqa.checkpoints.matching import prepare_for
+from mmvqa.checkpoints.repair_file import RepairFile, is_repair_file, read_repair_file
 from mmvqa.checkpoints.training_videos import overlap_note, recorded_videos, videos_in
 from mmvqa.config.checks import warn_of_unused
 from mmvqa.config.inputs import protect_inputs
+from mmvqa.config.model_options import FROM_A_FILE, ModelOptions
 from mmvqa.config.prepare import prepare
-from mmvqa.config.pretrained import hub_models, is_zero_shot
+from mmvqa.config.pretrained import configure, hub_models, is_zero_shot
 from mmvqa.config.revisions import take_revisions
 from mmvqa.config.splits import choose_split, datasets_of, innermost
 from mmvqa.config.toolboxes import full_name
@@ -29,11 +31,10 @@ from mmvqa.engine.work_dir import epoch_files
 from mmvqa.errors import UserError, explained
 from mmvqa.evaluation.scoring import COUNTS
 from mmvqa.inference.questions import check_questions
-from mmvqa.inference.resuming import store_answers
+from mmvqa.inference.resuming import apply_repairs, store_answers
 from mmvqa.inference.store import REPLIES
 from mmvqa.io.files import make_folder, write_json
 from mmvqa.launch.slurm import join_slurm_job
-from mmvqa.models.pretrained.reader import reader_of
 from mmvqa.registry import building
 from mmvqa.visualization.pictures import pictures_in
 
@@ -124,14 +125,36 @@ def _protect_inputs(
         protect_inputs(cfg, files, flag, [checkpoint and checkpoint.path], [tested])
 
 
-def _run_test(runner: VQARunner, checkpoint: Checkpoint | None) -> dict[str, float]:
+def use_repair_file(cfg: Config, path: str | Path, options: ModelOptions) -> str | None:
+    """Set a config up to test a repaired model, and return its checkpoint if it has one."""
+    file = vars(cfg)["repair_file"] = read_repair_file(path)
+    if is_zero_shot(cfg) != (file.checkpoint is None):
+        which = "the config of its checkpoint" if file.checkpoint else "a zeroshot_* config"
+        raise UserError(f"To test {path}, give {which} before it.")
+    if file.checkpoint is None:
+        options.require(file.configure(cfg, options))
+    else:
+        options.require({FROM_A_FILE})
+        configure(cfg, file.flags)
+        cfg.repairs = file.repairs
+    return file.checkpoint
+
+
+def _run_test(
+    runner: VQARunner, checkpoint: Checkpoint | None, file: RepairFile | None
+) -> dict[str, float]:
     """Check the questions first. A model that needs no training goes on from its stored answers."""
     model, dataset = bare_model(runner), runner.test_dataloader.dataset
-    if reader := reader_of(model):
-        check_questions(reader, records_of(dataset))
+    loaded = LoadedModel(
+        "", model, config_of(runner.cfg), checkpoint=checkpoint.path if checkpoint else None
+    )
+    if file is not None:
+        file.check_weights(loaded.weights_hash())
+    if loaded.reader:
+        check_questions(loaded.reader, records_of(dataset))
     if checkpoint is not None:
+        apply_repairs(loaded)
         return runner.test(checkpoint)
-    loaded = LoadedModel("", model, zero_shot_config(runner.cfg))
     store = store_answers(loaded, dataset, Path(runner.work_dir))
     metrics = runner.test()
     if store.reused:
@@ -156,14 +179,17 @@ def test(
     Args:
         cfg: The config that the checkpoint was trained with.
         checkpoint: The file. The vocabularies come from it, so no training data is needed. A
-            ``zeroshot_*`` config takes none.
+            ``zeroshot_*`` config takes none. Either can take a repair file in its place.
         split: The split to score: ``"train"``, ``"val"``, or any other that the dataset has.
         ann: An annotation file to score, instead of the split's.
         dump: Write every prediction to this file: a table by its suffix, or else JSON Lines.
         show_dir: Write every question's evidence picture to this folder.
         ann_options: Settings for the annotation reader, on top of the dataset's.
     """
-    cfg = copy.deepcopy(cfg)
+    repaired, cfg = vars(cfg).get("repair_file"), copy.deepcopy(cfg)
+    if is_repair_file(checkpoint):
+        checkpoint = use_repair_file(cfg, str(checkpoint), ModelOptions())
+        repaired = vars(cfg)["repair_file"]
     join_slurm_job(cfg)
     if is_zero_shot(cfg) != (checkpoint is None):
         raise UserError(
@@ -192,7 +218,7 @@ def test(
     cfg.merge_from_dict({"load_from": read and read.path, "resume": False})
 
     runner = _run_for(prepare_for(read, cfg, ("test",)) if read else prepare(cfg, ("test",)))
-    metrics = _run_test(runner, read)
+    metrics = _run_test(runner, read, repaired)
     runner.visualizer.close()
     if is_main_process():
         if read and (ann or innermost(chosen).get("split") != "train"):

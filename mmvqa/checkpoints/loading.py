@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,24 +15,30 @@ from mmengine.dataset import Compose
 
 from mmvqa.checkpoints.budget import TensorBudget
 from mmvqa.checkpoints.format import Checkpoint, load_weights, read_checkpoint, saved_config
+from mmvqa.checkpoints.repair_file import RepairFile, is_repair_file, read_repair_file
 from mmvqa.checkpoints.training_videos import Known, recorded_videos
 from mmvqa.checkpoints.validation import validate_config
 from mmvqa.config import pretrained
-from mmvqa.config.checks import check_values
+from mmvqa.config.checks import check_values, flatten
 from mmvqa.config.inputs import model_files
 from mmvqa.config.loading import load_config, shipped_configs
-from mmvqa.config.model_options import ModelOptions, set_options
+from mmvqa.config.model_options import FROM_A_FILE, ModelOptions, set_options
 from mmvqa.config.pipelines import deterministic, with_feature_source
 from mmvqa.config.splits import datasets_of, innermost
 from mmvqa.devices import usable_device
 from mmvqa.errors import UserError, explained
 from mmvqa.features.extraction import ExtractedFeatures, video_source
 from mmvqa.features.sources import VideoSource
+from mmvqa.io.cache.store import digest
+from mmvqa.io.cache.videos import fingerprint
+from mmvqa.io.files import files_under
 from mmvqa.models.encoders import HFImageExtractor
 from mmvqa.models.pretrained import Reader, ZeroShot
 from mmvqa.models.pretrained.function import Function, name_of
 from mmvqa.models.pretrained.reader import reader_of
+from mmvqa.models.repairs.base import wrapped
 from mmvqa.registry import MODELS, building
+from mmvqa.structures.answerer import Answerer, ModelAnswerer
 
 Source = str | Path | Checkpoint | Function
 _WEIGHTS = (".pth", ".pt", ".ckpt")
@@ -64,6 +70,8 @@ class LoadedModel:
         by_name: Whether it came with no config, and so names no dataset.
         training_videos: The videos that a checkpoint says it was trained on.
         options_taken: Which of the ``ModelOptions`` that it was loaded with suit it.
+        checkpoint: The file of its weights, if it has one.
+        options: How it is asked.
     """
 
     name: str
@@ -72,6 +80,29 @@ class LoadedModel:
     by_name: bool = False
     training_videos: Known = field(default_factory=set)
     options_taken: set[str] = field(default_factory=set)
+    checkpoint: str | None = None
+    options: ModelOptions = field(default_factory=ModelOptions)
+
+    @property
+    def repairs(self) -> list[dict[str, Any]]:
+        """The configs of the repairs around it, the first innermost."""
+        return self.config.get("repairs") or []
+
+    def answerer(self) -> Answerer:
+        """Return the model inside its repairs."""
+        return wrapped(ModelAnswerer(self.model), self.repairs)
+
+    @property
+    def weight_files(self) -> list[Path]:
+        """Its checkpoint, and the files that any of its settings names."""
+        settings = (value for _, value in flatten(self.config["model"]))
+        names = [name for name in (self.checkpoint, *settings) if isinstance(name, str | Path)]
+        return [file for name in dict.fromkeys(names) for file in files_under(name)]
+
+    def weights_hash(self) -> str:
+        """Return what pins it, besides the revisions in its config, wherever its files are."""
+        hashes = sorted(map(fingerprint, self.weight_files))
+        return digest([hashes, self.reader and self.reader.fingerprint()])
 
     @property
     def reader(self) -> Reader | None:
@@ -91,7 +122,7 @@ class LoadedModel:
     def files(self) -> list[str]:
         """What may be a file or a folder that it reads."""
         parts = {part: self.config[part] for part in ("model", "features")}
-        return [self.name, *model_files(parts)]
+        return [self.name, self.checkpoint or self.name, *model_files(parts)]
 
     @property
     def hub_models(self) -> dict[str, dict[str, Any]]:
@@ -107,7 +138,10 @@ class LoadedModel:
 
     def describe(self) -> dict[str, Any]:
         """Return its ``kind``, the ``path`` or name that it came by, and what else tells it."""
-        if self.reader and (described := self.reader.describe()):
+        described = self.reader.describe() if self.reader else {}
+        if FROM_A_FILE in self.options_taken:
+            return described | {"kind": "repaired", "path": self.name, "repairs": self.repairs}
+        if described:
             return described
         method = self.config["model"]["type"].removeprefix("mmvqa.")
         found: dict[str, Any] = {"kind": "checkpoint", "path": self.name, "method": method}
@@ -169,6 +203,8 @@ def _kind(source: Source) -> str:
 
 def is_name(source: str, options: ModelOptions) -> bool:
     """Say whether a text names a model that is neither a checkpoint nor a config."""
+    if is_repair_file(source):
+        return False
     if options.endpoint is None:
         return _kind(source) == "name"
     # A server's names can be anything, such as the file that llama.cpp has loaded.
@@ -176,10 +212,18 @@ def is_name(source: str, options: ModelOptions) -> bool:
     return source.endswith(".gguf") or not (is_ours or source in shipped_configs())
 
 
-def zero_shot_config(cfg: Config) -> dict[str, Any]:
-    """Return the ``config`` of a ``LoadedModel`` that needs no training."""
+def config_of(cfg: Config) -> dict[str, Any]:
+    """Return the ``config`` of a ``LoadedModel``."""
     config = {"model": cfg.model, "features": cfg.get("features"), "splits": datasets_of(cfg)}
-    return config | {"dataset": cfg.test_dataloader.dataset}
+    repairs = {"repairs": cfg.repairs} if cfg.get("repairs") else {}
+    return config | {"dataset": cfg.test_dataloader.dataset} | repairs
+
+
+def _build_zero_shot(cfg: Config, place: torch.device) -> ZeroShot:
+    check_values(cfg)
+    pretrained.complete(cfg, place)
+    with building(), explained("The config's model"):
+        return MODELS.build(cfg.model).to(place).eval()
 
 
 def _load_zero_shot(
@@ -193,11 +237,35 @@ def _load_zero_shot(
     taken = pretrained.configure(cfg, options, reader if by_name else None)
     if callable(source):
         cfg.model.reader.name = label
-    check_values(cfg)
-    pretrained.complete(cfg, place)
-    with building(), explained("The config's model"):
-        model = MODELS.build(cfg.model).to(place).eval()
-    return LoadedModel(name, model, zero_shot_config(cfg), by_name, options_taken=taken)
+    model = _build_zero_shot(cfg, place)
+    return LoadedModel(name, model, config_of(cfg), by_name, options_taken=taken, options=options)
+
+
+def _load_checkpoint(source: Any, place: torch.device, options: ModelOptions) -> LoadedModel:
+    checkpoint = read_checkpoint(source)
+    config, path = saved_config(checkpoint), checkpoint.path
+    validate_config(config, checkpoint)
+    config.pop("repairs", None)
+    with _building("model", path):
+        taken = set_options(config, [], options, False)
+        with TensorBudget(checkpoint["state_dict"], path):
+            model = MODELS.build(ConfigDict(config["model"]))
+        load_weights(model, checkpoint["state_dict"], path)
+    videos = recorded_videos(checkpoint)
+    return LoadedModel(path, model.to(place).eval(), config, False, videos, taken, path, options)
+
+
+def _load_repaired(file: RepairFile, place: torch.device, options: ModelOptions) -> LoadedModel:
+    if file.checkpoint is not None:
+        loaded = _load_checkpoint(file.checkpoint, place, file.flags)
+        config = loaded.config | {"repairs": file.repairs}
+        loaded = replace(loaded, name=file.path, config=config, options_taken={FROM_A_FILE})
+    else:
+        taken = file.configure(cfg := load_config(pretrained.BY_NAME), options)
+        model = _build_zero_shot(cfg, place)
+        loaded = LoadedModel(file.path, model, config_of(cfg), True, set(), taken, None, options)
+    file.check_weights(loaded.weights_hash())
+    return loaded
 
 
 def load_model(
@@ -206,11 +274,11 @@ def load_model(
     options: ModelOptions | None = None,
     label: str | None = None,
 ) -> LoadedModel:
-    """Build a model. No code from a checkpoint or from a Hugging Face model is run.
+    """Build a model. No code from a checkpoint, a repair file or a Hugging Face model is run.
 
     Args:
-        source: A checkpoint, a config that needs no training, a Hugging Face name or folder, a
-            registered reader's name, or a function. With an endpoint, a name on that server.
+        source: One of those, a config that needs no training, a registered reader's name, or a
+            function. With an endpoint, a name on that server.
         device: Where to put the model. By default the GPU, if there is one.
         options: How to ask it. Those that do not suit it are left out.
         label: What messages call a function.
@@ -219,16 +287,11 @@ def load_model(
         UserError: If the file is damaged, or names anything but registered components.
     """
     place, options = usable_device(device), options or ModelOptions()
-    if (kind := "name" if options.endpoint else _kind(source)) != "checkpoint":
-        return _load_zero_shot(source, kind == "name", place, options, label)
-    assert not callable(source)
-    checkpoint = read_checkpoint(source)
-    config = saved_config(checkpoint)
-    validate_config(config, checkpoint)
-    with _building("model", checkpoint.path):
-        taken = set_options(config, [], options, False)
-        with TensorBudget(checkpoint["state_dict"], checkpoint.path):
-            model = MODELS.build(ConfigDict(config["model"]))
-        load_weights(model, checkpoint["state_dict"], checkpoint.path)
-    videos = recorded_videos(checkpoint)
-    return LoadedModel(checkpoint.path, model.to(place).eval(), config, False, videos, taken)
+    if is_repair_file(source):
+        loaded = _load_repaired(read_repair_file(source), place, options)
+    elif (kind := "name" if options.endpoint else _kind(source)) == "checkpoint":
+        loaded = _load_checkpoint(source, place, options)
+    else:
+        loaded = _load_zero_shot(source, kind == "name", place, options, label)
+    loaded.answerer()  # A mistake in a repair must not wait for the first question.
+    return loaded

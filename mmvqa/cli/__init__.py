@@ -23,6 +23,7 @@ COMMANDS = (
     "app",
     "serve",
     "audit",
+    "repair",
     "prepare",
     "sweep",
     "check",

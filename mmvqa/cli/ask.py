@@ -64,6 +64,9 @@ def _summary(question: str, prediction: Prediction, picture: Path | None) -> "Ta
     if prediction.confidence is not None:
         best += f" ({prediction.confidence:.1%})"
     rows = {"Question": printable(question, 1000), "Answer": best, "Others": ", ".join(others)}
+    if prediction.declined:
+        rows = {"Question": rows["Question"], "Declined": printable(prediction.declined, 1000)}
+        rows["Its guess"] = best
     rows["Failed"] = printable(prediction.error or "", 1000)
     if reads_whole_video(prediction):
         rows["Evidence"] = "No moment stands out, so the answer comes from the whole video"
@@ -84,7 +87,7 @@ def _summary(question: str, prediction: Prediction, picture: Path | None) -> "Ta
     table = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
     for name, text in rows.items():
         if text:  # As Text, in which rich looks for no markup.
-            table.add_row(name, Text(text, "bold" if name == "Answer" else ""))
+            table.add_row(name, Text(text, "bold" if name in ("Answer", "Declined") else ""))
     return table
 
 

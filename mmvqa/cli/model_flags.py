@@ -3,7 +3,7 @@
 import argparse
 import json
 import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 from mmvqa.cli.imports import add_imports_argument, import_modules
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from mmvqa.config.model_options import ModelOptions
 
 MODEL = (
-    "a Hugging Face name or folder, such as Salesforce/blip-vqa-base; a zeroshot_* config; a .pth "
-    "file that training left; a registered reader; or a name on the --endpoint"
+    "a Hugging Face name or folder, such as Salesforce/blip-vqa-base; a zeroshot_* config; a "
+    "file that training or repair left; a registered reader; or a name on the --endpoint"
 )
 FAILED = 3
 """The exit status of a run with ``--strict`` in which a question got no whole answer."""
@@ -62,9 +62,9 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--choice",
-        choices=["letter", "likelihood"],
-        help="show the options and read the reply, or score each as the reply (default: "
-        "likelihood, if the model can score)",
+        choices=["letter", "likelihood", "rotations"],
+        help="show the options and read the reply; score each as the reply; or show every rotation "
+        "of them and combine the replies",
     )
     add("--frames", type=int, metavar="N", help="the most it sees (default: 4; 8 on a server)")
     add(
@@ -73,6 +73,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         help="a template with {question}, or an instruction to follow the question",
     )
     add("--max-new-tokens", type=int, metavar="N", help="the most that a reply may have")
+    add("--decline", action="store_true", help="decline a question about what is not in the video")
     _add_server_flags(parser)
 
 
@@ -112,7 +113,8 @@ def inferencer_from(args: argparse.Namespace, show_progress: bool = True) -> "Vi
     from mmvqa.apis import VideoQAInferencer
     from mmvqa.checkpoints.loading import load_model
 
-    loaded = load_model(args.checkpoint, args.device, options := options_from(args))
+    options = replace(options_from(args), default_choice="rotations")
+    loaded = load_model(args.checkpoint, args.device, options)
     options.require(loaded.options_taken)
     ask = VideoQAInferencer(loaded, features=args.features, show_progress=show_progress)
     if used := [
@@ -121,4 +123,6 @@ def inferencer_from(args: argparse.Namespace, show_progress: bool = True) -> "Vi
     ]:
         dtype = loaded.config["model"]["dtype"]
         print(printable(f"Using {' and '.join(used)}, in {dtype}.", 2000), file=sys.stderr)
+    if (url := loaded.describe().get("endpoint")) and not args.endpoint:
+        print(printable(f"Frames and questions go to {url}.", 2000), file=sys.stderr)
     return ask

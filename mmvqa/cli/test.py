@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
     checkpoint = (
-        "a .pth file that training left. A zeroshot_* config takes none, or another model's name "
-        "in place of its own. With --ann, that name needs no config"
+        "a file that training or repair left. A zeroshot_* config takes none, or another model "
+        "in place of its own. With --ann, that model needs no config"
     )
     # Not nargs="?", which would take it as absent if a flag stood before it.
     parser.add_argument("checkpoint", help=checkpoint).required = False
@@ -34,17 +34,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _config_and_checkpoint(args: argparse.Namespace) -> tuple["Config", str | None]:
+    from mmvqa.apis.runs import use_repair_file
     from mmvqa.checkpoints.loading import is_name
+    from mmvqa.checkpoints.repair_file import is_repair_file
     from mmvqa.config.pretrained import BY_NAME, configure, is_zero_shot
 
     options, given, stem = options_from(args), args.checkpoint, f"{Path(args.config).stem}_"
-    if given is None and not Path(args.config).is_file() and is_name(args.config, options):
+    is_model = not Path(args.config).is_file() and is_name(args.config, options)
+    if given is None and (is_model or is_repair_file(args.config)):
         given, args.config, stem = args.config, BY_NAME, ""
         args.data_root = args.data_root or (args.ann and Path(args.ann).parent)
     cfg = config_from(args)
     name = given if given and is_zero_shot(cfg) and is_name(given, options) else None
-    if name and not args.work_dir:  # It must not replace the scores of the config's own model.
-        cfg.work_dir = str(Path("work_dirs", stem + Path(name).name))
+    if (name or is_repair_file(given)) and not args.work_dir:
+        # It must not replace the scores of the config's own model.
+        cfg.work_dir = str(Path("work_dirs", stem + Path(given).name.removesuffix(".json")))
+    if is_repair_file(given):
+        return cfg, use_repair_file(cfg, given, options)
     options.require(configure(cfg, options, name))
     return cfg, None if name else given
 

@@ -20,7 +20,7 @@ from mmvqa.messages import printable, quoted
 # What mmengine's runners and mmvqa look up. The other parts' keys are arguments, which are
 # checked when the part is built.
 _READ = {
-    "": """model features skip_bad_videos allow_other_settings work_dir train_dataloader
+    "": """model repairs features skip_bad_videos allow_other_settings work_dir train_dataloader
         val_dataloader test_dataloader train_cfg val_cfg test_cfg auto_scale_lr optim_wrapper
         param_scheduler val_evaluator test_evaluator default_hooks custom_hooks data_preprocessor
         load_from resume launcher env_cfg log_processor log_level visualizer default_scope

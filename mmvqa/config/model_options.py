@@ -1,6 +1,6 @@
 """The options that every command takes for its models, and what they change in a config."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,15 @@ from mmvqa.models.pretrained.prompts import as_template
 __all__ = ["Endpoint", "ModelOptions"]
 
 FRAMES, MAX_FRAMES = 8, 64
-CHOICES = ("letter", "likelihood")
+CHOICES = ("letter", "likelihood", "rotations")
 _LEAST_PIXELS_PER_FRAME = 512 * 512
 # A user's prompt may well ask for sentences.
 _TOKENS_WITH_A_PROMPT = 256
 _HEADS = {"letter": "mmvqa.ReplyHead", "likelihood": "mmvqa.ReplyChoiceHead"}
 _FOR_PRETRAINED = "--no-evidence, --evidence-model and --dtype are for pretrained models only."
+FROM_A_FILE = "from a file"
+"""Among the options that a model takes, this marks a repair file."""
+_HELD = "A repair file holds its model's flags. To change them, run `mmvqa repair` again."
 _SUITED = {
     "evidence": f"{_FOR_PRETRAINED} A server or a function gets evenly spaced frames.",
     "dtype": _FOR_PRETRAINED,
@@ -28,6 +31,8 @@ _SUITED = {
     "max_new_tokens": "--max-new-tokens is for models that write their answers.",
     "prompt": "--prompt is for chat models and servers. BLIP and trained heads follow none.",
     "letter": "--choice letter is for chat models and servers. Others cannot be shown options.",
+    "rotations": "--choice rotations is for chat models and servers, which are shown options.",
+    "decline": "--decline is for BLIP, chat models and servers, and not for a checkpoint.",
     "likelihood": "--choice likelihood is for BLIP and local chat models, which can score a reply.",
     "endpoint": "--endpoint needs the name of a model on that server.",
 }
@@ -39,6 +44,7 @@ class ModelOptions:
 
     Attributes:
         default_frames: What a server or a function gets, without ``frames``.
+        default_choice: That of a chat model which is given by name, without ``choice``.
     """
 
     evidence: bool | str = True
@@ -48,7 +54,9 @@ class ModelOptions:
     prompt: str | None = None
     max_new_tokens: int | None = None
     endpoint: Endpoint | None = None
+    decline: bool = False
     default_frames: int = FRAMES
+    default_choice: str | None = None
 
     def __post_init__(self) -> None:
         for count in (self.frames, self.default_frames):
@@ -59,21 +67,25 @@ class ModelOptions:
         if self.max_new_tokens is not None and self.max_new_tokens < 1:
             raise UserError(f"--max-new-tokens must be at least 1, not {self.max_new_tokens}.")
         if self.choice not in (None, *CHOICES):
-            raise UserError(f"--choice must be {' or '.join(CHOICES)}, not {self.choice!r}.")
+            raise UserError(f"--choice must be one of {', '.join(CHOICES)}, not {self.choice!r}.")
 
     def unsuited(self, taken: Collection[str]) -> dict[str, str]:
         """Return each option that is set and is not among these, with what it is for."""
         given = [f.name for f in fields(self) if getattr(self, f.name) != f.default]
-        return {
-            name: _SUITED[str(self.choice) if name == "choice" else name]
-            for name in given
-            if name not in (*taken, "default_frames")
-        }
+        left = [name for name in given if name not in taken and not name.startswith("default_")]
+        if FROM_A_FILE in taken:
+            return dict.fromkeys(left, _HELD)
+        return {name: _SUITED[str(self.choice) if name == "choice" else name] for name in left}
 
     def require(self, taken: Collection[str]) -> None:
         """Refuse an option that would change nothing."""
         for reason in self.unsuited(taken).values():
             raise UserError(reason)
+
+    @property
+    def reader_choice(self) -> str | None:
+        """Rotations are a repair around a reader that chooses by letter."""
+        return "letter" if self.choice == "rotations" else self.choice
 
 
 def hub_name(source: str) -> dict[str, str | None]:
@@ -91,8 +103,8 @@ def _set_reader(settings: dict[str, Any], kind: type[Reader], options: ModelOpti
             settings[name] = as_template(options.prompt)
         settings.setdefault("max_new_tokens", _TOKENS_WITH_A_PROMPT)
         taken.add("prompt")
-    if options.choice in kind.choices:
-        settings["choice"] = options.choice
+    if options.reader_choice in kind.choices:
+        settings["choice"] = options.reader_choice
         taken.add("choice")
     return taken
 
@@ -116,10 +128,17 @@ def _set_evidence(model: dict[str, Any], evidence: bool | str, is_plain: bool) -
     return {"evidence"}
 
 
+def add_premise_check(config: Any) -> None:
+    """Have a config's model decline what is not in the video."""
+    repairs = config.get("repairs") or []
+    if "mmvqa.CheckPremise" not in map(full_name, repairs):
+        config["repairs"] = [*repairs, {"type": "mmvqa.CheckPremise"}]
+
+
 def set_options(
-    config: Mapping[str, Any], steps: list[dict[str, Any]], options: ModelOptions, is_plain: bool
+    config: Any, steps: list[dict[str, Any]], options: ModelOptions, is_plain: bool
 ) -> set[str]:
-    """Change a config's ``model`` and ``features``, and return the options that suit it.
+    """Change a config's model, features and repairs, and return the options that suit it.
 
     Args:
         config: Of any model.
@@ -137,10 +156,16 @@ def set_options(
             taken |= _set_reader(model["reader"], kind, options)
             if options.frames:
                 _set_frames(model, steps, options.frames)
+            if options.decline:
+                add_premise_check(config)
+                taken.add("decline")
     elif tuned := getattr(class_of(model.get("backbone")), "reader_class", None):
         taken |= _set_reader(model["backbone"], tuned, options)
         if "choice" in taken:  # Neither head has any weights.
-            model["head"]["type"] = _HEADS[str(options.choice)]
+            model["head"]["type"] = _HEADS[str(options.reader_choice)]
         if options.frames:
             config["features"]["num_clips"] = options.frames
+    if "choice" in taken and (options.choice == "rotations" or config.get("repairs")):
+        others = [r for r in config.get("repairs") or () if full_name(r) != "mmvqa.Rotations"]
+        config["repairs"] = [{"type": "mmvqa.Rotations"}] * (options.choice == "rotations") + others
     return taken

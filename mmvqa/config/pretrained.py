@@ -1,7 +1,7 @@
 """The config of a model that needs no training."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
@@ -74,6 +74,8 @@ def configure(cfg: Config, options: ModelOptions, source: str | Function | None 
         cfg.model.reader = {"type": source}
     elif source:
         _use_hub_model(cfg.model, source)
+        if cfg.model.reader.type == "mmvqa.ChatVLM":
+            options = replace(options, choice=options.choice or options.default_choice)
     if plain:  # It gets evenly spaced frames, large enough for any model.
         cfg.model.reader, cfg.model.evidence, cfg.model.num_frames = plain, None, frames
         for step in _steps(cfg):

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from mmvqa.errors import UserError
-from mmvqa.inference.answerer import ModelAnswerer, ModelInput
 from mmvqa.inference.inferencer import VideoQAInferencer
 from mmvqa.io.predictions import Prediction, chosen_clips
 from mmvqa.io.records import Record, canonical_answer
 from mmvqa.messages import quoted
+from mmvqa.structures.answerer import ModelInput
 from mmvqa.visualization.pictures import is_still
 
 
@@ -62,7 +62,7 @@ class Dependence:
 
 def check_answer(ask: VideoQAInferencer, record: Record) -> Dependence:
     """Ask a question as it is, with no video, and with its evidence removed."""
-    (batch,), model = ask.preprocess([record]), ModelAnswerer(ask.model)
+    (batch,), model = ask.preprocess([record]), ask.loaded.answerer()
     (sample,), (clips,) = batch["data_samples"], batch["inputs"]
 
     def answer_from(keep: list[bool] | None) -> Prediction:

@@ -24,6 +24,7 @@ from mmvqa.messages import printable
 from mmvqa.models.pretrained.reader import check_question
 from mmvqa.progress import progress
 from mmvqa.structures import VQADataSample
+from mmvqa.structures.answerer import answer_batch
 from mmvqa.visualization.pictures import Illustrator, picture_path, pictures_in, save_picture
 
 BATCH_SIZE = 16
@@ -38,9 +39,9 @@ class VideoQAInferencer(BaseInferencer):
     testing does, but needs neither the dataset nor a filled cache.
 
     Args:
-        checkpoint: A file that training left, a ``zeroshot_*`` config, or a Hugging Face model's
-            name or folder. Or a registered ``Reader``'s name, a name on the ``endpoint``, or a
-            function ``(frames, question, options) -> str``.
+        checkpoint: A file that training or ``repair`` left, a ``zeroshot_*`` config, or a Hugging
+            Face model's name or folder. Or a registered ``Reader``'s name, a name on the
+            ``endpoint``, or a function ``(frames, question, options) -> str``.
         features: Precomputed features, as HDF5 files or folders of .npy files. A video is then
             named by its id.
         device: Where to run. By default the GPU, if there is one.
@@ -49,11 +50,13 @@ class VideoQAInferencer(BaseInferencer):
             image-text model to look with.
         dtype: For a pretrained model: ``"float32"`` or ``"bfloat16"``. By default the second, if
             the device has it.
-        choice: ``"letter"`` shows the options and reads the reply. ``"likelihood"`` scores each.
+        choice: ``"letter"`` shows the options and reads the reply. ``"likelihood"`` scores each,
+            and ``"rotations"`` shows them in every rotation.
         frames: The most frames that a model which writes its answers is given.
         prompt: For a chat model or a server: a template with ``{question}``, or an instruction.
         max_new_tokens: The most tokens that a reply may have.
         endpoint: The address of an OpenAI-compatible server.
+        decline: Check each question's premise, and set ``declined`` if it is not in the video.
 
     Example:
         >>> ask = VideoQAInferencer("Salesforce/blip-vqa-base")
@@ -75,11 +78,14 @@ class VideoQAInferencer(BaseInferencer):
         prompt: str | None = None,
         max_new_tokens: int | None = None,
         endpoint: str | None = None,
+        decline: bool = False,
     ) -> None:
         # Not BaseInferencer's own, which executes a checkpoint's config and loads weights loosely.
         if not isinstance(loaded := checkpoint, LoadedModel):
             server = None if endpoint is None else Endpoint(endpoint)
-            options = ModelOptions(evidence, dtype, choice, frames, prompt, max_new_tokens, server)
+            options = ModelOptions(
+                evidence, dtype, choice, frames, prompt, max_new_tokens, server, decline
+            )
             loaded = load_model(loaded, device, options)
             options.require(loaded.options_taken)
         self.loaded = loaded
@@ -195,6 +201,10 @@ class VideoQAInferencer(BaseInferencer):
         """Yield the model's input for a batch of records at a time."""
         for start in range(0, len(inputs), batch_size):
             yield pseudo_collate([self._input(r) for r in inputs[start : start + batch_size]])
+
+    def forward(self, inputs: dict[str, Any]) -> list[VQADataSample]:
+        """Answer a batch, with the model's repairs."""
+        return answer_batch(self.loaded.answerer(), inputs)
 
     def visualize(
         self,

@@ -5,18 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from mmvqa.checkpoints.loading import LoadedModel
-from mmvqa.inference.store import AnswerStore, named_files
+from mmvqa.inference.store import AnswerStore
 from mmvqa.io.cache.store import digest
 from mmvqa.io.files import file_stamp
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
 
 _FIRST_WRITTEN = "first_written"
+_ROTATIONS = [{"type": "mmvqa.Rotations"}]
 
 
 def _config(loaded: LoadedModel) -> Mapping[str, Any]:
     model = loaded.config["model"]
     reader = model.get("reader") or {}
+    if loaded.by_name and loaded.repairs == _ROTATIONS and "name" in reader:
+        # Today's default for a chat model, which changes no open question's answer.
+        plain = model | {"reader": {key: reader[key] for key in reader.keys() - {"choice"}}}
+        return {key: loaded.config[key] for key in loaded.config.keys() - {"repairs"}} | {
+            "model": plain
+        }
     if reader.keys() != {"type", "model", "endpoint"} or not isinstance(reader["endpoint"], dict):
         return loaded.config
     server = reader["endpoint"]
@@ -30,12 +37,12 @@ class OldAnswers:
     def __init__(self, store: AnswerStore) -> None:
         journal, loaded = store.journal, store.loaded
         self.store, self.model = store, None
-        if not journal.entries or journal.path is None:
+        if not journal.entries or journal.path is None or loaded.repairs not in ([], _ROTATIONS):
             return
         if _FIRST_WRITTEN not in journal.entries:
             journal.add({_FIRST_WRITTEN: journal.path.stat().st_mtime})
         written = journal.entries[_FIRST_WRITTEN]
-        if all(file.stat().st_ctime <= written for file in named_files(loaded)):
+        if all(file.stat().st_ctime <= written for file in loaded.weight_files):
             stamps = [file_stamp(Path(file)) for file in (loaded.name, *loaded.feature_files)]
             self.model = digest([_config(loaded), stamps])
 
@@ -44,6 +51,7 @@ class OldAnswers:
         entries, found = self.store.journal.entries, []
         for key, record in records.items() if self.model else ():
             source = self.model, video, file_stamp(Path(video)), record.window
-            if old := entries.get(digest([source, (record.question, record.options)])):
+            old = entries.get(digest([source, (record.question, record.options)]))
+            if old and not (record.options and self.store.loaded.repairs):
                 found.append((key, Prediction(**old)))
         self.store.add(found)

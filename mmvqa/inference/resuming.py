@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,11 @@ from mmengine.dist import get_rank
 
 from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.datasets import VideoQADataset
-from mmvqa.inference.answerer import ModelAnswerer, ModelInput
 from mmvqa.inference.store import REPLIES, AnswerStore, StoredAnswerer, answer_key, footage_in
 from mmvqa.io.journal import Journal
+from mmvqa.models.repairs.base import wrapped
 from mmvqa.structures import VQADataSample
+from mmvqa.structures.answerer import Answerer, ModelAnswerer, answer_batch
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class _SkippingPipeline:
 
     def __call__(self, results: dict[str, Any]) -> Any:
         record = results["record"]
-        footage = footage_in(results.get("filename"), record)
+        # With its id, a repeated question stays in its batch, which can matter in bfloat16.
+        footage = footage_in(results.get("filename"), record), record.id
         if answer_key(self.model, record, footage) in self.stored:
             sample = VQADataSample(record=record, clip_times=None, index=results["sample_idx"])
             item: Any = {"inputs": torch.empty(0), "data_samples": sample}
@@ -38,11 +41,26 @@ class _SkippingPipeline:
 
 @dataclass(frozen=True)
 class _Step:
-    test_step: Callable[[Any], Any]
+    test_step: Callable[..., Any]
+    predict_from: Callable[..., Any]
+
+
+def _answer_through(loaded: LoadedModel, outer: Callable[[Answerer], Answerer]) -> None:
+    """Have the ``test_step`` that a runner calls go through the model's repairs, and more."""
+    plain = ModelAnswerer(_Step(loaded.model.test_step, loaded.model.predict_from))
+    loaded.model.test_step = partial(answer_batch, outer(wrapped(plain, loaded.repairs)))
+
+
+def apply_repairs(loaded: LoadedModel) -> None:
+    if loaded.repairs:
+        _answer_through(loaded, lambda model: model)
 
 
 def store_answers(loaded: LoadedModel, dataset: Any, folder: Path) -> AnswerStore:
-    """Have a model's ``test_step`` use the store in a folder. Each rank writes its own file."""
+    """Have a model's ``test_step`` use its repairs, and the store in a folder.
+
+    Each rank writes its own file.
+    """
     path = folder / REPLIES
     written = path.with_suffix(f".{rank}.jsonl") if (rank := get_rank()) else path
     store = AnswerStore(Journal(written, [path, *folder.glob(f"{path.stem}.*.jsonl")]), loaded)
@@ -50,14 +68,5 @@ def store_answers(loaded: LoadedModel, dataset: Any, folder: Path) -> AnswerStor
     if type(dataset).__getitem__ is VideoQADataset.__getitem__:
         stored = frozenset(store.journal.entries)
         dataset.pipeline = _SkippingPipeline(dataset.pipeline, store.model, stored)
-    answerer = StoredAnswerer(ModelAnswerer(_Step(loaded.model.test_step)), store)
-
-    def test_step(data: dict[str, Any]) -> list[VQADataSample]:
-        samples = data["data_samples"]
-        answers = answerer.answer(list(map(ModelInput, samples, data["inputs"])))
-        for sample, answer in zip(samples, answers, strict=True):
-            sample.prediction = answer
-        return samples
-
-    loaded.model.test_step = test_step
+    _answer_through(loaded, partial(StoredAnswerer, store=store))
     return store

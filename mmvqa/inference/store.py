@@ -1,7 +1,6 @@
 """The store of answers. Each is kept when it arrives, under a key of all that it depends on."""
 
 import hashlib
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -11,34 +10,18 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from mmvqa.checkpoints.loading import LoadedModel
-from mmvqa.config.checks import flatten
 from mmvqa.config.splits import innermost
-from mmvqa.inference.answerer import Answerer, ModelInput, briefly
 from mmvqa.io.cache.store import digest
 from mmvqa.io.cache.videos import fingerprint
-from mmvqa.io.files import file_stamp
+from mmvqa.io.files import file_stamp, files_under
 from mmvqa.io.journal import Journal
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
 from mmvqa.models.pretrained.reader import Reply, prediction_of
+from mmvqa.structures.answerer import Answerer, ModelInput, briefly
 
 REPLIES = "replies.jsonl"
 """The store's name in a folder of results."""
-
-
-def files_under(path: str | Path) -> list[Path]:
-    """Return a file, or all in a folder but the hidden ones, or none if there is no such path."""
-    if not os.path.isdir(path):  # noqa: PTH112
-        return [Path(path)] if os.path.isfile(path) else []  # noqa: PTH113
-    found = sorted(filter(Path.is_file, Path(path).rglob("*")))
-    return [file for file in found if "/." not in f"/{file.relative_to(path).as_posix()}"]
-
-
-def named_files(loaded: LoadedModel) -> list[Path]:
-    """Return the model's file, and those that any of its settings names, such as weights."""
-    settings = (value for _, value in flatten(loaded.config["model"]))
-    names = [loaded.name, *(value for value in settings if isinstance(value, str | Path))]
-    return [file for name in dict.fromkeys(names) for file in files_under(name)]
 
 
 def _model_key(loaded: LoadedModel) -> str | None:
@@ -47,11 +30,11 @@ def _model_key(loaded: LoadedModel) -> str | None:
     if (code := reader.fingerprint() if reader else "") is None:
         return None
     config = loaded.config
-    weights = [(str(file), fingerprint(file)) for file in named_files(loaded)]
+    weights = [(str(file), fingerprint(file)) for file in loaded.weight_files]
     # Features can be too large to read through.
     features = [file_stamp(file) for path in loaded.feature_files for file in files_under(path)]
     settings = config["model"], config["features"], innermost(config["dataset"]).get("pipeline")
-    return digest([loaded.name, code, weights, features, settings])
+    return digest([loaded.name, code, weights, features, settings, *loaded.repairs])
 
 
 def answer_key(model: str | None, record: Record, footage: object) -> str:
@@ -89,14 +72,15 @@ class AnswerStore:
         found.video, found.question = record.video, record.question
         found.span = found.span and (found.span[0], found.span[1])
         found.clip_times = found.clip_times and [(start, end) for start, end in found.clip_times]
-        if found.reply is None or self.loaded.reader is None:
+        if found.reply is None or self.loaded.reader is None or self.loaded.repairs:
             return found
         # The reply is what counts, and the parser may have improved since it was stored.
         reply = Reply(found.reply, "truncated" if found.error else "stop")
         now = prediction_of(self.loaded.reader, record, reply)
-        for ranked in found.top or ():
-            ranked["answer"] = now.prediction or ""
-        return replace(found, prediction=now.prediction, prediction_index=now.prediction_index)
+        answer, index = now.prediction, now.prediction_index
+        if (answer, index) == (found.prediction, found.prediction_index):
+            return found
+        return replace(found, prediction=answer, prediction_index=index, top=None)
 
     def add(self, answers: Iterable[tuple[str, Prediction]]) -> None:
         """Keep all but those that failed with nothing to show, which are to be asked again."""

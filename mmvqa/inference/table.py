@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from mmvqa.inference.store import AnswerStore
 
 _COLUMNS = ("prediction", "confidence", "evidence_start", "evidence_end", "note")
-_OF_A_REPLY = ("reply", "error")
+_DECLINING = {"mmvqa.CheckPremise", "mmvqa.DeclineBelow"}
 _ROWS_AT_ONCE = 32
 # The output is written again whenever that costs under this share of the time.
 _WRITING_SHARE = 0.05
@@ -71,7 +71,7 @@ class TableJob:
         if videos is not None:
             self.finder = VideoFinder(videos, find_mapping(table.parent, videos, videos.parent))
         self.found: dict[int, Prediction] = {}
-        self.is_written = self._has_replies = False
+        self.is_written, self._more_columns = False, list[str]()
 
     @property
     def errors(self) -> list[str]:
@@ -157,11 +157,13 @@ class TableJob:
 
         An earlier output stays until this run is complete. Otherwise it is written as it grows.
         """
+        from mmvqa.config.toolboxes import full_name
         from mmvqa.inference.old_partial import OldAnswers
         from mmvqa.inference.store import AnswerStore
 
         refuse_overwriting([self.out, self.journal], ask.loaded.files, "--out")
-        self._has_replies = ask.loaded.reader is not None
+        declines = not _DECLINING.isdisjoint(map(full_name, ask.loaded.repairs))
+        self._more_columns = ["reply", "error"] * bool(ask.loaded.reader) + ["declined"] * declines
         videos, store = self._check(ask), AnswerStore(Journal(self.journal), ask.loaded)
         self._old, is_new, due = OldAnswers(store), not self.out.exists(), 0.0
         try:
@@ -191,8 +193,14 @@ class TableJob:
             note = "No moment stands out."
         start, end = (round(time, 2) for time in prediction.span) if prediction.span else ("", "")
         confidence = "" if prediction.confidence is None else round(prediction.confidence, 4)
-        cells = [prediction.prediction, confidence, start, end, prediction.error or note]
-        return [*cells, prediction.reply, prediction.error] if self._has_replies else cells
+        cells = [
+            prediction.prediction,
+            confidence,
+            start,
+            end,
+            prediction.error or prediction.declined or note,
+        ]
+        return [*cells, *(getattr(prediction, name) for name in self._more_columns)]
 
     def write(self) -> None:
         if self.out.suffix.lower() == ".jsonl":
@@ -200,9 +208,8 @@ class TableJob:
             write_dump(self.out, [dump_row(self._prediction(n), self.records[n]) for n in rows])
         else:
             header, *lines = self.table.grid()
-            added = _unused(_COLUMNS, header)
-            if self._has_replies:  # "Error" and "error" would be read as one column.
-                added += _unused(_OF_A_REPLY, header, column_key)
+            # "Error" and "error" would be read as one column.
+            added = _unused(_COLUMNS, header) + _unused(self._more_columns, header, column_key)
             grid = ([*cells, *self._cells(row)] for row, cells in enumerate(lines))
             write_table(self.out, [[*header, *added], *grid])
         self.is_written = True

@@ -74,6 +74,14 @@ def refuse_overwriting(
                 )
 
 
+def files_under(path: str | Path) -> list[Path]:
+    """Return a file, or all in a folder but the hidden ones, or none if there is no such path."""
+    if not os.path.isdir(path):  # noqa: PTH112
+        return [Path(path)] if os.path.isfile(path) else []  # noqa: PTH113
+    found = sorted(filter(Path.is_file, Path(path).rglob("*")))
+    return [file for file in found if "/." not in f"/{file.relative_to(path).as_posix()}"]
+
+
 def file_stamp(path: Path) -> object:
     """Return something that changes when a file does, or a folder's files. None if it is gone."""
     try:

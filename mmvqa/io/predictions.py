@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
 from mmvqa.io.records import Record, Span
+from mmvqa.io.replies.yes_no import YES_NO
 from mmvqa.io.tables.writing import SUFFIXES, write_table
 from mmvqa.io.text import MAX_ROW_CHARACTERS
 from mmvqa.messages import quoted
@@ -64,6 +65,23 @@ class Prediction:
         return self.prediction is not None or self.prediction_index is not None
 
 
+def with_shares(
+    answer: Prediction, record: Record, shares: Sequence[float], best: int | None = None
+) -> Prediction:
+    """Return an answer anew, from the probability of each option, or else of "yes" and "no".
+
+    ``best`` decides a tie. An empty option is never chosen.
+    """
+    texts = record.options or YES_NO
+    places = (place for place, text in enumerate(texts) if text)
+    ranked = sorted(places, key=lambda place: (place != best, -shares[place]))
+    top = [RankedAnswer(answer=texts[place], confidence=shares[place]) for place in ranked]
+    index, confidence = ranked[0] if record.options else None, top[0]["confidence"]
+    return replace(
+        answer, prediction=top[0]["answer"], prediction_index=index, confidence=confidence, top=top
+    )
+
+
 def chosen_clips(prediction: Prediction) -> list[bool] | None:
     """Say of each clip whether the answer came from it, or None if the method reads them all.
 
@@ -110,7 +128,9 @@ def readable(found: Prediction) -> Prediction:
     if not found.reply:
         return found
     answer = found.prediction and _shortened(found.prediction, 0.08)
-    top = found.top and [RankedAnswer(answer=answer or "", confidence=found.top[0]["confidence"])]
+    top = found.top
+    if top and answer != found.prediction:
+        top = [RankedAnswer(answer=answer or "", confidence=top[0]["confidence"])]
     return replace(found, reply=_shortened(found.reply, 0.75), prediction=answer, top=top)
 
 

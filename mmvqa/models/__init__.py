@@ -1,5 +1,25 @@
 """Methods, and the backbones, heads, encoders and losses they are built from."""
 
-from mmvqa.models import backbones, encoders, heads, layers, losses, methods, pretrained, tuning
+from mmvqa.models import (
+    backbones,
+    encoders,
+    heads,
+    layers,
+    losses,
+    methods,
+    pretrained,
+    repairs,
+    tuning,
+)
 
-__all__ = ["backbones", "encoders", "heads", "layers", "losses", "methods", "pretrained", "tuning"]
+__all__ = [
+    "backbones",
+    "encoders",
+    "heads",
+    "layers",
+    "losses",
+    "methods",
+    "pretrained",
+    "repairs",
+    "tuning",
+]

@@ -5,9 +5,9 @@ import torch
 from mmvqa.audit.probing import changes
 from mmvqa.audit.probing.prober import Prober, draw_donors
 from mmvqa.errors import UserError
-from mmvqa.inference.answerer import Answerer, ModelAnswerer, ModelInput
 from mmvqa.io import Prediction
 from mmvqa.structures import VQADataSample
+from mmvqa.structures.answerer import Answerer, ModelAnswerer, ModelInput
 from tests.models.tiny import ALL_METHODS, RECORDS, batch, build
 
 

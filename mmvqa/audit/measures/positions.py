@@ -9,12 +9,12 @@ import numpy as np
 from mmvqa.audit.data.questions import Questions
 from mmvqa.audit.measures.statistics import ALPHA, MARGIN
 from mmvqa.audit.probing.answers import Answers
-from mmvqa.audit.probing.changes import MAX_ROTATED
 from mmvqa.evaluation.intervals import Estimate
 from mmvqa.evaluation.scoring import is_right
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
 from mmvqa.io.replies.choices import by_text
+from mmvqa.structures.rotations import MAX_ROTATED, order
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,9 @@ def positions(answers: Answers, questions: Questions) -> Positions | None:
         for steps, prediction in enumerate((answers.predictions[row], *turned)):
             if count > 1 and (place := _place(record, prediction)) is not None:
                 rights = np.array(record.right_indices or [record.answer_index or 0])
-                shares[0, row, (place - steps) % count] += 1
-                shares[1, row, (rights - steps) % count] += 1 / len(rights)
+                shown_at = np.argsort(order(record, steps))
+                shares[0, row, shown_at[place]] += 1
+                shares[1, row, shown_at[rights]] += 1 / len(rights)
                 shares[2, row, :count] += 1 / count
                 replies[row] += 1
     if not (among := replies > 0).any():

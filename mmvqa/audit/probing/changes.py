@@ -1,14 +1,10 @@
 """The probes: each changes what a model is shown."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from torch import Tensor
 from torch.nn.functional import interpolate
-
-from mmvqa.inference.answerer import ModelInput
-from mmvqa.io.predictions import Prediction
-from mmvqa.io.records import Record
 
 OF_THE_VIDEO = (
     *("swapped_video", "no_video", "one_frame", "first_frame"),
@@ -19,8 +15,6 @@ OF_THE_EVIDENCE = (
     *("complement_replaced", "picked_again"),
 )
 NEED_A_DONOR = ("swapped_video", "complement_replaced", "picked_again")
-MAX_ROTATED = 10
-"""A question with more options is not asked in each rotation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,25 +84,3 @@ def shuffled_places(count: int, rng: np.random.Generator) -> np.ndarray:
     while count > 1 and (np.diff(places) > 0).all():
         rng.shuffle(places)
     return places
-
-
-def rotations(record: Record) -> range:
-    """Return each number of places that a question's options are rotated by."""
-    count = len(record.options or ())
-    return range(1, count if count <= MAX_ROTATED else 0)
-
-
-def rotated(asked: ModelInput, steps: int) -> ModelInput:
-    """Return a question whose first ``steps`` options have gone to the end."""
-    sample, options = asked.sample.clone(), asked.sample.record.options or ()
-    moved = options[steps:] + options[:steps]
-    sample.record = replace(sample.record, options=moved, answer_index=None, right_indices=None)
-    return replace(asked, sample=sample)
-
-
-def unrotated(prediction: Prediction, record: Record, steps: int) -> Prediction:
-    """Return the answer to a rotated question, by the options' original places."""
-    index = prediction.prediction_index
-    if index is not None and index >= 0:
-        index = (index + steps) % len(record.options or ())
-    return Prediction(record.id, prediction.prediction, index, error=prediction.error)

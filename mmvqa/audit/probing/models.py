@@ -9,6 +9,7 @@ from typing import Any
 
 from mmvqa.checkpoints.format import Checkpoint
 from mmvqa.checkpoints.loading import LoadedModel, Source, is_name, load_model
+from mmvqa.checkpoints.repair_file import is_repair_file
 from mmvqa.config.model_options import ModelOptions
 from mmvqa.devices import best_dtype, local_device
 from mmvqa.errors import UserError
@@ -31,7 +32,8 @@ def _load(source: Any, options: ModelOptions, name: str | None) -> LoadedModel:
             f"A model must be a name, a path or a function, not {type(source).__name__}."
         )
     # With an endpoint, a text is a name there, unless it is a checkpoint or a config.
-    endpoint = options.endpoint if isinstance(source, str) and is_name(source, options) else None
+    is_there = is_repair_file(source) or (isinstance(source, str) and is_name(source, options))
+    endpoint = options.endpoint if is_there else None
     dtype = options.dtype or best_dtype(local_device())
     return load_model(source, "cpu", replace(options, endpoint=endpoint, dtype=dtype), name)
 
@@ -74,7 +76,11 @@ def _usual_name(described: Mapping[str, Any]) -> str:
     path = Path(described["path"])
     if described["kind"] == "checkpoint":
         return described["method"]
-    return path.stem if described["kind"] == "predictions" else path.name or described["path"]
+    return (
+        path.stem
+        if described["kind"] in ("predictions", "repaired")
+        else path.name or described["path"]
+    )
 
 
 def model_names(paths: Sequence[Path], usual: Sequence[str]) -> list[str]:

@@ -13,9 +13,10 @@ from mmvqa.audit.probing import changes
 from mmvqa.audit.probing.answers import Answers
 from mmvqa.audit.probing.changes import Footage, shuffled_places
 from mmvqa.evaluation.intervals import numbered
-from mmvqa.inference.answerer import Answerer, ModelInput, briefly
 from mmvqa.io.predictions import Prediction, chosen_clips, require_finite
 from mmvqa.io.records import Record
+from mmvqa.structures.answerer import Answerer, ModelInput, briefly
+from mmvqa.structures.rotations import MAX_ROTATED, rotated, rotations, unrotated
 
 # A batch ends at this many texts, or once its videos hold this many numbers, one copy per text.
 _MAX_TEXTS, _MAX_NUMBERS = 128, 2**22
@@ -49,6 +50,7 @@ class Prober:
         item: Returns what the model's pipeline makes of a question, by its row.
         by_video: Change a video in the same way for all its questions, and ask them together. A
             model that reads frames once for many questions is then several times as fast.
+        sees_options: Whether the model is shown the options together, and so in some order.
 
     Attributes:
         failed: The rows whose ordinary question got no answer at all.
@@ -61,8 +63,10 @@ class Prober:
         records: Sequence[Record],
         item: Callable[[int], dict[str, Any]],
         by_video: bool = False,
+        sees_options: bool = True,
     ) -> None:
         self.model, self.records, self.item, self.by_video = model, records, item, by_video
+        self.sees_options = sees_options
         self.donors = draw_donors([record.video for record in records])
         self.failed: set[int] = set()
         self.failures: Counter[str] = Counter()
@@ -135,11 +139,11 @@ class Prober:
                 self._probes[name].update(zip(batch, found, strict=True))
 
     def _rotate_options(self, batch: _Batch) -> None:
-        for steps in range(1, changes.MAX_ROTATED):
-            if rows := [row for row in batch if steps in changes.rotations(self.records[row])]:
-                found = self._probe([changes.rotated(batch[row][0], steps) for row in rows])
+        for steps in range(1, MAX_ROTATED):
+            if rows := [row for row in batch if steps in rotations(self.records[row])]:
+                found = self._probe([rotated(batch[row][0], steps) for row in rows])
                 for row, answer in zip(rows, found, strict=True):
-                    moved = answer and changes.unrotated(answer, self.records[row], steps)
+                    moved = answer and unrotated(answer, self.records[row], steps)
                     self._rotations[row].append(moved)
 
     def ask(self, rows: Sequence[int]) -> Iterator[int]:
@@ -155,7 +159,8 @@ class Prober:
                     del batch[row]
             if batch:
                 self._change_videos(batch)
-                self._rotate_options(batch)
+                if self.sees_options:
+                    self._rotate_options(batch)
                 guesses = self.model.shortcut_guesses([asked for asked, _ in batch.values()])
                 for half, guessed in guesses.items():
                     self._queries[half].update(zip(batch, map(briefly, guessed), strict=True))
@@ -170,7 +175,11 @@ class Prober:
         if "evidence_only" not in self._probes:
             skipped["evidence"] = "it chooses no clips"
         if any(record.options for record in self.records) and not any(self._rotations):
-            skipped["rotated_options"] = f"no question has from 2 to {changes.MAX_ROTATED} options"
+            skipped["rotated_options"] = (
+                f"no question has from 2 to {MAX_ROTATED} options that can move"
+                if self.sees_options
+                else "it scores each option alone, and never sees their order"
+            )
         return Answers(
             records=[self._seen[row] for row in rows],
             predictions=[self._predictions[row] for row in rows],
@@ -184,4 +193,4 @@ class Prober:
 def count_requests(records: Sequence[Record]) -> int:
     """Return how often a model that chooses no clips is asked."""
     probes = len(changes.OF_THE_VIDEO) - (len({record.video for record in records}) < 2)
-    return sum(1 + probes + len(changes.rotations(record)) for record in records)
+    return sum(1 + probes + len(rotations(record)) for record in records)

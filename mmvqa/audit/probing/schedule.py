@@ -19,13 +19,13 @@ from mmvqa.config.splits import build_dataset, changed
 from mmvqa.datasets.base import records_of
 from mmvqa.devices import local_device
 from mmvqa.errors import UserError
-from mmvqa.inference.answerer import Answerer, ModelAnswerer
 from mmvqa.inference.questions import check_questions
 from mmvqa.inference.store import AnswerStore, StoredAnswerer
 from mmvqa.io.journal import Journal
 from mmvqa.io.records import Record
 from mmvqa.messages import printable
 from mmvqa.progress import progress
+from mmvqa.structures.answerer import Answerer
 
 
 @dataclass
@@ -61,7 +61,10 @@ class _Runnable:
                 return self.wrapped(record)
             return self.pipeline({"record": record, "filename": path and str(path)})
 
-        return Prober(self.answerer, records, item, self.decodes and self.loaded.is_zero_shot)
+        by_video, reader = self.decodes and self.loaded.is_zero_shot, self.loaded.reader
+        return Prober(
+            self.answerer, records, item, by_video, not reader or reader.choice == "letter"
+        )
 
 
 def _prepare(loaded: LoadedModel, data: AuditData, journal: Journal) -> _Runnable:
@@ -71,7 +74,7 @@ def _prepare(loaded: LoadedModel, data: AuditData, journal: Journal) -> _Runnabl
     loaded.model.to("cpu")
     load_videos(source, {"test": data.audited})
     cache_texts(settings, texts_of(settings, data.audited.records))
-    answerer = StoredAnswerer(ModelAnswerer(loaded.model), AnswerStore(journal, loaded))
+    answerer = StoredAnswerer(loaded.answerer(), AnswerStore(journal, loaded))
     runnable = _Runnable(answerer, pipeline, loaded)
     if wrapper := data.wrappers.get(loaded.name):
         dataset = build_dataset(changed(wrapper, pipeline=[pipeline]))
@@ -87,7 +90,8 @@ def _announce(models: Mapping[str, LoadedModel], data: AuditData, journal: Journ
     count, lines = count_requests(data.audited.records), []
     for name, model in models.items():
         if url := model.describe().get("endpoint"):
-            lines.append(f"{name}: up to {count:,} requests to {url}.")
+            more = ", and more for its repairs" * bool(model.repairs)
+            lines.append(f"{name}: up to {count:,} requests to {url}{more}.")
     if journal.entries:
         lines.append(f"Going on from {journal.path}. What it holds is not asked again.")
     elif lines:

@@ -7,7 +7,7 @@ from mmvqa.io.records import Record, clean_answer, normalize_answer
 from mmvqa.io.replies.choices import by_letter, by_text, named_option
 from mmvqa.io.replies.reasoning import closing_mark, without_reasoning
 from mmvqa.io.replies.wrappers import stated_answer, unwrapped, without_markup
-from mmvqa.io.replies.yes_no import may_be_yes_or_no, yes_or_no
+from mmvqa.io.replies.yes_no import YES_NO, may_be_yes_or_no, yes_or_no
 
 _CUT_OFF = "The model ran out of tokens before it finished. Raise --max-new-tokens."
 _FILTERED = "A content filter stopped the reply."
@@ -53,7 +53,9 @@ def shown_answer(prediction: Prediction) -> str:
     """Return what to show a person: the option that was chosen, or else the model's own words."""
     index = prediction.prediction_index
     if prediction.reply and (index is None or index < 0):
-        return answer_text(prediction.reply)
+        text = answer_text(prediction.reply)
+        if {yes_or_no(text), prediction.prediction} != set(YES_NO):  # A repair may have turned it.
+            return text
     return prediction.prediction or ""
 
 

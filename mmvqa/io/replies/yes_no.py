@@ -4,6 +4,8 @@ import re
 
 from mmvqa.io.records import bare_words
 
+YES_NO = ("yes", "no")
+
 _WH_QUESTION = re.compile(r"\W*(?:who|whom|whose|what|which|where|when|why|how)\b", re.IGNORECASE)
 _SECOND_CLAUSE = re.compile(r"[,:;.?-]\s+\S|\byes\b", re.IGNORECASE)
 # "No, it is not" and "no it is not" say no. "No one", "no-one" and "No. 5" do not.

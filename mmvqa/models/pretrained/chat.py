@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmvqa.errors import UserError
 from mmvqa.io.replies.reasoning import closing_mark
-from mmvqa.models.pretrained.decoding import Decoder, Tokens, padded_tokens
+from mmvqa.models.pretrained.decoding import Decoder, Tokens, Watched, padded_tokens
 from mmvqa.models.pretrained.frames import Frame, FrameCache
 from mmvqa.models.pretrained.hub_reader import HubReader
 from mmvqa.models.pretrained.packing import Openings, PackedDecoder
@@ -39,6 +41,22 @@ def _followed_by(inputs: dict[str, Any], tokens: Tokens) -> dict[str, Any]:
     return _resized(inputs, torch.cat([ids, ids.new_tensor([tokens])], 1))
 
 
+def _stems(prompts: Sequence[str], tokens: Sequence[list[int]]) -> list[tuple[int, int]]:
+    """Find the rotations of one question, which start with the same line.
+
+    Return for each prompt the first of those, and how many tokens they all start with.
+    """
+    groups: dict[object, list[int]] = {}
+    for row, prompt in enumerate(prompts):
+        groups.setdefault(prompt.partition("\n")[0] if "\n" in prompt else row, []).append(row)
+    stems: dict[int, tuple[int, int]] = {}
+    for rows in groups.values():
+        columns = zip(*(tokens[row][:-1] for row in rows), strict=False)
+        shared = sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
+        stems |= dict.fromkeys(rows, (rows[0], shared if len(rows) > 1 else 0))
+    return [stems[row] for row in range(len(prompts))]
+
+
 class _PlainDecoder(Decoder):
     """One prompt, which transformers reads as it does for any family. Its states are logits."""
 
@@ -46,12 +64,12 @@ class _PlainDecoder(Decoder):
         super().__init__(1, nn.Identity())
         self.model, self.inputs = model, inputs
 
-    def write(self, ends: Tokens, limit: int) -> list[Reply]:
+    def write(self, ends: Tokens, limit: int, watched: Watched | None = None) -> list[Reply]:
         greedy = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0}
         wanted = {"return_dict_in_generate": True, "output_logits": True}
         found = self.model.generate(**self.inputs, max_new_tokens=limit, **greedy, **wanted)
         self._logits = found.logits
-        return super().write(ends, len(found.logits))
+        return super().write(ends, len(found.logits), watched)
 
     def next_states(self, rows: list[int], written: Sequence[Tokens]) -> Tensor:
         return self._logits[len(written[0])]
@@ -100,7 +118,11 @@ class ChatVLM(HubReader):
 
     def forget(self) -> None:
         self._features = FrameCache(100)
-        self._last: tuple[list[bytes], Openings] | None = None
+        # The repairs come back to a batch's videos with further questions.
+        limit = 200 * 2**20
+        self._read_before: LRUCache[object, Openings] = LRUCache(
+            limit, lambda o: min(o.size, limit)
+        )
 
     def _chat(self, images: Sequence[Any], text: str, **options: Any) -> Any:
         content = [
@@ -165,24 +187,24 @@ class ChatVLM(HubReader):
         # In Qwen's models, an image takes fewer positions than tokens.
         offset, length = getattr(self.model.base_model, "rope_deltas", None), cache.get_seq_length()
         end = ids.new_tensor([length + (0 if offset is None else int(offset))])
-        return Openings(cache, ids.new_ones(1, length, dtype=torch.bool), end)
+        return Openings.of(cache, ids.new_ones(1, length, dtype=torch.bool), end)
 
     def _read(self, frames: Sequence[Frame], prompts: list[str], scored: bool) -> Iterator[Decoder]:
-        keys = [frame.key for frame in frames]
-        if self.share and (self._last is None or self._last[0] != keys):
-            self._last = None  # Its memory is free before the next is made.
+        keys = tuple(frame.key for frame in frames)
+        if self.share and keys not in self._read_before:
             if openings := self._read_frames(frames, prompts[0]):
-                self._last = keys, openings
+                self._read_before[keys] = openings
             self.share = openings is not None
         closing = self._ids(self._end_of_reasoning) if scored else []
-        if self._last is None:
+        if not self.share:
             for prompt in prompts:
                 yield _PlainDecoder(self.model, _followed_by(self._inputs(frames, prompt), closing))
             return
-        tails = (self._prompt_tokens(prompt, len(frames)) + closing for prompt in prompts)
+        tails = [self._prompt_tokens(prompt, len(frames)) + closing for prompt in prompts]
         tokens = padded_tokens(tails, self.model.device)
         words = tokens.holding(self.model.get_input_embeddings()(tokens.values))
-        yield PackedDecoder(self.model, self._last[1], [0] * len(prompts), words)
+        openings, stems = self._read_before[keys], _stems(prompts, tails)
+        yield PackedDecoder(self.model, openings, [0] * len(prompts), words, stems)
 
     def opening(self, frames: int) -> list[int]:
         """Return a prompt's tokens up to its last image, if all images take the same number."""

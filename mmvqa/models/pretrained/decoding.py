@@ -1,7 +1,7 @@
 """Going on from prompts that a language model has read: the one greedy loop, and the one score."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from typing import Self
 
@@ -12,6 +12,8 @@ from mmvqa.models.pretrained.reader import Reply
 from mmvqa.structures import Masked
 
 Tokens = Sequence[int]
+Watched = Mapping[str, list[int]]
+"""Words, each with the single tokens that spell it."""
 
 _TOKENS_AT_ONCE = 512
 
@@ -58,24 +60,32 @@ class Decoder(ABC):
         shifted = states if self.shift is None else states + self.shift[rows]
         return self.head(shifted).float().log_softmax(-1)
 
-    def write(self, ends: Tokens, limit: int) -> list[Reply]:
-        """Return each prompt's likeliest tokens, and their log-probability, but no text."""
+    def write(self, ends: Tokens, limit: int, watched: Watched | None = None) -> list[Reply]:
+        """Return each prompt's likeliest tokens, and their log-probability, but no text.
+
+        A reply's ``alternatives`` are those of the ``watched`` words, where it first writes one.
+        """
+        watched, alternatives = watched or {}, [dict[str, float]() for _ in range(self.size)]
+        is_watched = {token for spellings in watched.values() for token in spellings}
         tokens: list[list[int]] = [[] for _ in range(self.size)]
         totals, going = [0.0] * self.size, list(range(self.size))
         while going and len(tokens[going[0]]) < limit:
             rows, going = going, []
             states = self.next_states(rows, [tokens[row] for row in rows])
-            values, best = (part.tolist() for part in self._log_softmax(states, rows).max(-1))
-            for row, value, token in zip(rows, values, best, strict=True):
+            log_p = self._log_softmax(states, rows)
+            values, best = (part.tolist() for part in log_p.max(-1))
+            for row, value, token, every in zip(rows, values, best, log_p, strict=True):
+                if token in is_watched and not alternatives[row]:
+                    sums = torch.stack([every[ids].logsumexp(0) for ids in watched.values()])
+                    alternatives[row] = dict(zip(watched, sums.tolist(), strict=True))
                 if token not in ends or not tokens[row]:
                     totals[row] += value
                 if token not in ends:
                     tokens[row].append(token)
                     going.append(row)
-        return [
-            Reply("", "truncated" if row in going else "stop", totals[row], tokens[row])
-            for row in range(self.size)
-        ]
+        endings = ("truncated" if row in going else "stop" for row in range(self.size))
+        parts = zip(endings, totals, tokens, alternatives, strict=True)
+        return [Reply("", *part) for part in parts]
 
     def rate(self, rows: list[int], replies: Sequence[Tokens]) -> Iterator[tuple[Tensor, Tensor]]:
         """Yield every token's log-probability ``[T, V]``, and the replies' ``[T]``, in parts."""

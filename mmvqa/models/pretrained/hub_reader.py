@@ -5,6 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice
+from string import ascii_uppercase
 from typing import Any
 
 import torch
@@ -13,8 +14,9 @@ from torch import Tensor
 from mmvqa.errors import UserError
 from mmvqa.io.records import Record
 from mmvqa.io.replies.reasoning import closing_mark, is_mark, without_reasoning
+from mmvqa.io.replies.yes_no import YES_NO
 from mmvqa.messages import quoted
-from mmvqa.models.pretrained.decoding import Decoder, Tokens
+from mmvqa.models.pretrained.decoding import Decoder, Tokens, Watched
 from mmvqa.models.pretrained.frames import Frame
 from mmvqa.models.pretrained.hub import HubModel
 from mmvqa.models.pretrained.reader import Question, Reader, Reply, question_for
@@ -100,13 +102,30 @@ class HubReader(Reader, HubModel):
         """What the model's template puts between the question and the reply."""
         return ""
 
-    def replies(self, decoder: Decoder, limit: int) -> list[Reply]:
+    def _spellings(self, *words: str) -> list[int]:
+        found = (self.tokenizer.encode(w, add_special_tokens=False) for w in words)
+        single = {tokens[0] for tokens in found if len(tokens) == 1}
+        return sorted(single - {self.tokenizer.unk_token_id})
+
+    @cached_property
+    def _watched(self) -> dict[bool, Watched]:
+        """The words whose probabilities a reply keeps, with options shown and without."""
+        letters = {letter: self._spellings(letter, f" {letter}") for letter in ascii_uppercase}
+        words = {w: self._spellings(w, f" {w}", w.title(), f" {w.title()}") for w in YES_NO}
+        return {
+            lettered: {word: tokens for word, tokens in table.items() if tokens}
+            for lettered, table in ((True, letters), (False, words))
+        }
+
+    def replies(self, decoder: Decoder, limit: int, lettered: bool) -> list[Reply]:
         """Return what a decoder writes. A reply that never gets past its reasoning is cut off."""
-        replies = decoder.write(self.ends, limit)
+        replies = decoder.write(self.ends, limit, self._watched[lettered])
         for reply in replies:
             reply.text = self.text_of(reply).strip()
             if closing_mark(self._reply_start + reply.text):
                 reply.ending = "length"
+            if self._has_reasoned(reply):  # The word that was watched may be in the reasoning.
+                reply.alternatives = {}
         return replies
 
     def likelihoods(self, decoder: Decoder, rows: list[int], options: Sequence[Tokens]) -> Tensor:
@@ -118,15 +137,16 @@ class HubReader(Reader, HubModel):
     def generate(self, frames: Sequence[Frame], questions: Sequence[str | Question]) -> list[Reply]:
         """Return the greedy reply to each question. A model that reasons first is given room."""
 
+        lettered = any(getattr(question, "options", ()) for question in questions)
+
         def write(prompts: list[str], limit: int) -> list[Reply]:
             decoders = self._read(frames, prompts, False)
-            return [reply for decoder in decoders for reply in self.replies(decoder, limit)]
+            return [reply for one in decoders for reply in self.replies(one, limit, lettered)]
 
         prompts = [self._prompt(question, False) for question in questions]
         if self.max_new_tokens:
             return write(prompts, self.max_new_tokens)
-        shows_options = any(getattr(question, "options", ()) for question in questions)
-        replies = write(prompts, _FOR_AN_OPTION if shows_options else _FOR_A_WORD)
+        replies = write(prompts, _FOR_AN_OPTION if lettered else _FOR_A_WORD)
         cut = [row for row, reply in enumerate(replies) if reply.ending != "stop"]
         if rows := [row for row in cut if self._has_reasoned(replies[row])]:
             longer = write([prompts[row] for row in rows], _FOR_REASONING)

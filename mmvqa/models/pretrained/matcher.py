@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -35,6 +36,7 @@ class ImageTextMatcher(HubModel):
 
     def forget(self) -> None:
         self._embeddings = FrameCache(20)
+        self._texts: LRUCache[str, Tensor] = LRUCache(256)
 
     @staticmethod
     def borrowed(settings: Mapping[str, Any]) -> "ImageTextMatcher | None":
@@ -72,8 +74,11 @@ class ImageTextMatcher(HubModel):
     @torch.no_grad()
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Return ``[N, C]``, of unit length. A text is cut to the model's length."""
-        starts = range(0, len(texts), _TEXTS_AT_ONCE)
-        found = torch.cat(
-            [self._embed_texts(list(texts[at : at + _TEXTS_AT_ONCE])) for at in starts]
-        )
-        return F.normalize(found.float(), dim=-1).cpu().numpy()
+        found = {text: self._texts[text] for text in texts if text in self._texts}
+        lacking = [text for text in dict.fromkeys(texts) if text not in found]
+        for start in range(0, len(lacking), _TEXTS_AT_ONCE):
+            part = lacking[start : start + _TEXTS_AT_ONCE]
+            vectors = F.normalize(self._embed_texts(part).float(), dim=-1).cpu()
+            found |= dict(zip(part, vectors, strict=True))
+        self._texts.update(found)
+        return torch.stack([found[text] for text in texts]).numpy()

@@ -41,6 +41,7 @@ class Endpoint:
         retries: How often to try again, after a 408, 409, 429, 5xx, time-out or lost connection.
         parallel: How many requests to have open at once.
         options: More fields for each request. None leaves a usual one out.
+        sends_key: Whether the user's key may go there.
     """
 
     url: str
@@ -48,6 +49,7 @@ class Endpoint:
     retries: int = 4
     parallel: int = 4
     options: Mapping[str, Any] = field(default_factory=dict)
+    sends_key: bool = True
 
     def __post_init__(self) -> None:
         # The address is not repeated in these messages, since it may hold a key.
@@ -129,7 +131,7 @@ class Client:
         import openai
 
         self.model, self.endpoint = model, endpoint
-        self._key = os.environ.get(KEY_VARIABLE, "").strip()
+        self._key = os.environ.get(KEY_VARIABLE, "").strip() if endpoint.sends_key else ""
         if not (self._key.isascii() and self._key.isprintable()):
             raise UserError(f"{KEY_VARIABLE} holds characters that no key has.")
         self._client = openai.OpenAI(
@@ -210,6 +212,8 @@ class Client:
         if isinstance(error, openai.APITimeoutError):
             reason = f"It timed out after {self.endpoint.timeout:g} s. Raise --timeout."
         advice = _ADVICE.get(getattr(error, "status_code", 0))
+        if advice == _ADVICE[401] and not self.endpoint.sends_key:
+            advice = "No key goes to an address from a file. Repeat that address with --endpoint."
         with self._lock:
             self._failed_in_a_row += 1
             due = self._failed_in_a_row % _FAILURES_BEFORE_A_CHECK == 0

@@ -20,27 +20,36 @@ class Openings:
     """P prompts that a model has read, each up to its last image.
 
     Attributes:
-        cache: Their keys and values. A decoder appends to it, so only the latest may be used.
+        layers: Each layer's keys and values.
         mask: ``[P, T]``, false at padding.
         ends: ``[P]``, the position of the token after each.
     """
 
-    cache: Any
+    layers: list[tuple[Tensor, Tensor]]
     mask: Tensor
     ends: Tensor
+
+    @classmethod
+    def of(cls, cache: Any, mask: Tensor, ends: Tensor) -> "Openings":
+        return cls([(layer.keys, layer.values) for layer in cache.layers], mask, ends)
+
+    @property
+    def size(self) -> int:
+        return sum(keys.nbytes + values.nbytes for keys, values in self.layers)
 
 
 @dataclass(frozen=True, slots=True)
 class _Run:
     """So many tokens of a ``question``, which start at ``position`` after its opening.
 
-    An ``option``, counted from 1, sees its question's tokens but not the other options'.
+    A ``branch``, counted from 1, is an option to score. It sees its question, but no other option.
+    The branch -1 is a stem: the start of a question, which others share.
     """
 
     length: int
     position: int
     question: int
-    option: int = 0
+    branch: int = 0
 
 
 class PackedDecoder(Decoder):
@@ -51,33 +60,49 @@ class PackedDecoder(Decoder):
         openings: What it has read.
         opening_of: For each question, the number of its opening.
         words: The questions' embedded tokens ``[N, L, C]``, padded at the end.
+        stems: For each question, the first that starts as it does, and for how many tokens. Those
+            are read once.
 
     Attributes:
-        states: The model's states ``[N, L, D]`` after those tokens.
+        states: The model's states ``[N, L, D]`` after those tokens, less the stems.
         last: ``[N, D]``, each question's last.
     """
 
     def __init__(
-        self, model: Any, openings: Openings, opening_of: Sequence[int], words: Masked
+        self,
+        model: Any,
+        openings: Openings,
+        opening_of: Sequence[int],
+        words: Masked,
+        stems: Sequence[tuple[int, int]] | None = None,
     ) -> None:
+        from transformers import DynamicCache
+
         super().__init__(len(opening_of), model.get_output_embeddings())
         self.model, self.openings, self.opening_of = model, openings, opening_of
+        self.cache = DynamicCache(config=model.config)
+        for number, (keys, values) in enumerate(openings.layers):
+            self.cache.update(keys, values, number)
         self.lengths = words.mask.sum(1).tolist()
-        # The question and the option of each token that follows an opening, or -1 at padding.
+        stems = stems or [(row, 0) for row in range(self.size)]
+        self.stem_of = [first for first, _ in stems]
+        # The question and the branch of each token that follows an opening, or -2 at padding.
         self.owners = openings.ends.new_zeros(2, len(openings.mask), 0)
-        self._rewind()
-        runs = [_Run(length, 0, row) for row, length in enumerate(self.lengths)]
-        states = self._read(runs, words.values[words.mask])
-        self._questions = self.owners
-        self.last = states[words.mask.sum(1).cumsum(0) - 1]
-        padded = states.new_zeros(*words.mask.shape, states.shape[-1])
-        self.states = Masked(padded.index_put((words.mask,), states), words.mask)
+        runs, read = [], words.mask.clone()
+        for row, (first, shared) in enumerate(stems):
+            runs += [_Run(shared, 0, row, -1)] * (first == row)
+            runs.append(_Run(self.lengths[row] - shared, shared, row))
+            read[row, : shared * (first != row)] = False
+        states = self._read(runs, words.values[read])
+        self._questions, self.last = self.owners, states[read.sum(1).cumsum(0) - 1]
+        padded = states.new_zeros(*read.shape, states.shape[-1])
+        self.states = Masked(padded.index_put((read,), states), read)
 
-    def _rewind(self, owners: Tensor | None = None) -> None:
-        """Forget all that follows the openings, or all that follows these tokens."""
-        self.owners = self.owners[:, :, :0] if owners is None else owners
-        cache, kept = self.openings.cache, self.openings.mask.shape[1] + self.owners.shape[2]
-        cache.crop(kept - cache.get_seq_length())
+    def _rewind(self) -> None:
+        """Forget all that follows the questions."""
+        self.owners = self._questions
+        kept = self.openings.mask.shape[1] + self.owners.shape[2]
+        self.cache.crop(kept - self.cache.get_seq_length())
 
     def _read(self, runs: Sequence[_Run], inputs: Tensor) -> Tensor:
         """Return the states ``[T, D]`` after embedded tokens ``[T, C]``, the runs' end to end."""
@@ -85,22 +110,24 @@ class PackedDecoder(Decoder):
         for run in runs:
             row = self.opening_of[run.question]
             for step in range(run.length):
-                tokens.append((row, filled[row], run.position + step, run.question, run.option))
+                tokens.append((row, filled[row], run.position + step, run.question, run.branch))
                 filled[row] += 1
         table, shape = self.owners.new_tensor(tokens).T, (len(filled), max(filled))
-        places, layout = (table[0], table[1]), self.owners.new_full((3, *shape), -1)
+        places, layout = (table[0], table[1]), self.owners.new_full((3, *shape), -2)
         layout[:, *places] = table[2:]
         self.owners = torch.cat([self.owners, layout[1:]], 2)
-        (questions, options), (question, option) = self.owners[:, :, None], layout[1:, :, :, None]
-        seen = (questions == question) & ((options == 0) | (options == option))
+        (questions, branches), (question, branch) = self.owners[:, :, None], layout[1:, :, :, None]
+        stem = self.owners.new_tensor(self.stem_of)[question.clamp(min=0)]
+        seen = (questions == question) & ((branches == 0) | (branches == branch))
+        seen |= (branches == -1) & (questions == stem)
         earlier = seen.tril(seen.shape[2] - shape[1])
         hidden = ~torch.cat([openings.mask[:, None].expand(-1, shape[1], -1), earlier], 2)
         mask = inputs.new_zeros(hidden.shape).masked_fill_(hidden, torch.finfo(inputs.dtype).min)
         return self.model.get_decoder()(
             inputs_embeds=inputs.new_zeros(*shape, inputs.shape[1]).index_put(places, inputs),
-            position_ids=openings.ends[:, None] + layout[0],
+            position_ids=openings.ends[:, None] + layout[0].clamp(min=0),
             attention_mask=mask[:, None],
-            cache=openings.cache,
+            cache=self.cache,
             use_cache=True,
         ).last_hidden_state[places]
 
@@ -109,7 +136,7 @@ class PackedDecoder(Decoder):
 
     def next_states(self, rows: list[int], written: Sequence[Tokens]) -> Tensor:
         if not (count := len(written[0])):
-            self._rewind(self._questions)
+            self._rewind()
             return self.last[rows]
         runs = [_Run(1, self.lengths[row] + count - 1, row) for row in rows]
         return self._read(runs, self._embed([tokens[-1] for tokens in written]))
@@ -117,7 +144,7 @@ class PackedDecoder(Decoder):
     def reply_states(self, rows: list[int], replies: Sequence[Tokens]) -> Iterator[Tensor]:
         step = replies_at_once(replies) * len(self.openings.mask)
         for at in range(0, len(rows), step):
-            self._rewind(self._questions)
+            self._rewind()
             part = list(zip(rows[at : at + step], replies[at : at + step], strict=True))
             runs = [
                 _Run(len(reply) - 1, self.lengths[row], row, option)

@@ -6,18 +6,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, ClassVar
 
+from scipy.special import softmax
 from torch import nn
 
 from mmvqa.errors import UserError
 from mmvqa.io.journal import Journal
-from mmvqa.io.predictions import Prediction, RankedAnswer
+from mmvqa.io.predictions import Prediction, RankedAnswer, with_shares
 from mmvqa.io.records import Record, clean_answer
 from mmvqa.io.replies.parser import REQUEST_FAILED, read_reply
+from mmvqa.io.replies.yes_no import YES_NO
 from mmvqa.models.encoders.pretrained import weights_hash
 from mmvqa.models.pretrained import prompts
 from mmvqa.models.pretrained.frames import Frame
+
+_SENTENCE_WORDS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +52,8 @@ class Reply:
             ``"content_filter"``. ``"truncated"`` says that it ran out within its answer.
         log_probability: Of the whole reply, if known. It gives the answer's confidence.
         tokens: Their ids, without the one that ended them, if known.
+        alternatives: If known, the log-probability of each letter, or of "yes" and "no", where the
+            reply has one of them. The repairs use it.
         error: Why there is no reply at all, as when a request failed.
     """
 
@@ -54,6 +61,7 @@ class Reply:
     ending: str = "stop"
     log_probability: float | None = None
     tokens: list[int] = field(default_factory=list)
+    alternatives: dict[str, float] = field(default_factory=dict)
     error: str | None = None
 
 
@@ -183,6 +191,11 @@ def check_question(reader: Reader | None, record: Record) -> None:
             reader.as_text(text)
 
 
+def _length_allowance(reply: Reply) -> int:
+    """A whole sentence is always improbable, so its confidence is that of a typical token."""
+    return len(reply.tokens) if reply.tokens and len(reply.text.split()) >= _SENTENCE_WORDS else 1
+
+
 def prediction_of(reader: Reader, record: Record, reply: Reply) -> Prediction:
     """Return what a reply answers."""
     if reply.error:
@@ -193,7 +206,13 @@ def prediction_of(reader: Reader, record: Record, reply: Reply) -> Prediction:
     found = read_reply(
         record, reply.text, reply.ending, lettered=lettered, spelling=reader.spelling
     )
+    words = ascii_uppercase[: len(record.options)] if record.options else YES_NO
+    if not found.error and (lettered or not record.options) and {*words} <= {*reply.alternatives}:
+        shares = softmax([reply.alternatives[word] for word in words]).tolist()
+        rated = with_shares(found, record, shares, shares.index(max(shares)))
+        if rated.prediction == found.prediction:  # Or else that word was not the reply's answer.
+            return rated
     if reply.log_probability is not None and found.prediction is not None:
-        found.confidence = math.exp(reply.log_probability)
+        found.confidence = math.exp(reply.log_probability / _length_allowance(reply))
         found.top = [RankedAnswer(answer=found.prediction, confidence=found.confidence)]
     return found

@@ -61,7 +61,7 @@ class TunedChat(TunedBackbone):
         model = self.reader.model.get_decoder()
         cache = DynamicCache(config=model.config)
         model(inputs_embeds=inputs, attention_mask=starts.mask, cache=cache, use_cache=True)
-        return Openings(cache, starts.mask, starts.mask.sum(1))
+        return Openings.of(cache, starts.mask, starts.mask.sum(1))
 
     def fuse(self, clips: Masked, weights: Tensor, text: Masked) -> Reading:
         kept = clips.mask & (weights > 0)

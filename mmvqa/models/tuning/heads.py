@@ -93,7 +93,8 @@ class ReplyHead(_PretrainedHead):
         reading, prompts = _reading(fused)
         decoder, reader = _decoder(reading, states), reading.backbone.reader
         if prompts.replies is None:
-            prompts.written[:] = reader.replies(decoder, reader.max_new_tokens)
+            lettered = reader.choice == "letter"
+            prompts.written[:] = reader.replies(decoder, reader.max_new_tokens, lettered)
             totals = [[reply.log_probability] for reply in prompts.written]
             log_p = torch.tensor(totals, device=states.device)
             return torch.cat([log_p, _log_complement(log_p)], 1)

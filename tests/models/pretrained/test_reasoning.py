@@ -20,10 +20,10 @@ def thinker(tiny, monkeypatch, reply, opening="", **settings):
     )
     tokens, write = reader.tokenizer(reply).input_ids + reader.ends, Decoder.write
 
-    def scripted(decoder, ends, limit):
+    def scripted(decoder, *settings):
         waiting = iter(tokens)
         decoder.head = lambda _: torch.eye(len(reader.tokenizer))[[next(waiting)]]
-        return write(decoder, ends, limit)
+        return write(decoder, *settings)
 
     monkeypatch.setattr(Decoder, "write", scripted)
     return reader

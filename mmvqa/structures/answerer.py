@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import torch
 
 from mmvqa.io.predictions import Prediction
-from mmvqa.structures import VQADataSample
+from mmvqa.structures.sample import VQADataSample
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +43,15 @@ class Answerer(Protocol):
     def shortcut_guesses(self, inputs: Sequence[ModelInput]) -> dict[str, list[Prediction]]:
         """Return what the model's own shortcut experts guess from the ``"text"`` or ``"video"``."""
         return {}
+
+
+def answer_batch(model: Answerer, data: dict[str, Any]) -> list[VQADataSample]:
+    """Answer a dataloader's batch, as a model's ``test_step`` does."""
+    samples = data["data_samples"]
+    answers = model.answer(list(map(ModelInput, samples, data["inputs"])))
+    for sample, answer in zip(samples, answers, strict=True):
+        sample.prediction = answer
+    return samples
 
 
 def _batch(inputs: Sequence[ModelInput]) -> dict[str, Any]:

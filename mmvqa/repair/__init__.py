@@ -1,0 +1,1 @@
+"""Finding the repairs that help a model."""

@@ -1,0 +1,91 @@
+"""Fitting the repairs' few numbers, and judging them on videos that they were not fitted to."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from mmvqa.evaluation.intervals import numbered
+from mmvqa.evaluation.scoring import is_right
+from mmvqa.io.predictions import Prediction
+from mmvqa.io.records import Record
+from mmvqa.io.replies.yes_no import YES_NO
+from mmvqa.models.repairs.base import wrapped
+from mmvqa.models.repairs.confidence import kind_of, log_odds
+from mmvqa.models.repairs.options import log_shares
+
+Pair = tuple[Record, Prediction]
+Fit = Callable[[Sequence[Pair]], dict[str, Any] | None]
+"""Returns a repair's config, or None if the answers do not allow it."""
+
+FOLDS = 5
+_LEAST_ANSWERS = 20
+
+
+def _priors(pairs: Sequence[Pair], with_options: bool) -> dict[str, list[float]]:
+    """Return the mean log-probability of each place, by their number. It needs no labels."""
+    rows: dict[str, list[np.ndarray]] = {}
+    for record, answer in pairs:
+        candidates = record.options or YES_NO
+        found = log_shares(candidates, answer) if bool(record.options) == with_options else None
+        if found is not None and all(candidates):
+            rows.setdefault(str(len(candidates)), []).append(found)
+    enough = {count: found for count, found in rows.items() if len(found) >= _LEAST_ANSWERS}
+    return {count: np.mean(found, 0).round(3).tolist() for count, found in enough.items()}
+
+
+def fit_letter_prior(pairs: Sequence[Pair]) -> dict[str, Any] | None:
+    found = _priors(pairs, True)
+    return {"type": "mmvqa.RemovePrior", "letters": found} if found else None
+
+
+def fit_yes_prior(pairs: Sequence[Pair]) -> dict[str, Any] | None:
+    found = _priors(pairs, False)
+    return {"type": "mmvqa.RemovePrior", "yes_no": found["2"]} if found else None
+
+
+def _platt(odds: np.ndarray, right: np.ndarray) -> list[float]:
+    """Return the slope and the intercept. Platt's softened targets keep them finite."""
+    targets = np.where(right, (right.sum() + 1) / (right.sum() + 2), 1 / ((~right).sum() + 2))
+    inputs = np.stack([odds, np.ones_like(odds)], 1)
+
+    def loss(fit: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = inputs @ fit
+        gradient = inputs.T @ (expit(logits) - targets)
+        return (np.logaddexp(0, logits) - targets * logits).sum(), gradient
+
+    # A slope below 0 would turn the order of the confidences round.
+    return minimize(loss, [0, 0], jac=True, bounds=[(0, None), (None, None)]).x.round(4).tolist()
+
+
+def fit_calibration(pairs: Sequence[Pair]) -> dict[str, Any] | None:
+    rows: dict[str, list[tuple[float, bool]]] = {}
+    for record, answer in pairs:
+        if answer.confidence is not None and not answer.error:
+            found = log_odds(answer.confidence), is_right(record, answer)
+            rows.setdefault(kind_of(record, answer), []).append(found)
+    fits = {
+        kind: _platt(*map(np.array, zip(*answers, strict=True)))
+        for kind, answers in rows.items()
+        if len(answers) >= _LEAST_ANSWERS
+    }
+    return {"type": "mmvqa.Calibrate", "fits": fits} if fits else None
+
+
+def held_out(
+    fit: Fit, records: Sequence[Record], answers: Sequence[Prediction]
+) -> list[Prediction]:
+    """Return each answer under a repair that was fitted to the other videos."""
+    videos, names = numbered([record.video for record in records])
+    folds = (np.random.default_rng(0).permutation(len(names)) % FOLDS)[videos]
+    found = list(answers)
+    for fold in range(FOLDS):
+        others = np.flatnonzero(folds != fold).tolist()
+        if settings := fit([(records[row], answers[row]) for row in others]):
+            repair: Any = wrapped(None, [settings])  # type: ignore[arg-type]
+            for row in np.flatnonzero(folds == fold).tolist():
+                if not answers[row].error:
+                    found[row] = repair.repaired(records[row], answers[row])
+    return found
