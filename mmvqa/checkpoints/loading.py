@@ -31,7 +31,7 @@ from mmvqa.features.extraction import ExtractedFeatures, video_source
 from mmvqa.features.sources import VideoSource
 from mmvqa.io.cache.store import digest
 from mmvqa.io.cache.videos import fingerprint
-from mmvqa.io.files import files_under
+from mmvqa.io.files import files_named_by
 from mmvqa.models.encoders import HFImageExtractor
 from mmvqa.models.pretrained import Reader, ZeroShot
 from mmvqa.models.pretrained.function import Function, name_of
@@ -41,6 +41,7 @@ from mmvqa.registry import MODELS, building
 from mmvqa.structures.answerer import Answerer, ModelAnswerer
 
 Source = str | Path | Checkpoint | Function
+_NAMES_NO_FILE = re.compile(r"(?:type|prompt|choice|dtype|revision)$")
 _WEIGHTS = (".pth", ".pt", ".ckpt")
 
 
@@ -95,9 +96,15 @@ class LoadedModel:
     @property
     def weight_files(self) -> list[Path]:
         """Its checkpoint, and the files that any of its settings names."""
-        settings = (value for _, value in flatten(self.config["model"]))
-        names = [name for name in (self.checkpoint, *settings) if isinstance(name, str | Path)]
-        return [file for name in dict.fromkeys(names) for file in files_under(name)]
+        elsewhere = self.reader and self.reader.describe()  # A server's names are no files here.
+        settings = (
+            value
+            for key, value in flatten(self.config["model"])
+            if not _NAMES_NO_FILE.search(key) and not (elsewhere and key.startswith("reader."))
+            # A checkpoint's lists are vocabularies.
+            if self.is_zero_shot or not isinstance(value, list | tuple)
+        )
+        return files_named_by([self.checkpoint, *settings])
 
     def weights_hash(self) -> str:
         """Return what pins it, besides the revisions in its config, wherever its files are."""

@@ -58,7 +58,7 @@ def _summary(question: str, prediction: Prediction, picture: Path | None) -> "Ta
 
     others = [
         f"{printable(entry['answer'])} ({entry['confidence']:.1%})"
-        for entry in (prediction.top or ())[1:]
+        for entry in (prediction.top or ())[1:10]
     ]
     best = "\n".join(printable(line, 10_000) for line in shown_answer(prediction).splitlines())
     if prediction.confidence is not None:
@@ -114,7 +114,7 @@ def _answer_table(args: argparse.Namespace) -> int:
         signal.signal(signal.SIGTERM, usual)
     reasons = list(dict.fromkeys(errors := job.errors))
     if not job.has_answers and not status:
-        raise UserError(f"No row could be answered. {reasons[0]}")
+        raise UserError(f"No row could be answered, and {len(errors):,} failed. {reasons[0]}")
     for reason in reasons[:10]:
         warn(reason)
     done = f"{len(job.found) - len(errors):,} of {len(job.records):,}"

@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser)
     parser.add_argument("--split", help="the split to score (default: test)")
     parser.add_argument("--ann", metavar="FILE", help="score this annotation file instead")
+    parser.add_argument("--videos", metavar="DIR", help="their folder, if not the data root")
     parser.add_argument(
         "--dump", metavar="FILE", help="write every prediction here: .jsonl, or a table"
     )
@@ -37,7 +38,9 @@ def _config_and_checkpoint(args: argparse.Namespace) -> tuple["Config", str | No
     from mmvqa.apis.runs import use_repair_file
     from mmvqa.checkpoints.loading import is_name
     from mmvqa.checkpoints.repair_file import is_repair_file
+    from mmvqa.config.loading import apply_options
     from mmvqa.config.pretrained import BY_NAME, configure, is_zero_shot
+    from mmvqa.config.splits import dataset_configs
 
     options, given, stem = options_from(args), args.checkpoint, f"{Path(args.config).stem}_"
     is_model = not Path(args.config).is_file() and is_name(args.config, options)
@@ -45,6 +48,10 @@ def _config_and_checkpoint(args: argparse.Namespace) -> tuple["Config", str | No
         given, args.config, stem = args.config, BY_NAME, ""
         args.data_root = args.data_root or (args.ann and Path(args.ann).parent)
     cfg = config_from(args)
+    for _, dataset in dataset_configs(cfg) if args.videos else ():
+        dataset.video_dir = str(Path(args.videos).absolute())
+        if args.ann and not Path(dataset.data_root).is_dir():
+            dataset.data_root = str(Path(args.ann).parent)
     name = given if given and is_zero_shot(cfg) and is_name(given, options) else None
     if (name or is_repair_file(given)) and not args.work_dir:
         # It must not replace the scores of the config's own model.
@@ -52,6 +59,8 @@ def _config_and_checkpoint(args: argparse.Namespace) -> tuple["Config", str | No
     if is_repair_file(given):
         return cfg, use_repair_file(cfg, given, options)
     options.require(configure(cfg, options, name))
+    if name:  # They were applied to the model that it has replaced.
+        apply_options(cfg, {k: v for k, v in (args.cfg_options or {}).items() if k[:6] == "model."})
     return cfg, None if name else given
 
 

@@ -101,7 +101,9 @@ def _set_reader(settings: dict[str, Any], kind: type[Reader], options: ModelOpti
     if options.prompt is not None and kind.takes_prompts:
         for name in ("prompt", "choice_prompt", "letter_prompt"):
             settings[name] = as_template(options.prompt)
-        settings.setdefault("max_new_tokens", _TOKENS_WITH_A_PROMPT)
+        request = options.endpoint.options if options.endpoint else {}
+        if request.keys().isdisjoint({"max_tokens", "max_completion_tokens"}):
+            settings.setdefault("max_new_tokens", _TOKENS_WITH_A_PROMPT)
         taken.add("prompt")
     if options.reader_choice in kind.choices:
         settings["choice"] = options.reader_choice

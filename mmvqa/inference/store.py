@@ -34,7 +34,8 @@ def _model_key(loaded: LoadedModel) -> str | None:
     # Features can be too large to read through.
     features = [file_stamp(file) for path in loaded.feature_files for file in files_under(path)]
     settings = config["model"], config["features"], innermost(config["dataset"]).get("pipeline")
-    return digest([loaded.name, code, weights, features, settings, *loaded.repairs])
+    prompts = reader and (reader.prompt, reader.choice_prompt, reader.letter_prompt, reader.choice)
+    return digest([loaded.name, code, weights, features, settings, prompts, *loaded.repairs])
 
 
 def answer_key(model: str | None, record: Record, footage: object) -> str:

@@ -13,6 +13,7 @@ from mmvqa.io.annotations.reader import files_read, read_with_table
 from mmvqa.io.files import make_folder, refuse_overwriting
 from mmvqa.io.journal import Journal
 from mmvqa.io.predictions import Prediction, dump_row, readable, reads_whole_video, write_dump
+from mmvqa.io.replies.parser import REQUEST_FAILED
 from mmvqa.io.tables.table import column_key
 from mmvqa.io.tables.writing import SUFFIXES, write_table
 from mmvqa.io.video_finder import VideoFinder, find_mapping
@@ -79,10 +80,28 @@ class TableJob:
 
     @property
     def has_answers(self) -> bool:
-        return any(answer.reply or not answer.error for answer in self.found.values())
+        return any(answer.prediction or not answer.error for answer in self.found.values())
+
+    @property
+    def _may_improve(self) -> bool:
+        """Whether a row that was put to the model has no answer, which a rerun may bring."""
+        failed = (
+            answer for answer in self.found.values() if answer.error and not answer.prediction
+        )
+        return any(answer.reply is not None for answer in failed)
+
+    def _keep_earlier_output(self) -> None:
+        earlier = self.out.with_stem(f"{self.out.stem}.previous")
+        if not earlier.exists():
+            self.out.rename(earlier)
+            warnings.warn(
+                f"Some rows failed, so the earlier output is kept as {earlier}.", stacklevel=2
+            )
 
     def _fail(self, rows: Sequence[int], error: UserError) -> None:
-        self.found |= {row: Prediction(self.records[row].id, error=str(error)) for row in rows}
+        reply = "" if str(error).startswith(REQUEST_FAILED) else None  # The server has stopped.
+        for row in rows:
+            self.found[row] = Prediction(self.records[row].id, reply=reply, error=str(error))
 
     def _find(self, video: str) -> str:
         if self.finder is None:
@@ -177,6 +196,8 @@ class TableJob:
         finally:
             # An earlier output is also worth more than a file of errors.
             if self.has_answers and (is_new or len(self.found) == len(self.records)):
+                if not is_new and self._may_improve:
+                    self._keep_earlier_output()
                 self.write()
         is_paid = any(isinstance(entry, str) for entry in store.journal.entries.values())
         retry = any(answer.error and answer.reply is not None for answer in self.found.values())

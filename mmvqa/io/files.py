@@ -82,6 +82,13 @@ def files_under(path: str | Path) -> list[Path]:
     return [file for file in found if "/." not in f"/{file.relative_to(path).as_posix()}"]
 
 
+def files_named_by(settings: Iterable[object]) -> list[Path]:
+    """Return the files that some values name, each alone or in a list."""
+    lists = (value if isinstance(value, list | tuple) else [value] for value in settings)
+    names = (name for values in lists for name in values if isinstance(name, str | Path) and name)
+    return [file for name in dict.fromkeys(names) for file in files_under(name)]
+
+
 def file_stamp(path: Path) -> object:
     """Return something that changes when a file does, or a folder's files. None if it is gone."""
     try:

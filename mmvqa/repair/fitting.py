@@ -1,11 +1,11 @@
 """Fitting the repairs' few numbers, and judging them on videos that they were not fitted to."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 
 from mmvqa.evaluation.intervals import numbered
 from mmvqa.evaluation.scoring import is_right
@@ -14,9 +14,10 @@ from mmvqa.io.records import Record
 from mmvqa.io.replies.yes_no import YES_NO
 from mmvqa.models.repairs.base import wrapped
 from mmvqa.models.repairs.confidence import kind_of, log_odds
-from mmvqa.models.repairs.options import log_shares
+from mmvqa.models.repairs.options import both_log_shares, log_shares
 
 Pair = tuple[Record, Prediction]
+Apply = Callable[[Any, Record, Prediction], Prediction]
 Fit = Callable[[Sequence[Pair]], dict[str, Any] | None]
 """Returns a repair's config, or None if the answers do not allow it."""
 
@@ -44,6 +45,30 @@ def fit_letter_prior(pairs: Sequence[Pair]) -> dict[str, Any] | None:
 def fit_yes_prior(pairs: Sequence[Pair]) -> dict[str, Any] | None:
     found = _priors(pairs, False)
     return {"type": "mmvqa.RemovePrior", "yes_no": found["2"]} if found else None
+
+
+def fit_likelihood(
+    scored: Mapping[str, Prediction], pairs: Sequence[Pair]
+) -> dict[str, Any] | None:
+    """Return the two weights under which the right options are likeliest."""
+    rows = [
+        (found, record.answer_index)
+        for record, answer in pairs
+        if (found := both_log_shares(record, answer, scored[record.id])) is not None
+    ]
+    if len(rows) < _LEAST_ANSWERS:
+        return None
+    # Padding is as unlikely as an empty option.
+    shares = np.full((len(rows), 2, max(found.shape[1] for found, _ in rows)), -1e3)
+    for row, (found, _) in enumerate(rows):
+        shares[row, :, : found.shape[1]] = found
+    rights = np.arange(len(rows)), np.array([index for _, index in rows])
+
+    def loss(weights: np.ndarray) -> float:
+        return -log_softmax(weights @ shares, 1)[rights].sum() + (weights**2).sum() / 10
+
+    weights = minimize(loss, [1, 0.1], bounds=[(0.01, None)] * 2).x
+    return {"type": "mmvqa.AddLikelihood", "weights": weights.round(4).tolist()}
 
 
 def _platt(odds: np.ndarray, right: np.ndarray) -> list[float]:
@@ -75,7 +100,7 @@ def fit_calibration(pairs: Sequence[Pair]) -> dict[str, Any] | None:
 
 
 def held_out(
-    fit: Fit, records: Sequence[Record], answers: Sequence[Prediction]
+    fit: Fit, records: Sequence[Record], answers: Sequence[Prediction], apply: Apply | None = None
 ) -> list[Prediction]:
     """Return each answer under a repair that was fitted to the other videos."""
     videos, names = numbered([record.video for record in records])
@@ -87,5 +112,7 @@ def held_out(
             repair: Any = wrapped(None, [settings])  # type: ignore[arg-type]
             for row in np.flatnonzero(folds == fold).tolist():
                 if not answers[row].error:
-                    found[row] = repair.repaired(records[row], answers[row])
+                    found[row] = (apply or type(repair).repaired)(
+                        repair, records[row], answers[row]
+                    )
     return found

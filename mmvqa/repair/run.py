@@ -23,6 +23,8 @@ from mmvqa.repair.fitting import FOLDS
 from mmvqa.repair.search import PREMISE, ROTATIONS, Search, Variant
 from mmvqa.repair.trials import Trial
 
+_ASKING_MORE = {"mmvqa.Rotations", "mmvqa.AddLikelihood", "mmvqa.CheckPremise"}
+
 
 def _read_questions(
     loaded: LoadedModel, ann: Path, videos: Path | None, out: Path, settings: Mapping[str, Any]
@@ -52,7 +54,7 @@ def _store(out: Path) -> Path:
 
 def _cost(before: Variant, after: Variant) -> dict[str, Any] | None:
     """Return what a question takes before and after, or None if nothing more is asked."""
-    asking = [[r for r in v.repairs if r in (ROTATIONS, PREMISE)] for v in (before, after)]
+    asking = [_ASKING_MORE & {*map(full_name, v.repairs)} for v in (before, after)]
     if before.trial is after.trial and asking[0] == asking[1]:
         return None
     seconds, answers = zip(*(v.trial.cost(v.repairs) for v in (before, after)), strict=True)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,21 @@ from mmvqa.evaluation.intervals import LEVEL, Bootstrap, Estimate
 from mmvqa.evaluation.scoring import is_right
 from mmvqa.io.journal import Journal
 from mmvqa.io.predictions import Prediction
-from mmvqa.repair.fitting import Fit, fit_calibration, fit_letter_prior, fit_yes_prior, held_out
+from mmvqa.repair.fitting import (
+    Apply,
+    Fit,
+    fit_calibration,
+    fit_letter_prior,
+    fit_likelihood,
+    fit_yes_prior,
+    held_out,
+)
 from mmvqa.repair.threshold import Threshold, find_threshold
 from mmvqa.repair.trials import Trial, with_choice, with_even_frames
 from mmvqa.structures.rotations import rotations, unrotated
 
 ROTATIONS, PREMISE = {"type": "mmvqa.Rotations"}, {"type": "mmvqa.CheckPremise"}
+_CHOICES = {"likelihood": "Options scored by likelihood", "letter": "Options as letters"}
 # Calibrating changes no answer, so it need not be as sure to help.
 _CALIBRATION_LEVEL = 0.68
 
@@ -76,11 +86,23 @@ class Search:
     def gain(self, after: Variant, before: Variant, level: float = LEVEL) -> Estimate:
         return self.bootstrap.paired(self.right(after.answers), self.right(before.answers), level)
 
-    def _fitted(self, name: str, fit: Fit, base: Variant) -> list[Variant]:
+    def _fitted(
+        self, name: str, fit: Fit, base: Variant, apply: Apply | None = None
+    ) -> list[Variant]:
         if (settings := fit(list(zip(self.records, base.answers, strict=True)))) is None:
             return []
-        answers = held_out(fit, self.records, base.answers)
-        return [Variant(name, base.trial, [*base.repairs, settings], answers)]
+        answers = held_out(fit, self.records, base.answers, apply)
+        return [Variant(name, base.trial, [*base.repairs, settings], answers, base.is_order_free)]
+
+    def _with_likelihood(self, base: Variant, scored: Sequence[Prediction]) -> list[Variant]:
+        base.trial.take_scores(scored)
+        by_id = {record.id: answer for record, answer in zip(self.records, scored, strict=True)}
+        return self._fitted(
+            "Letters in every rotation, and likelihood",
+            partial(fit_likelihood, by_id),
+            base,
+            lambda repair, record, answer: repair.joined(record, answer, by_id[record.id]),
+        )
 
     def _choose(self, variants: Sequence[Variant], bias: str | None = None) -> None:
         """Keep the most accurate of those that clearly help, allowing for how many were tried.
@@ -121,28 +143,32 @@ class Search:
         found = positions(answers, Questions(self.records, None))
         return found.favourite if found and found.verdict == "biased" else None
 
+    def _plain(self, choice: str) -> Variant:
+        """Return the model as it is without repairs, when it chooses in this way."""
+        trial, name = self.best.trial, _CHOICES[choice]
+        if trial.loaded.reader and trial.loaded.reader.choice != choice:
+            loaded = with_choice(trial.loaded, choice)
+            trial = Trial(loaded, self.split, self.journal, trial).run(name)
+        return Variant(name, trial, [], trial.answers(), not trial.shows_options)
+
     def try_other_choices(self) -> None:
         start, loaded = self.best, self.best.trial.loaded
         if not loaded.reader or not any(record.options for record in self.records):
             return
-        variants, bias = [], None
-        for choice in loaded.reader.choices if loaded.is_zero_shot else [loaded.reader.choice]:
-            name = (
-                "Options scored by likelihood" if choice == "likelihood" else "Options as letters"
-            )
-            if (trial := start.trial).loaded.reader and choice != loaded.reader.choice:
-                trial = Trial(with_choice(loaded, choice), self.split, self.journal, trial).run(
-                    name
-                )
-            plain = Variant(name, trial, [], trial.answers(), not trial.shows_options)
-            variants += [plain] * (trial is not start.trial)
-            if trial.shows_options and not start.repairs:
-                variants += self._fitted("Letters, less their prior", fit_letter_prior, plain)
-                answers = trial.answers([ROTATIONS])
-                variants.append(
-                    Variant("Letters in every rotation", trial, [ROTATIONS], answers, True)
-                )
-                bias = self._favourite_letter(trial) if trial is start.trial else None
+        choices = loaded.reader.choices if loaded.is_zero_shot else [loaded.reader.choice]
+        plain = {choice: self._plain(choice) for choice in choices}
+        variants, bias = [v for v in plain.values() if v.trial is not start.trial], None
+        if letters := plain.get("letter"):
+            answers = letters.trial.answers([ROTATIONS])
+            turned = Variant("Letters in every rotation", letters.trial, [ROTATIONS], answers, True)
+            if not start.repairs:
+                variants += [
+                    *self._fitted("Letters, less their prior", fit_letter_prior, letters),
+                    turned,
+                ]
+                bias = self._favourite_letter(start.trial) if start.trial.shows_options else None
+            if scored := plain.get("likelihood"):
+                variants += self._with_likelihood(turned, scored.answers)
         self._choose(variants, bias)
 
     def try_yes_prior(self) -> None:

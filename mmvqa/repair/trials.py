@@ -59,18 +59,21 @@ def with_choice(loaded: LoadedModel, choice: str) -> LoadedModel:
     return replace(loaded, model=model, config=loaded.config | {"model": settings})
 
 
+def _key(record: Record, scored: bool) -> tuple[Any, ...]:
+    return record.id, record.video, record.question, record.options, scored
+
+
 @dataclass
 class _Recorder(Answerer):
     """Answers from memory, and asks the model only what it has not yet been asked."""
 
     model: Answerer | None
-    known: dict[object, Prediction] = field(default_factory=dict)
+    known: dict[tuple[Any, ...], Prediction] = field(default_factory=dict)
     asked: int = 0
 
     def answer(self, inputs: Sequence[ModelInput]) -> list[Prediction]:
         self.asked += len(inputs)
-        records = [asked.sample.record for asked in inputs]
-        keys = [(record.id, record.video, record.question, record.options) for record in records]
+        keys = [_key(asked.sample.record, asked.sample.get("scored", False)) for asked in inputs]
         lacking = {key: a for key, a in zip(keys, inputs, strict=True) if key not in self.known}
         if lacking and self.model is not None:
             require_finite(found := self.model.answer(list(lacking.values())))
@@ -96,7 +99,7 @@ class Trial:
         self._recorder = _Recorder(self._stored)
         if like is not None:
             known = like._recorder.known.items()
-            self._recorder.known = {key: a for key, a in known if not key[3]}  # type: ignore[index]
+            self._recorder.known = {key: a for key, a in known if not key[3]}
 
     @property
     def shows_options(self) -> bool:
@@ -149,6 +152,11 @@ class Trial:
         self._ask(label, self.records, ask)
         self._require_replies()
         return self
+
+    def take_scores(self, scored: Sequence[Prediction]) -> None:
+        """Remember another trial's answers by likelihood, which ``AddLikelihood`` asks for."""
+        keys = (_key(record, True) for record in self.records)
+        self._recorder.known |= dict(zip(keys, scored, strict=True))
 
     def answers(self, repairs: Repairs = (), steps: int = 0) -> list[Prediction]:
         """Return the answers that some repairs would give, from memory."""

@@ -12,7 +12,8 @@ MAX_ROTATED = 10
 
 # It speaks of all the others, so it is true wherever they stand, but it must stay where it is.
 _OF_THE_OTHERS = re.compile(
-    r"\b(?:all|none) of the above\b|\A\W*(?:all|none|both|neither|either|any|each)(?: of)? (?:the )?"
+    r"\b(?:all|none) of the above\b"
+    r"|\A\W*(?:all|none|both|neither|either|any|each)(?: of)? (?:the )?"
     r"(?:above|below|these|them|preceding|(?:other )?(?:options|choices|answers))\b(?! the)"
     r"|\A\W*(?:all|both|neither)(?: are (?:correct|right|true|wrong|false))?\W*\Z",
     re.IGNORECASE,

@@ -13,6 +13,7 @@ class VQADataSample(BaseDataElement):
         record: The annotation.
         clip_times: Each clip's ``(start, end)`` in seconds, or None where times are unknown.
         frame_times: When each clip's middle frame is shown, if the clips are frames.
+        scored: If set, its options are scored by likelihood, however the model usually chooses.
         index: The question's place in its dataset, if it is from one.
         prediction: The model's answer. Only ``mode="predict"`` sets it.
     """
@@ -20,5 +21,6 @@ class VQADataSample(BaseDataElement):
     record: Record
     clip_times: list[Span] | None
     frame_times: list[float]
+    scored: bool
     index: int
     prediction: Prediction

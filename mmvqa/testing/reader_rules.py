@@ -80,13 +80,13 @@ def a_score_depends_on_its_option_alone(reader: Reader) -> None:
         return
     frames, questions = _frames(2), _questions(reader, True, True)[: reader.batch_size]
     options = _OPTIONS[: len(questions)]
-    together = reader.score(frames, questions, options)
+    together = [list(map(float, scores)) for scores in reader.score(frames, questions, options)]
     fits = list(map(len, together)) == list(map(len, options))
     require(fits, "`score` returns a list for each question, with a number for each option.")
     for question, texts, scores in zip(questions, options, together, strict=True):
         require(all(map(math.isfinite, scores)), "every score is finite.")
         (alone,) = reader.score(frames, [question], [texts[::-1]])
-        same = np.allclose(scores, alone[::-1], rtol=1e-3, atol=1e-3)
+        same = np.allclose(scores, [*map(float, alone)][::-1], rtol=1e-3, atol=1e-3)
         require(same, "a score depends on neither the options' order nor the other questions.")
 
 

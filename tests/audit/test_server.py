@@ -109,17 +109,17 @@ def test_passing_faults_are_retried_and_nothing_is_asked_twice(server, ann, caps
     assert server.requests == []
 
 
-def test_a_failed_request_is_reported_and_never_scored(server, ann, capsys):
+def test_a_failed_request_is_never_scored_and_a_cut_reply_is_wrong(server, ann, capsys):
     cut = {"choices": [{"message": {"content": "<think>So"}, "finish_reason": "length"}]}
     faults = {"Ball 0?": 500, "Ball 1?": {"detail": "no completion"}, "Ball 2?": cut}
     faults["Reply w"] = None  # The check that the server is alive.
     server.fault = lambda _, text, images: faults.get(text[:7], None if images else 400)
     found = audit(server, ann, "--retries", 1)
     (model,) = found["models"]
-    assert (found["questions"], model["accuracy"]["value"]) == (9, 100)
-    assert found["failures"]["model"]["questions"] == [f"q{n}.mp4_0" for n in range(3)]
+    assert (found["questions"], model["accuracy"]["value"]) == (10, 90)
+    assert found["failures"]["model"]["questions"] == [f"q{n}.mp4_0" for n in range(2)]
     assert sum(found["failures"]["model"]["requests"].values()) == 3 + 9
-    assert "no_video" not in model["probes"] and "9 of 12 questions" in found["summary"]
+    assert "no_video" not in model["probes"] and "10 of 12 questions" in found["summary"]
     assert sum("Ball 0?" in str(request) for _, request in server.requests) == 2
     written = [path.read_text() for path in (ann.parent / "out").iterdir()]
     assert not any(KEY in text for text in (*written, *capsys.readouterr()))

@@ -102,15 +102,19 @@ def test_a_model_that_is_shown_its_options_learns_their_letters(tmp_path, monkey
         ("blip", dict(prompt="Be brief."), "--prompt is for chat models"),
         ("blip", dict(frames=65), "from 1 to 64"),
         ("blip", dict(max_new_tokens=0), "at least 1"),
-        ("blip", dict(choice="best"), "letter or likelihood"),
+        ("blip", dict(choice="best"), "one of letter, likelihood"),
+        ("smolvlm", dict(prompt="<image> {question}"), "Leave <image> out"),
+        ("smolvlm", dict(prompt="{question} {options}"), "needs --choice letter"),
         (MODEL, dict(frames=3), "not for a trained head"),
         (len, dict(choice="likelihood"), "can score a reply"),
     ],
 )
 def test_a_flag_that_would_change_nothing_is_refused(model, settings, message, tiny):
-    evidence = {"evidence": False} if model == "blip" else {}
+    evidence = {"evidence": False} if isinstance(model, str) else {}
     with pytest.raises(UserError, match=message):
-        VideoQAInferencer(tiny(model) if evidence else model, **evidence, **settings)(CLIP, "who?")
+        VideoQAInferencer(tiny(model) if evidence else model, **evidence, **settings)(
+            CLIP, "who?", ["a", "b"]
+        )
 
 
 def test_an_audit_says_which_model_a_flag_does_not_suit(ann, tiny, capsys):

@@ -126,6 +126,7 @@ def test_ask_shows_a_sentence_as_the_model_wrote_it(tiny, tmp_path, scripted, ca
     printed = capsys.readouterr().out
     assert "No, it is (" in printed and "--max-new-tokens" in printed
     assert main([*ask, QUESTIONS[8], "--strict"]) == 3
+    assert main([*ask, QUESTIONS[0], "--strict", "--max-new-tokens", "4"]) == 0  # It just fits.
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "csv", "xlsx", "parquet"])

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import torch
 
 from mmvqa.cli import main
 from mmvqa.datasets.transforms import DecodeFrames
@@ -11,7 +12,7 @@ from mmvqa.inference.table import TableJob
 from mmvqa.io.journal import Journal
 from tests import jobs
 from tests.app_server import write_shots
-from tests.counting_reader import calls
+from tests.counting_reader import CountingReader, calls
 from tests.pretrained import write_tiny
 from tests.toy import write_color_video
 
@@ -171,3 +172,19 @@ def test_a_journal_is_read_past_a_cut_line_and_written_after_one(tmp_path):
     path.write_text(path.read_text() + '{"b": ')
     Journal(path).add({"c": 3})
     assert Journal(path).entries == {"a": 1, "c": 3}
+
+
+def test_a_readers_fingerprint_follows_all_its_weights(tmp_path, monkeypatch):
+    class Quantised(CountingReader):
+        def __init__(self, shards=("a.bin", "b.bin")):
+            super().__init__()
+            self.register_buffer("first", torch.tensor(1, dtype=torch.int8))
+            self.register_buffer("second", torch.tensor(2, dtype=torch.int8))
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "b.bin").write_text("old")
+    seen = [(reader := Quantised()).fingerprint()]
+    reader.first, reader.second = reader.second, reader.first
+    seen.append(reader.fingerprint())
+    (tmp_path / "b.bin").write_text("new")
+    assert len({*map(str, [*seen, reader.fingerprint(), reader.fingerprint()])}) == 3

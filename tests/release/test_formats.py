@@ -44,6 +44,10 @@ FORMATS = {
         [*(f"methods/{method}.pth" for method in METHODS), "stopped/*.pth"],
         checkpoint_version,
     ),
+    "mmvqa.checkpoints.repair_file": (
+        ["repaired/*.json"],
+        lambda path: json.loads(path.read_text())["format_version"],
+    ),
     "mmvqa.io.cache.store": (["cache/v*"], lambda path: int(path.name[1:])),
     "mmvqa.io.predictions": (["predictions.jsonl"], folder_version),
 }

@@ -1,4 +1,4 @@
-"""A reader whose knowledge, leanings and confidence are set by a test. A question holds its answer."""
+"""A reader whose skill and faults a test sets. Each question holds its answer, in brackets."""
 
 import json
 import math

@@ -137,7 +137,8 @@ def test_a_checkpoint_is_calibrated_and_pinned(folder, capsys):
     answer = apis.VideoQAInferencer(model)(folder / "0.mp4", "who?")["predictions"][0]
     rows = [f"{n}.mp4,who?,somebody" for n in range(30) for _ in range(2)]
     (ann := folder / "q.csv").write_text("\n".join(["video,question,answer", *rows]))
-    assert run("repair", model, "--ann", ann, "--out", out := folder / "fixed.json") == 0
+    out = folder / "fixed.json"
+    assert run("repair", model, "--ann", ann, "--out", out) == 0
     (now,) = apis.VideoQAInferencer(out)(folder / "0.mp4", "who?")["predictions"]
     assert now["prediction"] == answer["prediction"] and now["confidence"] < 0.05
     assert answer["confidence"] > 0.2

@@ -13,7 +13,7 @@ from mmvqa.io.predictions import with_shares
 from mmvqa.io.replies.parser import REQUEST_FAILED, shown_answer
 from mmvqa.models.pretrained import ChatVLM, Frame
 from mmvqa.models.pretrained.reader import Reply, prediction_of, question_for
-from mmvqa.models.repairs import Calibrate, RemovePrior, Rotations
+from mmvqa.models.repairs import AddLikelihood, Calibrate, RemovePrior, Rotations
 from mmvqa.structures import VQADataSample
 from mmvqa.structures.answerer import Answerer, ModelInput
 from mmvqa.structures.rotations import order, rotations
@@ -51,7 +51,7 @@ def test_stopping_early_gives_the_answer_of_all_rotations_from_any_start():
         totals, turns = dict.fromkeys(options, 0), [options[n:] + options[:n] for n in range(count)]
         for shown in turns:
             for text, share in zip(shown, softmax(logits(shown)), strict=True):
-                totals[text] += np.log(max(share, 0.01))
+                totals[text] += share
         for shown in turns:
             found = answer(Rotations(model := rating(logits)), options=shown)
             assert found.prediction == shown[found.prediction_index]
@@ -104,6 +104,16 @@ def test_a_prior_is_subtracted_only_from_its_own_kind_of_question():
     assert answer(model, options="ab").prediction == "a"
     says_yes = Scripted(lambda r: with_shares(Prediction(r.id, reply="Yes, it is."), r, [0.6, 0.4]))
     assert shown_answer(answer(RemovePrior(says_yes, yes_no=[-0.1, -2]))) == "no"
+
+
+def test_the_likelihood_is_asked_of_the_model_itself_and_joined_with_its_letters():
+    class TwoWays(Answerer):
+        def answer(self, inputs):
+            shares = ([0.1, 0.9] if a.sample.get("scored") else [0.6, 0.4] for a in inputs)
+            return [with_shares(Prediction("0"), a.sample.record, next(shares)) for a in inputs]
+
+    found = answer(AddLikelihood(Rotations(TwoWays()), [1, 0.5]), options="ab")
+    assert (found.prediction, found.confidence) == ("b", pytest.approx(0.75))
 
 
 def test_calibration_keeps_the_order_of_the_answers():

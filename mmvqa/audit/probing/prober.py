@@ -15,6 +15,7 @@ from mmvqa.audit.probing.changes import Footage, shuffled_places
 from mmvqa.evaluation.intervals import numbered
 from mmvqa.io.predictions import Prediction, chosen_clips, require_finite
 from mmvqa.io.records import Record
+from mmvqa.io.replies.parser import REQUEST_FAILED
 from mmvqa.structures.answerer import Answerer, ModelInput, briefly
 from mmvqa.structures.rotations import MAX_ROTATED, rotated, rotations, unrotated
 
@@ -53,7 +54,8 @@ class Prober:
         sees_options: Whether the model is shown the options together, and so in some order.
 
     Attributes:
-        failed: The rows whose ordinary question got no answer at all.
+        failed: The rows whose ordinary question's request failed. A reply that is no answer is
+            the model's own fault, and just wrong.
         failures: How many answers were lacking for each reason, those to the probes included.
     """
 
@@ -151,12 +153,14 @@ class Prober:
         for batch in self._batches(rows):
             size, found = len(batch), self.model.answer([asked for asked, _ in batch.values()])
             require_finite(found)
-            for row, prediction in zip(list(batch), self._unless_failed(found), strict=True):
-                self._seen[row] = batch[row][0].sample.record
-                self._predictions[row] = prediction or Prediction(self.records[row].id)
-                if prediction is None:  # Its probes would have nothing to be compared with.
-                    self.failed.add(row)
+            for row, answer, usable in zip(
+                list(batch), found, self._unless_failed(found), strict=True
+            ):
+                self._seen[row], self._predictions[row] = batch[row][0].sample.record, answer
+                if usable is None:  # Its probes would have nothing to be compared with.
                     del batch[row]
+                if (answer.error or "").startswith(REQUEST_FAILED):
+                    self.failed.add(row)
             if batch:
                 self._change_videos(batch)
                 if self.sees_options:

@@ -132,21 +132,22 @@ def _probe_together(models: Mapping[str, _Runnable], data: AuditData) -> dict[st
 
 
 def _leave_out_failed(asked: Asked, probers: Mapping[str, Prober], data: AuditData) -> None:
-    """Drop the questions that a model never answered, for all models, so that they stay paired."""
+    """Drop the questions whose request failed, for all models, so that they stay paired."""
     records, failed = data.audited.records, set[int]()
     for name, prober in probers.items():
         if not prober.failures:
             continue
         failed |= prober.failed
         reason = prober.failures.most_common(1)[0][0]
-        if len(failed) == len(records):
+        answers = asked.answers[name].predictions
+        if len(failed) == len(records) or not any(answer.has_answer for answer in answers):
             raise UserError(f"No question got an answer from {name}: {reason}")
         ids = [records[row].id for row in sorted(prober.failed)]
         asked.failures[name] = {"requests": dict(prober.failures), "questions": ids}
+        left_out = f" That leaves out {many(len(ids), 'question')} for every model." * bool(ids)
         data.notes.append(
-            f"{many(prober.failures.total(), 'request')} to {name} failed, and none counts as an "
-            f"answer. That leaves out {many(len(ids), 'question')} for every model. Run the same "
-            f"command to ask for those alone. The commonest reason: {reason}"
+            f"{many(prober.failures.total(), 'request')} to {name} gave no answer.{left_out} The "
+            f"same command asks for those alone. The commonest reason: {reason}"
         )
     if failed:
         rows = [row for row in range(len(records)) if row not in failed]

@@ -86,6 +86,8 @@ class BLIPVQA(HubReader):
             raise TypeError(f"BLIP reads the bare question, and has no setting {given[0]}")
         super().__init__(**kwargs)
         text = self.model.config.text_config
+        if self.max_new_tokens:  # Its decoder has no later positions.
+            self.max_new_tokens = min(self.max_new_tokens, text.max_position_embeddings - 1)
         self.start, self.ends = text.bos_token_id, [text.sep_token_id]
 
     def forget(self) -> None:

@@ -67,12 +67,12 @@ class _PlainDecoder(Decoder):
     def write(self, ends: Tokens, limit: int, watched: Watched | None = None) -> list[Reply]:
         greedy = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0}
         wanted = {"return_dict_in_generate": True, "output_logits": True}
-        found = self.model.generate(**self.inputs, max_new_tokens=limit, **greedy, **wanted)
+        found = self.model.generate(**self.inputs, max_new_tokens=limit + 1, **greedy, **wanted)
         self._logits = found.logits
-        return super().write(ends, len(found.logits), watched)
+        return super().write(ends, min(limit, len(found.logits)), watched)
 
     def next_states(self, rows: list[int], written: Sequence[Tokens]) -> Tensor:
-        return self._logits[len(written[0])]
+        return self._logits[min(len(written[0]), len(self._logits) - 1)]
 
     def reply_states(self, rows: list[int], replies: Sequence[Tokens]) -> Iterator[Tensor]:
         for reply in replies:
@@ -107,6 +107,11 @@ class ChatVLM(HubReader):
         super().__init__(prompt=prompt, choice_prompt=choice_prompt, **kwargs)
         if not getattr(self.processor, "chat_template", None):
             raise UserError(f"{self.name} has no chat template, so mmvqa cannot ask it a question.")
+        image = getattr(self.processor, "image_token", None)
+        if image and any(
+            str(image) in text for text in (prompt, choice_prompt, self.letter_prompt or "")
+        ):
+            raise UserError(f"Leave {image} out of the prompt. The frames are put before it.")
         if hasattr(self.processor.image_processor, "do_image_splitting"):
             self.processor.image_processor.do_image_splitting = False  # A frame is one tile.
         config = self.model.config

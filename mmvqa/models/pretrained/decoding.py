@@ -69,21 +69,25 @@ class Decoder(ABC):
         is_watched = {token for spellings in watched.values() for token in spellings}
         tokens: list[list[int]] = [[] for _ in range(self.size)]
         totals, going = [0.0] * self.size, list(range(self.size))
-        while going and len(tokens[going[0]]) < limit:
+        cut = set[int]()
+        while going:
             rows, going = going, []
             states = self.next_states(rows, [tokens[row] for row in rows])
             log_p = self._log_softmax(states, rows)
             values, best = (part.tolist() for part in log_p.max(-1))
             for row, value, token, every in zip(rows, values, best, log_p, strict=True):
-                if token in is_watched and not alternatives[row]:
+                if token in is_watched and not alternatives[row] and len(tokens[row]) < limit:
                     sums = torch.stack([every[ids].logsumexp(0) for ids in watched.values()])
                     alternatives[row] = dict(zip(watched, sums.tolist(), strict=True))
+                if len(tokens[row]) == limit:  # This step only tells whether the reply was whole.
+                    cut |= set() if token in ends else {row}
+                    continue
                 if token not in ends or not tokens[row]:
                     totals[row] += value
                 if token not in ends:
                     tokens[row].append(token)
                     going.append(row)
-        endings = ("truncated" if row in going else "stop" for row in range(self.size))
+        endings = ("truncated" if row in cut else "stop" for row in range(self.size))
         parts = zip(endings, totals, tokens, alternatives, strict=True)
         return [Reply("", *part) for part in parts]
 

@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from mmvqa.errors import UserError
+from mmvqa.io.replies.parser import REQUEST_FAILED
 from mmvqa.messages import printable
 from mmvqa.models.pretrained.reader import Reply
 
@@ -147,7 +148,9 @@ class Client:
             self._chosen[given or "max_tokens"] = max_new_tokens
         options = _USUAL_OPTIONS | self._chosen
         self.options = {name: value for name, value in options.items() if value is not None}
-        self._accepted, self._warned = self.options, set[str]()
+        self._accepted, self._warned = dict(self.options), set[str]()
+        if "max_completion_tokens" in self.options and "max_tokens" not in self._chosen:
+            del self._accepted["max_tokens"]
         self._errors = openai.OpenAIError, _NoReply, ValueError
         self._lock, self._failed_in_a_row = Lock(), 0
         self._stopped: str | None = None
@@ -220,7 +223,8 @@ class Client:
             if not self._stopped and (advice or (due and not self._is_alive())):
                 advice = advice or "Once it does, the same command goes on from here."
                 self._stopped = (
-                    f"{self.endpoint.url} does not answer for {self.model}: {reason}\n{advice}"
+                    f"{REQUEST_FAILED} {self.endpoint.url} does not answer for {self.model}: "
+                    f"{reason}\n{advice}"
                 )
         return reason
 

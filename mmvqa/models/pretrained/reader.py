@@ -5,20 +5,23 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Any, ClassVar
 
+import torch
 from scipy.special import softmax
 from torch import nn
 
 from mmvqa.errors import UserError
+from mmvqa.io.cache.videos import fingerprint
+from mmvqa.io.files import files_named_by
 from mmvqa.io.journal import Journal
 from mmvqa.io.predictions import Prediction, RankedAnswer, with_shares
 from mmvqa.io.records import Record, clean_answer
 from mmvqa.io.replies.parser import REQUEST_FAILED, read_reply
 from mmvqa.io.replies.yes_no import YES_NO
-from mmvqa.models.encoders.pretrained import weights_hash
 from mmvqa.models.pretrained import prompts
 from mmvqa.models.pretrained.frames import Frame
 
@@ -132,11 +135,18 @@ class Reader(nn.Module, ABC):
         """Return what its replies depend on besides its settings, as anything that JSON holds.
 
         Stored answers are reused only while this, the settings and the files that those name stay
-        the same. By default it is the class's source file and its torch weights. With None,
-        nothing is reused.
+        the same. By default it is the class's source file, its torch weights, and the files that
+        its arguments name by default. With None, nothing is reused.
         """
-        code = self._source_files()
-        return None if code is None else [code, weights_hash(self)]
+        if (code := self._source_files()) is None:
+            return None
+        tensors = {k: v for k, v in self.state_dict().items() if isinstance(v, torch.Tensor)}
+        weights = {
+            name: sha256(value.cpu().contiguous().flatten().view(torch.uint8).numpy()).hexdigest()
+            for name, value in tensors.items()
+        }
+        defaults = (p.default for p in inspect.signature(type(self)).parameters.values())
+        return [code, weights, list(map(fingerprint, files_named_by(defaults)))]
 
     def _source_files(self) -> list[str] | None:
         """Return the text of each file, outside mmvqa, that its class is defined in."""
@@ -176,6 +186,8 @@ def question_for(reader: Reader, record: Record, scored: bool = False) -> Questi
     """Return a record's question with its prompt. Options are shown if the reader chooses so."""
     options = (record.options or ()) if reader.choice == "letter" and not scored else ()
     template = reader.choice_prompt if scored else reader.prompt
+    if scored and "{options}" in template:
+        raise UserError("The prompt lists {options}, which needs --choice letter or rotations.")
     if options:
         template = reader.letter_prompt or prompts.letter_template(options)
     text = reader.as_text(record.question)
@@ -185,8 +197,9 @@ def question_for(reader: Reader, record: Record, scored: bool = False) -> Questi
 
 
 def check_question(reader: Reader | None, record: Record) -> None:
-    """Raise a UserError if a question or one of its options is too long for the model."""
+    """Raise a UserError if a question or one of its options does not suit the model."""
     if reader is not None:
+        question_for(reader, record, is_scored(reader, record))
         for text in (record.question, *(record.options or ())):
             reader.as_text(text)
 
@@ -198,6 +211,8 @@ def _length_allowance(reply: Reply) -> int:
 
 def prediction_of(reader: Reader, record: Record, reply: Reply) -> Prediction:
     """Return what a reply answers."""
+    if not isinstance(reply, Reply):
+        raise UserError(f"{type(reader).__name__}.generate must return a Reply for each question.")
     if reply.error:
         return Prediction(record.id, reply=reply.text, error=f"{REQUEST_FAILED} {reply.error}")
     shown = reader.takes_prompts and reader.choice == "letter"
@@ -209,9 +224,12 @@ def prediction_of(reader: Reader, record: Record, reply: Reply) -> Prediction:
     words = ascii_uppercase[: len(record.options)] if record.options else YES_NO
     if not found.error and (lettered or not record.options) and {*words} <= {*reply.alternatives}:
         shares = softmax([reply.alternatives[word] for word in words]).tolist()
-        rated = with_shares(found, record, shares, shares.index(max(shares)))
-        if rated.prediction == found.prediction:  # Or else that word was not the reply's answer.
-            return rated
+        texts, index = record.options or YES_NO, found.prediction_index
+        if index is None and found.prediction in texts:
+            index = texts.index(found.prediction)
+        # Otherwise the word that they were taken at was not the reply's answer.
+        if index is not None and index >= 0 and texts[index] and shares[index] > max(shares) / 2:
+            return with_shares(found, record, shares, index)
     if reply.log_probability is not None and found.prediction is not None:
         found.confidence = math.exp(reply.log_probability / _length_allowance(reply))
         found.top = [RankedAnswer(answer=found.prediction, confidence=found.confidence)]

@@ -11,10 +11,10 @@ from scipy.special import softmax
 from torch import Tensor
 
 from mmvqa.errors import UserError
-from mmvqa.io.predictions import Prediction, RankedAnswer, require_finite
+from mmvqa.io.predictions import Prediction, require_finite, with_shares
 from mmvqa.io.records import Record
 from mmvqa.io.video.sampling import sample_clips
-from mmvqa.models.methods.readout import TOP_ANSWERS, evidence_span
+from mmvqa.models.methods.readout import evidence_span
 from mmvqa.models.pretrained.evidence import evidence_scores
 from mmvqa.models.pretrained.frames import Frame
 from mmvqa.models.pretrained.hub import is_hub_model
@@ -57,12 +57,9 @@ def _filled(record: Record) -> list[str]:
 
 def _choose(record: Record, logits: Sequence[float]) -> Prediction:
     """``logits`` are those of the options that are not empty."""
-    options = record.options or ()
-    places = [place for place, option in enumerate(options) if option]
-    shares = dict(zip(places, softmax(logits).tolist(), strict=True))
-    ranked = sorted(places, key=lambda option: -shares[option])[:TOP_ANSWERS]
-    top = [RankedAnswer(answer=options[option], confidence=shares[option]) for option in ranked]
-    return Prediction(record.id, top[0]["answer"], ranked[0], top[0]["confidence"], top)
+    found = iter(softmax(list(map(float, logits))).tolist())
+    shares = [next(found) if option else 0.0 for option in record.options or ()]
+    return with_shares(Prediction(record.id), record, shares)
 
 
 @MODELS.register_module()
@@ -114,10 +111,11 @@ class ZeroShot(BaseModel):
         return _choose(record, _MATCH_SCALE * matches.sum(0) / max(len(matches), 1))
 
     @torch.no_grad()
-    def _read(self, frames: Sequence[Frame], records: Sequence[Record]) -> list[Prediction]:
+    def _read(
+        self, frames: Sequence[Frame], records: Sequence[Record], scored: bool
+    ) -> list[Prediction]:
         reader = self.reader
         assert reader is not None
-        scored = is_scored(reader, records[0])
         questions = [question_for(reader, record, scored) for record in records]
         if scored:
             scores = reader.score(frames, questions, list(map(_filled, records)))
@@ -135,14 +133,20 @@ class ZeroShot(BaseModel):
         return [video[clip] for clip in kept[spread]]
 
     def _answer(
-        self, records: Sequence[Record], videos: Sequence[Video], kept: Sequence[np.ndarray]
+        self, samples: Sequence[VQADataSample], videos: Sequence[Video], kept: Sequence[np.ndarray]
     ) -> list[Prediction]:
+        records = [sample.record for sample in samples]
         if self.reader is None:
             return list(map(self._match, records, videos, kept))
         frames = list(map(self._frames, videos, kept))
+        scored = [s.get("scored") or is_scored(self.reader, s.record) for s in samples]
         groups: dict[object, list[int]] = {}  # Questions of one kind about the same frames.
         for row, record in enumerate(records):
-            key = tuple((frame.key, frame.time) for frame in frames[row]), bool(record.options)
+            key = (
+                tuple((frame.key, frame.time) for frame in frames[row]),
+                bool(record.options),
+                scored[row],
+            )
             groups.setdefault(key, []).append(row)
         size, threads = self.reader.batch_size, self.reader.parallel
         calls = [
@@ -150,7 +154,7 @@ class ZeroShot(BaseModel):
         ]
 
         def call(rows: list[int]) -> list[tuple[int, Prediction]]:
-            answers = self._read(frames[rows[0]], [records[row] for row in rows])
+            answers = self._read(frames[rows[0]], [records[row] for row in rows], scored[rows[0]])
             return list(zip(rows, answers, strict=True))
 
         if threads == 1:
@@ -167,8 +171,7 @@ class ZeroShot(BaseModel):
     ) -> list[Prediction]:
         """Answer a dataloader's batch from each video's ``kept`` clips, and select none."""
         samples = data["data_samples"]
-        records, videos = [sample.record for sample in samples], _videos(data["inputs"], samples)
-        return self._answer(records, videos, list(map(np.array, kept)))
+        return self._answer(samples, _videos(data["inputs"], samples), list(map(np.array, kept)))
 
     @torch.no_grad()
     def forward(
@@ -182,7 +185,7 @@ class ZeroShot(BaseModel):
         if self.matcher is not None:
             texts = self.matcher.embed_texts([record.question for record in records])
             scores = list(map(evidence_scores, map(self._embedded, videos, texts), texts))
-        predictions = self._answer(records, videos, [clips > 0.5 for clips in scores])
+        predictions = self._answer(data_samples, videos, [clips > 0.5 for clips in scores])
         for sample, prediction, clips in zip(data_samples, predictions, scores, strict=True):
             prediction.video, prediction.question = sample.record.video, sample.record.question
             sample.prediction, prediction.clip_times = prediction, sample.clip_times

@@ -1,8 +1,7 @@
 """Small cures for a model's faults. Each wraps any model that answers."""
 
-from mmvqa.models.repairs.base import Repair
 from mmvqa.models.repairs.confidence import Calibrate, DeclineBelow
 from mmvqa.models.repairs.decline import CheckPremise
-from mmvqa.models.repairs.options import RemovePrior, Rotations
+from mmvqa.models.repairs.options import AddLikelihood, RemovePrior, Rotations
 
-__all__ = ["Calibrate", "CheckPremise", "DeclineBelow", "RemovePrior", "Repair", "Rotations"]
+__all__ = ["AddLikelihood", "Calibrate", "CheckPremise", "DeclineBelow", "RemovePrior", "Rotations"]

@@ -20,6 +20,7 @@ class Repair(Answerer):
 
     def __init__(self, model: Answerer) -> None:
         self.model = model
+        self.unrepaired: Answerer = getattr(model, "unrepaired", model)
 
     def repaired(self, record: Record, answer: Prediction) -> Prediction:
         """Return a changed copy of the model's answer, or that answer itself."""
@@ -38,10 +39,7 @@ def wrapped(model: Answerer, repairs: Iterable[Mapping[str, Any]]) -> Answerer:
     for settings in repairs:
         kind = MODELS.module_dict.get(str(settings.get("type")).removeprefix("mmvqa."))
         if not (isinstance(kind, type) and issubclass(kind, Repair)):
-            raise UserError(
-                f"No repair is registered as {quoted(settings.get('type'))}. If it is your own, "
-                "name its module with --imports."
-            )
+            raise UserError(f"No repair is registered as {quoted(settings.get('type'))}.")
         arguments = {k: v for k, v in settings.items() if k not in ("type", "_scope_")}
         with explained(f"The repair {kind.__name__}"):
             model = kind(model, **arguments)

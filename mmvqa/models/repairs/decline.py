@@ -48,9 +48,7 @@ class CheckPremise(Repair):
 
     def __init__(self, model: Answerer, threshold: float = -0.5) -> None:
         super().__init__(model)
-        self.threshold, self.judge = finite(threshold), model
-        while isinstance(self.judge, Repair):  # They were fitted to other questions than these.
-            self.judge = self.judge.model
+        self.threshold = finite(threshold)
 
     def _check(self, asked: ModelInput, answer: Prediction, text: str) -> ModelInput:
         """Return a further question about the clips that the answer came from."""
@@ -83,9 +81,10 @@ class CheckPremise(Repair):
             for text in _checks(asked.sample.record, answer)
         ]
         checks = [self._check(inputs[row], answers[row], text) for row, text in wanted]
+        # The other repairs were not fitted to such questions as these.
         replies: list[dict[str, Prediction]] = [{} for _ in inputs]
         for (row, text), reply in zip(
-            wanted, self.judge.answer(checks) if checks else (), strict=True
+            wanted, self.unrepaired.answer(checks) if checks else (), strict=True
         ):
             replies[row][text] = reply
         return list(map(self._judged, (asked.sample.record for asked in inputs), answers, replies))

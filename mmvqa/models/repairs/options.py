@@ -17,8 +17,6 @@ from mmvqa.registry import MODELS
 from mmvqa.structures.answerer import Answerer, ModelInput
 from mmvqa.structures.rotations import rotated, rotations, unrotated
 
-# No single rotation can count for more than this against an option.
-_LEAST_SHARE = 0.01
 _TINY = 1e-9
 
 
@@ -30,20 +28,28 @@ def log_shares(candidates: Sequence[str], answer: Prediction) -> np.ndarray | No
     return np.log([max(known.get(text, 0), _TINY) for text in candidates])
 
 
+def both_log_shares(record: Record, answer: Prediction, scored: Prediction) -> np.ndarray | None:
+    """Return ``[2, options]``, by the letters and by the likelihood, if both are known."""
+    first, second = (log_shares(record.options or (), found) for found in (answer, scored))
+    if not record.options or answer.error or first is None or second is None:
+        return None
+    return np.stack([first, second])
+
+
 def _support(options: Sequence[str], answer: Prediction) -> np.ndarray | None:
-    """Return what one rotation says for each option: its log-probability, or else a vote."""
+    """Return what one rotation says for each option: its probability, or else a vote."""
     if answer.error or not answer.has_answer or answer.prediction_index == -1:
         return None
-    if (found := log_shares(options, answer)) is None:
-        index = answer.prediction_index
-        index = by_text(answer.prediction or "", options) if index is None else index
-        found = np.where(np.arange(len(options)) == index, 0, -np.inf)
-    return found.clip(min=np.log(_LEAST_SHARE))
+    if (found := log_shares(options, answer)) is not None:
+        return softmax(found)
+    index = answer.prediction_index
+    index = by_text(answer.prediction or "", options) if index is None else index
+    return 1.0 * (np.arange(len(options)) == index)
 
 
 @MODELS.register_module()
 class Rotations(Repair):
-    """Shows every option at every place, and takes the best mean log-probability.
+    """Shows every option at every place, and takes the one of the highest mean probability.
 
     A model with no probabilities votes. It stops once further rotations cannot change the answer.
     """
@@ -57,7 +63,7 @@ class Rotations(Repair):
         options = record.options or ()
         found = [s for answer in answers if (s := _support(options, answer)) is not None]
         second, best = np.sort(sum(found, np.zeros(len(options))))[-2:]
-        is_settled = best - second > (done - count) * np.log(_LEAST_SHARE) + _TINY
+        is_settled = best - second > count - done + _TINY
         return range(done, done + (not is_settled))
 
     def _combined(self, record: Record, answers: Sequence[Prediction]) -> Prediction:
@@ -68,10 +74,7 @@ class Rotations(Repair):
         found = [s for answer in answers if (s := _support(options, answer)) is not None]
         if len(answers) == 1 or not found:
             return first
-        if any(log_shares(options, answer) is not None for answer in answers):
-            shares = softmax(np.mean(found, 0))
-        else:
-            shares = np.mean(np.array(found) == 0, 0)
+        shares = np.mean(found, 0)
         # A tie goes by the texts, so that it favours no place.
         texts = (f"{record.question}{text}".encode(errors="surrogatepass") for text in options)
         ranks = list(zip(shares.round(9), map(zlib.crc32, texts), strict=True))
@@ -90,6 +93,36 @@ class Rotations(Repair):
             for (row, steps), answer in zip(wanted, answers, strict=True):
                 found[row].append(unrotated(answer, records[row], steps) if steps else answer)
         return list(map(self._combined, records, found))
+
+
+@MODELS.register_module()
+class AddLikelihood(Repair):
+    """Joins what the letters say with each option's likelihood as the reply, which has no order.
+
+    Args:
+        model: A local chat model that is shown its options.
+        weights: Those of the two log-probabilities.
+    """
+
+    def __init__(self, model: Answerer, weights: Sequence[float]) -> None:
+        super().__init__(model)
+        of_letters, of_likelihood = map(finite, weights)
+        self.weights = np.array([of_letters, of_likelihood])
+
+    def joined(self, record: Record, answer: Prediction, scored: Prediction) -> Prediction:
+        if (found := both_log_shares(record, answer, scored)) is None:
+            return answer
+        return with_shares(answer, record, softmax(self.weights @ found).tolist())
+
+    def answer(self, inputs: Sequence[ModelInput]) -> list[Prediction]:
+        answers = list(self.model.answer(inputs))
+        if rows := [row for row, asked in enumerate(inputs) if asked.sample.record.options]:
+            again = [replace(inputs[row], sample=inputs[row].sample.clone()) for row in rows]
+            for asked in again:
+                asked.sample.scored = True
+            for row, scored in zip(rows, self.unrepaired.answer(again), strict=True):
+                answers[row] = self.joined(inputs[row].sample.record, answers[row], scored)
+        return answers
 
 
 @MODELS.register_module()

@@ -143,3 +143,29 @@ def test_the_flags_shape_the_request(video):
     *images, text = request["messages"][0]["content"]
     assert (len(images), request["max_tokens"]) == (3, 99)
     assert text["text"] == "Who?\nA. me\nB. you\nThink first."
+
+
+def test_a_worse_rerun_keeps_the_earlier_output(table, capsys):
+    out, faults = table.with_name("out") / "found.jsonl", {}
+    with chat_server(lambda _, text, __: faults.get(text[:7]) or faults["all"]) as server:
+        faults["all"] = completion("Red.")
+        assert run("ask", server.url, table) == 0
+        complete, faults["all"] = out.read_text(), completion("So", "length")
+        assert run("ask", server.url, table) == 2 and out.read_text() == complete
+        faults.update({"all": completion("Blue."), "Ball 3?": 400})
+        assert run("ask", server.url, table) == 0 and "found.previous" in capsys.readouterr().err
+    assert out.with_stem("found.previous").read_text() == complete != out.read_text()
+
+
+def test_no_setting_of_the_users_is_overridden(table):
+    with chat_server(lambda *_: completion("Red.")) as server:
+        limit = "--prompt", "Think.", "--request-options", '{"max_completion_tokens": 4000}'
+        assert run("test", server.url, table, *limit, "--cfg-options", "model.num_frames=2") == 0
+    assert server.requests[0].keys() == {
+        "model",
+        "messages",
+        "temperature",
+        "max_completion_tokens",
+    }
+    assert server.requests[0]["max_completion_tokens"] == 4000
+    assert len(server.requests[0]["messages"][0]["content"]) == 3
