@@ -227,7 +227,8 @@ def test(
                 warnings.warn(seen, stacklevel=2)
         scores = Path(runner.work_dir, "metrics.json")
         # Questions without answers give only counts, which must not replace a test's scores.
-        if not scores.exists() or {name.rpartition("/")[2] for name in metrics} - {*COUNTS}:
+        names = {name.rpartition("/")[2] for name in metrics}
+        if not scores.exists() or names - {*COUNTS, "declined"}:
             write_json(scores, metrics)
         if read is None:
             used = hub_models(runner.cfg.model) | {"dtype": runner.cfg.model.dtype}

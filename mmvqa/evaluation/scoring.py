@@ -47,7 +47,9 @@ def score(
         Percentages (``accuracy``, ``accuracy/<type>``, ``miop``, ``miou``, ``iop@0.5``,
         ``acc_gqa``, ``miou/whole_video``, ...), ``mse``, and numbers of questions (``total``,
         ``total/<type>``, ``missing``, ``failed``, ``unparsed``, ...). A figure is left out if the
-        records or the predictions lack what it needs, and ``failed`` if it is 0.
+        records or the predictions lack what it needs, and ``failed`` if it is 0. If any question
+        is declined, there are also ``declined``, and ``accuracy_answered`` on the other
+        ``total_answered`` questions. In ``accuracy``, a declined one counts by its prediction.
     """
     found = [predictions.get(record.id) for record in records]
     answered = sum(p is not None and (p.has_answer or has_failed(p)) for p in found)
@@ -62,6 +64,7 @@ def score(
             scores["accuracy_normalized"] = 100 * loosely / len(records)
         if count:
             scores["mse"] = _mean_squared_error(records, found)
+    scores |= _declining(found, right)
     scores |= grounding_scores(records, predictions, right)
     if not spans_only and any(record.options for record in records):
         scores["unparsed"] = sum(map(_is_unparsed, records, found))
@@ -225,6 +228,19 @@ def _accuracies(records: Sequence[Record], right: Sequence[bool]) -> dict[str, f
         | {f"accuracy/{group}": 100 * hits[group] / totals[group] for group in groups}
         | {f"total/{group}": totals[group] for group in groups}
     )
+
+
+def _declining(
+    found: Sequence[Prediction | None], right: Sequence[bool] | None
+) -> dict[str, float]:
+    kept = [row for row, prediction in enumerate(found) if not (prediction and prediction.declined)]
+    if len(kept) == len(found):
+        return {}
+    scores = {"declined": 100 * (len(found) - len(kept)) / len(found)}
+    if right is not None and kept:
+        scores["accuracy_answered"] = 100 * sum(right[row] for row in kept) / len(kept)
+        scores["total_answered"] = len(kept)
+    return scores
 
 
 def _mean_squared_error(records: Sequence[Record], found: Sequence[Prediction | None]) -> float:

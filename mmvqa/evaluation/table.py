@@ -10,6 +10,7 @@ from mmvqa.evaluation.grounding import BASELINES, FIGURES
 from mmvqa.evaluation.scoring import COUNTS
 from mmvqa.messages import printable
 
+_FIRST = ("accuracy", "declined", "accuracy_answered")
 _GUESSES = {
     "accuracy_commonest": "commonest answer",
     "accuracy_prior": "training prior",
@@ -21,12 +22,12 @@ def metrics_table(metrics: Mapping[str, float]) -> Table:
     """Return a row for each figure, beside its number of questions and its baselines."""
     baselines = [name for name in BASELINES if f"miou/{name}" in metrics]
     beside = {f"{figure}/{name}" for figure in FIGURES for name in baselines} | {"total_spans"}
-    beside |= {"accuracy_low", "accuracy_high", *_GUESSES}
+    beside |= {"accuracy_low", "accuracy_high", "total_answered", *_GUESSES}
     table = Table(box=box.SIMPLE_HEAD)
     table.add_column("metric", overflow="fold")
     for heading in ("value", "questions", *(name.replace("_", " ") for name in baselines)):
         table.add_column(heading, justify="right")
-    for name, value in metrics.items():
+    for name, value in sorted(metrics.items(), key=lambda item: item[0] not in _FIRST):
         if name in beside or name in COUNTS or name.startswith("total/"):
             continue
         questions = metrics.get(_total_of(name))
@@ -51,5 +52,8 @@ def _total_of(name: str) -> str:
     """Return the key of the number of questions behind a figure."""
     if name in FIGURES:
         return "total_spans"
+    if name == "accuracy_answered":
+        return "total_answered"
     figure, slash, kind = name.partition("/")
-    return f"total{slash}{kind}" if figure in ("accuracy", "accuracy_normalized", "mse") else ""
+    over_all = ("accuracy", "accuracy_normalized", "declined", "mse")
+    return f"total{slash}{kind}" if figure in over_all else ""

@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 
 from mmvqa.cli import main
+from mmvqa.io.annotations import read_annotations
+from mmvqa.io.predictions import Prediction, dump_row, write_dump
+from mmvqa.io.tables.writing import write_table
 
 
 @pytest.fixture(autouse=True)
@@ -73,3 +76,47 @@ def test_check_and_score_do_not_import_torch():
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
+
+
+def scored(capsys, path):
+    assert main(["score", str(path), "--ann", "qa.csv", "--json"]) == 0
+    scores = json.loads(capsys.readouterr().out)
+    return [scores.get(name) for name in ("accuracy", "declined", "accuracy_answered")]
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".tsv", ".xlsx", ".parquet"])
+def test_a_dumps_declined_rows_count_by_their_predictions(capsys, suffix):
+    records, path = read_annotations("qa.csv"), Path("dump").with_suffix(suffix)
+    for reasons, expected in (
+        ((None, None), [50, None, None]),
+        ((None, "no giraffe"), [50, 50, 100]),
+        (("no giraffe", None), [50, 50, 0]),
+        (("no giraffe", "unsure"), [50, 100, None]),
+    ):
+        pairs = zip(records, reasons, strict=True)
+        write_dump(path, [dump_row(Prediction(r.id, "y", 1, declined=why), r) for r, why in pairs])
+        assert scored(capsys, path) == expected
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv", ".xlsx", ".parquet"])
+@pytest.mark.parametrize("replies", [[], ["reply", "error"]])
+def test_a_table_from_ask_keeps_its_declined_apart_from_the_users(capsys, suffix, replies):
+    path, blanks = Path("asked").with_suffix(suffix), [""] * (3 + len(replies))
+    added = ["prediction", "confidence", "evidence_start", "evidence_end", "note", *replies]
+    grid = [
+        ["id", "declined", *added, "declined_2"],
+        ["7_1", "by the committee", "y", 0.9, *blanks, ""],
+        ["7_2", "", "y", 0.4, *blanks, "no giraffe"],
+    ]
+    write_table(path, grid)
+    assert scored(capsys, path) == [50, 50, 100]
+    write_table(path, [row[:-1] for row in grid])
+    assert scored(capsys, path) == [50, None, None]
+
+
+def test_the_table_puts_the_share_declined_beside_accuracy(capsys):
+    rows = [dict(id=f"7_{n}", prediction="y", declined=n == 2) for n in (1, 2)]
+    Path("other.json").write_text(json.dumps(rows))
+    assert main(["score", "other.json", "--ann", "qa.csv"]) == 0
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()]
+    assert lines[6:8] == [["declined", "50.00", "2"], ["accuracy_answered", "100.00", "1"]]

@@ -21,7 +21,7 @@ def read_predictions(
     has_ids: bool = True,
     settings: PredictionSettings | None = None,
 ) -> dict[str, Prediction]:
-    """Read the fields that scores depend on, by question id.
+    """Read the fields that scores and audits depend on, by question id.
 
     Args:
         paths: The files. One may hold a question's answer and another its span.
@@ -52,6 +52,7 @@ def _merge(earlier: Prediction, later: Prediction) -> bool:
     if not is_answered and (later.has_answer or later.error):  # A second try replaces a failure.
         earlier.prediction, earlier.prediction_index = later.prediction, later.prediction_index
         earlier.reply, earlier.error = later.reply, later.error
+        earlier.confidence, earlier.declined = later.confidence, later.declined
     if later.span is not None:
         if earlier.span is not None:
             return False

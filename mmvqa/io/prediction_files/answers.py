@@ -40,6 +40,8 @@ def read_answers(file: PredictionFile, rows: Sequence[Row]) -> None:
                 stacklevel=2,
             )
     _read_replies_and_errors(file, rows)
+    _read_declined(file, rows)
+    _read_confidences(file, rows)
     for row in rows:
         _follow_moved_option(row)
 
@@ -58,6 +60,26 @@ def _read_replies_and_errors(file: PredictionFile, rows: Sequence[Row]) -> None:
     for row in rows:
         if row.prediction.reply is None and (row.prediction.error or "").startswith(FAILURES):
             row.prediction.reply = ""
+
+
+def _read_declined(file: PredictionFile, rows: Sequence[Row]) -> None:
+    """A cell holds the reason, or just says yes."""
+    if file.declined:
+        for row, cell in zip(rows, file.table.cells(file.declined), strict=True):
+            if (reason := _reply_in(cell).strip()).lower() not in (*_NO_ERROR, "no"):
+                row.prediction.declined = reason
+
+
+def _read_confidences(file: PredictionFile, rows: Sequence[Row]) -> None:
+    """Another tool's column may hold words or logits. Only probabilities are read."""
+    texts = map(_reply_in, file.table.cells(file.confidence)) if file.confidence else ()
+    try:
+        shares = {number: float(text) for number, text in enumerate(texts) if text.strip()}
+    except ValueError:
+        return
+    if all(0 <= share <= 1 for share in shares.values()):
+        for number, share in shares.items():
+            rows[number].prediction.confidence = share
 
 
 def _reply_in(cell: Any) -> str:

@@ -53,6 +53,8 @@ class PredictionFile:
         is_parsed: Whether mmvqa wrote the predictions, which are then answers and not raw replies.
         reply: The raw reply's, beside such an answer.
         error: That of the reason why mmvqa has no answer.
+        declined: That of the reason why the model declines the question.
+        confidence: That of the answer's probability.
     """
 
     table: Table
@@ -63,6 +65,8 @@ class PredictionFile:
     is_parsed: bool = False
     reply: str | None = None
     error: str | None = None
+    declined: str | None = None
+    confidence: str | None = None
 
 
 def _is_answers_alone(keys: set[str]) -> bool:
@@ -98,17 +102,20 @@ def _with_our_columns(file: PredictionFile) -> PredictionFile:
     table = file.table
     name = column_key(table.name(file.answer)) if file.answer else ""
     is_dump = {"predictionindex", "cliptimes"} <= table.keys()
+    number = name.removeprefix("prediction") if name.startswith("prediction") else ""
+    declined, confidence = table.first(f"declined{number}"), table.first(f"confidence{number}")
+    file = replace(file, declined=declined, confidence=confidence)
     if name == "reply" and table.first("prediction"):  # The user asks for a second reading.
         return replace(file, error=table.first("error"))
     if not name.startswith("prediction"):
         return file
-    number = name.removeprefix("prediction")
     if table.first(f"evidencestart{number}"):
         # `ask` puts its own after its note. The table may have had others of those names.
         keys = " ".join(map(column_key, table.header.values()))
-        added = re.search(rf"\bnote{re.escape(number)} (reply\d*) (error\d*)\b", keys)
-        reply, error = added.groups() if added else (None, None)
-        return replace(file, is_parsed=True, reply=reply, error=error)
+        after = r"(?: (reply\d*) (error\d*)\b)?(?: (declined\d*)\b)?"
+        added = re.search(rf".*\bnote{re.escape(number)}\b{after}", keys)
+        reply, error, declined = added.groups() if added else (None, None, None)
+        return replace(file, is_parsed=True, reply=reply, error=error, declined=declined)
     reply, error = table.first(f"reply{number}"), table.first(f"error{number}")
     return replace(file, is_parsed=True, reply=reply, error=error) if reply or is_dump else file
 
