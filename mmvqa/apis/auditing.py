@@ -7,6 +7,7 @@ from typing import Any
 
 from mmvqa.audit import run
 from mmvqa.audit.probing.models import PredictionsFile
+from mmvqa.audit.settings import FIGURES, Settings
 from mmvqa.config.model_options import FRAMES, Endpoint, ModelOptions
 from mmvqa.errors import UserError
 from mmvqa.messages import quoted
@@ -68,7 +69,7 @@ def audit(
         default_frames=frames,
     )
     subjects = [*models.values(), *(PredictionsFile(Path(file)) for file in files.values())]
-    settings = run.Settings(
+    settings = Settings(
         ann=Path(ann),
         videos=None if videos is None else Path(videos),
         train_ann=None if train_ann is None else Path(train_ann),
@@ -78,4 +79,4 @@ def audit(
         ann_options=ann_options or {},
     )
     run.audit(subjects, Path(out), settings, [*models, *files])
-    return json.loads(Path(out, run.FIGURES).read_text())
+    return json.loads(Path(out, FIGURES).read_text())

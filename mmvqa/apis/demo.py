@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmvqa.apis.sweep import run_folder, set_everywhere, train_and_test
-from mmvqa.audit.run import Outcome, Settings, audit
+from mmvqa.audit.run import Outcome, audit
+from mmvqa.audit.settings import Settings
 from mmvqa.checkpoints.format import Checkpoint, read_checkpoint
 from mmvqa.config.loading import load_config
 from mmvqa.config.splits import Split, choose_split, datasets_of, read_split

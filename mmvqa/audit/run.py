@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,9 @@ from mmvqa import __version__
 from mmvqa.audit.data.scene_features import read_corpora, scene_source
 from mmvqa.audit.data.splits import AuditData, from_dataset, from_files
 from mmvqa.audit.measures.result import measure_all
+from mmvqa.audit.next_steps.advice import with_next_steps
+from mmvqa.audit.next_steps.files import Files
+from mmvqa.audit.next_steps.question_sets import QuestionSets
 from mmvqa.audit.probing.answers import Answers
 from mmvqa.audit.probing.logs import logged_answers, read_log
 from mmvqa.audit.probing.models import (
@@ -27,43 +30,16 @@ from mmvqa.audit.report.findings import Finding, find, summarize
 from mmvqa.audit.report.frames import collect_frames
 from mmvqa.audit.report.page import write_report
 from mmvqa.audit.report.phrases import many
+from mmvqa.audit.settings import FIGURES, HARD, REPORT, Settings
 from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.checkpoints.training_videos import overlap_note
-from mmvqa.config.model_options import ModelOptions
 from mmvqa.errors import UserError
 from mmvqa.inference.store import REPLIES
 from mmvqa.io.files import atomic_write, make_folder, refuse_overwriting, write_json
-from mmvqa.io.prediction_files.opening import PredictionSettings
 from mmvqa.io.records import Record, record_line
 from mmvqa.registry import building
 
 FORMAT_VERSION = 1
-FIGURES, REPORT, HARD = "audit.json", "report.html", "hard.jsonl"
-
-
-@dataclass(frozen=True)
-class Settings:
-    """What to audit on, and how. Each is the flag of ``mmvqa audit`` with that name."""
-
-    ann: Path | None = None
-    videos: Path | None = None
-    train_ann: Path | None = None
-    data_root: Path | None = None
-    split: str | None = None
-    limit: int | None = None
-    scenes: str | None = None
-    features: Sequence[Path] = ()
-    options: ModelOptions = field(default_factory=ModelOptions)
-    ann_options: Mapping[str, Any] = field(default_factory=dict)
-    prediction_options: PredictionSettings | None = None
-
-    def __post_init__(self) -> None:
-        if self.limit is not None and self.limit < 1:
-            raise UserError(f"--limit is a number of videos, and cannot be {self.limit}.")
-        if self.data_root and self.videos:
-            raise UserError("Give --data-root DIR or --videos DIR, not both.")
-        if self.split and not self.data_root:
-            raise UserError("--split needs --data-root DIR.")
 
 
 @dataclass(frozen=True)
@@ -161,7 +137,7 @@ def audit(
         )
         make_folder(out, "Choose another --out.")
         source, scenes_by = scene_source(models, settings.scenes, data)
-        total = len(data.audited.records)
+        whole = data.audited
         answers, failures = _answers(subjects, data, out, settings)
         corpus, scenes = read_corpora(source, data)
     training, records = data.training, data.audited.records
@@ -171,9 +147,15 @@ def audit(
     found = {video: path for video, path in videos.items() if path is not None}
     # A wrapper makes up its own videos, so a file does not show what the model saw.
     frames = collect_frames(figures, found, scenes.features, gallery=not data.wrappers)
-    findings = find(figures)
+    with building():
+        sets, files = (
+            QuestionSets(data, whole, figures, settings, out),
+            Files(out, data.folder, inputs),
+        )
+        findings = with_next_steps(find(figures), subjects, answers, sets, files)
     summary, notes = summarize(findings), data.notes + frames.notes
     if failures:
+        total = len(whole.records)
         summary += f" Some requests failed; {len(records):,} of {total:,} questions are audited."
     sources = {name: describe(subject) for name, subject in subjects.items()}
     document = {
@@ -190,7 +172,7 @@ def audit(
         "findings": list(map(asdict, findings)),
         "notes": notes,
     } | asdict(figures)
-    del document["hard"]  # They have a file of their own.
+    del document["hard"], document["misleading"]  # They have files of their own.
     _write_hard(out / HARD, records, set(figures.hard))
     write_json(out / FIGURES, document, allow_nan=False)
     write_report(out / REPORT, document, frames)

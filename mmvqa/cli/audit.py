@@ -73,24 +73,37 @@ def print_outcome(outcome: "Outcome", brief: bool = False) -> None:
 
     from mmvqa.audit.report.findings import is_weak
 
+    console = Console()
+
+    def show(level: str, text: Text) -> None:
+        row = Table.grid(padding=(0, 2))
+        row.add_column(no_wrap=True)
+        row.add_column(overflow="fold")
+        row.add_row(Text(level.ljust(len("shortcut")), _STYLES.get(level, "dim")), text)
+        console.print(row)
+
+    console.print(Text(printable(outcome.summary, 2000), "bold"))
     found = {finding.topic for finding in outcome.findings if finding.level == "shortcut"}
-    table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True)
-    table.add_column(overflow="fold")
     for finding in outcome.findings:
-        if finding.topic in found or not brief:
-            text = Text(printable(finding.headline, 2000))
-            if (finding.level == "shortcut" or is_weak(finding)) and not brief:
-                text.append(f"\n{printable(finding.detail, 2000)}", "dim")
-            table.add_row(Text(finding.level, _STYLES.get(finding.level, "dim")), text)
+        if brief and finding.topic not in found:
+            continue
+        text = Text(printable(finding.headline, 2000))
+        is_shown = finding.level == "shortcut" or is_weak(finding) or finding.topic == "declining"
+        if is_shown and not brief:
+            text.append(f"\n{printable(finding.detail, 2000)}", "dim")
+        if finding.next_step and not brief:
+            text.append(f"\nNext: {printable(finding.next_step, 2000)}")
+        show(finding.level, text)
+        if finding.command and not brief:  # On one line, however long, so that it can be copied.
+            console.print(Text(f"{'':10}{finding.command}", "cyan"), soft_wrap=True)
     for note in outcome.notes:
-        table.add_row(Text("note", "dim"), Text(printable(note, 2000)))
-    Console().print(Text(printable(outcome.summary, 2000), "bold"), table, sep="\n")
+        show("note", Text(printable(note, 2000)))
 
 
 def run(args: argparse.Namespace) -> int:
     from mmvqa.audit.probing.models import PredictionsFile
-    from mmvqa.audit.run import FIGURES, HARD, REPORT, Settings, audit
+    from mmvqa.audit.run import audit
+    from mmvqa.audit.settings import FIGURES, HARD, REPORT, Settings
     from mmvqa.checkpoints.loading import is_name
 
     options = options_from(args)
@@ -98,7 +111,7 @@ def run(args: argparse.Namespace) -> int:
     if options.endpoint and not any(is_name(model, options) for model in given):
         raise UserError("--endpoint needs the name of a model on that server.")
     given += map(PredictionsFile, {p.resolve(): p for p in args.predictions or ()}.values())
-    names = "ann videos train_ann data_root split limit scenes features"
+    names = "ann videos train_ann data_root split limit scenes features imports"
     flags = {name: value for name in names.split() if (value := getattr(args, name)) is not None}
     settings = Settings(
         **flags,

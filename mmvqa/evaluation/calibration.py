@@ -17,10 +17,15 @@ class ConfidenceBin:
     questions: int
 
 
+def bin_numbers(confidences: ArrayLike) -> np.ndarray:
+    """Return which tenth of the scale each confidence is in, from 0 to 9."""
+    return (np.asarray(confidences, float) * _BINS).astype(int).clip(max=_BINS - 1)
+
+
 def confidence_bins(confidences: ArrayLike, right: ArrayLike) -> list[ConfidenceBin]:
     """Return the bins that hold an answer, from the least confident."""
     shares, hits = np.asarray(confidences, float), np.asarray(right, float)
-    places = (shares * _BINS).astype(int).clip(max=_BINS - 1)
+    places = bin_numbers(shares)
     return [
         ConfidenceBin(100 * shares[rows].mean().item(), 100 * hits[rows].mean().item(), len(rows))
         for rows in (np.flatnonzero(places == place) for place in np.unique(places))

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -63,6 +63,16 @@ class Bootstrap:
         """Return the mean of values from 0 to 1, over at least one question."""
         return self._estimate(self.per_video(values, among), 0.0, LEVEL)
 
+    def weighted_rate(self, values: ArrayLike, weights: np.ndarray) -> Estimate:
+        """Return the weighted mean of values from 0 to 1."""
+        totals = np.stack([self.per_video(part)[0] for part in (weights * values, weights)])
+        return replace(self._estimate(totals, 0.0, LEVEL), questions=int((weights > 0).sum()))
+
+    def resampled(self, totals: np.ndarray) -> np.ndarray:
+        """From totals ``[N, videos]``, return their sums in each resample, ``[RESAMPLES, N]``."""
+        parts = np.array_split(self._draws, RESAMPLES // _ROWS_AT_ONCE)
+        return np.concatenate([part @ totals.T for part in parts])
+
     def difference(
         self, first: ArrayLike, second: ArrayLike, among: Flags | None = None, level: float = LEVEL
     ) -> Estimate:
@@ -89,8 +99,7 @@ class Bootstrap:
         if videos > 1:
             # Plain percentiles are too narrow for few videos. Widen them as Student's t does.
             tail = special.ndtr(np.sqrt(videos / (videos - 1)) * special.stdtrit(videos - 1, tail))
-            parts = np.array_split(self._draws, RESAMPLES // _ROWS_AT_ONCE)
-            sums, counts = np.concatenate([part @ totals.T for part in parts]).T
+            sums, counts = self.resampled(totals).T
             ends = np.quantile(sums[counts > 0] / counts[counts > 0], [tail, 1 - tail])
             low, high = min(low, ends[0]), max(high, ends[1])
         value, low, high = (100 * float(share) for share in (value, low, high))

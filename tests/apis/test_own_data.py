@@ -10,7 +10,8 @@ import pytest
 import torch
 
 from mmvqa import apis
-from mmvqa.audit.run import Settings, audit
+from mmvqa.audit.run import audit
+from mmvqa.audit.settings import Settings
 from mmvqa.checkpoints.format import read_checkpoint, saved_config
 from mmvqa.cli import main
 from mmvqa.errors import UserError

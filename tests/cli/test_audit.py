@@ -88,6 +88,8 @@ def test_text_stays_text_and_missing_videos_are_explained(trained, tmp_path, cap
     assert sorted(path.name for path in out.iterdir()) == [
         "audit.json",
         "hard.jsonl",
+        "next",
+        "replies.jsonl",
         "report.html",
     ]
     assert found["notes"] == ["No videos were found, so frames are left out."]

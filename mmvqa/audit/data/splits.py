@@ -24,7 +24,6 @@ _NO_MODEL = LoadedModel(
     None,
     {"dataset": {"type": "mmvqa.CustomDataset", "split": "test"}, "features": None},
 )
-# The reader's settings that also suit a training file.
 _SHARED_SETTINGS = ("answer_as", "columns", "decimal", "layout")
 
 
@@ -38,6 +37,8 @@ class AuditData:
         inputs: The files that were read.
         wrappers: The dataset of each model, by its ``name``, that makes up videos of its own.
         notes: What the audit has to do without.
+        folder: Where the videos were looked for, if anywhere.
+        saved: The dataset that the questions are a split of, if any.
     """
 
     audited: Split
@@ -47,6 +48,8 @@ class AuditData:
     inputs: list[Any]
     wrappers: dict[str, dict[str, Any]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    folder: Path | None = None
+    saved: "SavedData | None" = None
 
     def keep(self, records: Sequence[Record]) -> None:
         """Audit only these of the questions."""
@@ -127,8 +130,13 @@ def _read_file(path: Path, folder: Path | None, settings: Mapping[str, Any]) -> 
     return Split(path.name, file.records, videos), file.has_ids
 
 
+def shared_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the reader's settings that also suit a training file."""
+    return {name: settings[name] for name in _SHARED_SETTINGS if name in settings}
+
+
 def _read_training(path: Path, folder: Path | None, settings: Mapping[str, Any]) -> Split:
-    shared = {name: settings[name] for name in _SHARED_SETTINGS if name in settings}
+    shared = shared_settings(settings)
     return _require_answers(_read_file(path, folder, shared)[0], "Choose another --train-ann.")
 
 
@@ -154,7 +162,7 @@ def from_files(
     _require_answers(audited, "Give a file with answers as --ann FILE.")
     training = _read_training(train_ann, videos, settings) if train_ann else None
     inputs = [*files_read(ann, settings), *(files_read(train_ann, {}) if train_ann else ())]
-    data = AuditData(audited, training, str(ann), has_ids, inputs)
+    data = AuditData(audited, training, str(ann), has_ids, inputs, folder=videos)
     return _note_training(data, "No training questions were given with --train-ann FILE.")
 
 
@@ -223,5 +231,6 @@ def from_dataset(
     datasets = {model_data.model.name: model_data.dataset(split, ann) for model_data in saved}
     wrappers = {name: dataset for name, dataset in datasets.items() if "dataset" in dataset}
     label = str(ann or split or audited.name)
-    data = AuditData(audited, training, label, saved[0].has_ids(ann), inputs, wrappers, notes)
+    has_ids = saved[0].has_ids(ann)
+    data = AuditData(audited, training, label, has_ids, inputs, wrappers, notes, root, saved[0])
     return _note_training(data, lacking)

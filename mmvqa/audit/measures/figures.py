@@ -8,8 +8,10 @@ from itertools import combinations
 import numpy as np
 
 from mmvqa.audit.data.questions import Questions, given
+from mmvqa.audit.measures.confidence import Calibration, Declining, calibration, declining
 from mmvqa.audit.measures.hard_questions import Subsets
 from mmvqa.audit.measures.positions import Circular, Positions, always_right, circular, positions
+from mmvqa.audit.measures.right_place import RightPlace, right_place
 from mmvqa.audit.probing.answers import Answers
 from mmvqa.audit.shortcuts import baselines
 from mmvqa.audit.shortcuts.cue_answers import CueAnswers, CueResponse, Reliance
@@ -83,6 +85,9 @@ class ModelFigures:
     robustness: dict[str, Estimate]
     circular: Circular | None
     positions: Positions | None
+    right_place: RightPlace | None
+    calibration: Calibration | None
+    declining: Declining | None
     skipped: dict[str, str]
 
 
@@ -197,6 +202,9 @@ def measure(
         },
         circular=circular(answers, questions),
         positions=positions(answers, questions),
+        right_place=right_place(questions, right),
+        calibration=calibration(answers.predictions, right, bootstrap),
+        declining=declining(answers, right, bootstrap),
         skipped=answers.skipped | failed,
     )
 

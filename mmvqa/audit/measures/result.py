@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import cycle, islice
+from itertools import compress, cycle, islice
 
 import numpy as np
 
@@ -91,6 +91,7 @@ class Measurements:
         shortcuts: By kind: ``"wording"`` and ``"scene"``.
         scenes: The most central videos of each scene.
         hard: The ids of the questions that the blind baseline gets wrong.
+        misleading: For each kind of shortcut, the ids of those where it points to a wrong answer.
     """
 
     questions: int
@@ -104,6 +105,7 @@ class Measurements:
     comparisons: list[Comparison]
     gallery: dict[str, list[GalleryExample]]
     hard: list[str]
+    misleading: dict[str, list[str]]
 
 
 def _wording(questions: Questions) -> CueAnswers:
@@ -145,7 +147,7 @@ def measure_all(
         "scene": scene_corpus.records is not audited.records,
         "wording": training is not None,
     }
-    over_chance = None
+    ids, over_chance = [record.id for record in audited.records], None
     if questions.multiple_choice:
         over_chance = bootstrap.difference(
             baseline["options_only"], baseline["chance"], level=1 - ALPHA
@@ -164,5 +166,6 @@ def measure_all(
         ],
         comparisons=compare(answers, questions, cue_answers, subsets),
         gallery=_draw_examples(answers, questions, cue_answers),
-        hard=[r.id for r, hard in zip(audited.records, subsets.hard, strict=True) if hard],
+        hard=list(compress(ids, subsets.hard)),
+        misleading={kind: list(compress(ids, cues.misleads)) for kind, cues in cue_answers.items()},
     )

@@ -28,6 +28,8 @@ class Finding:
         level: ``"shortcut"`` is a flag. ``"warning"`` is another weakness, ``"ok"`` a check that
             passed, and ``"note"`` neither.
         topic: What was looked at, such as ``"scene"``, ``"wording"`` or ``"video"``.
+        next_step: What to do about a flag or a warning, in a sentence.
+        command: The shell command that does it or, for a function, the call in Python.
     """
 
     level: Level
@@ -35,6 +37,8 @@ class Finding:
     model: str | None
     headline: str
     detail: str
+    next_step: str | None = None
+    command: str | None = None
 
 
 def _instance(kind: str, cue: Cue, in_training: bool) -> str:

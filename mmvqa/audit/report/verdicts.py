@@ -6,6 +6,7 @@ from mmvqa.audit.measures.figures import Grounding, ModelFigures, Queries
 from mmvqa.audit.measures.positions import Positions
 from mmvqa.audit.measures.result import Measurements
 from mmvqa.audit.measures.statistics import MARGIN
+from mmvqa.audit.report.confidence import confidence_verdicts
 from mmvqa.audit.report.phrases import Statement, interval, many, quote
 from mmvqa.audit.shortcuts.cue_answers import Reliance
 
@@ -54,10 +55,13 @@ def _frames(model: ModelFigures) -> Statement:
         return "shortcut", "frames", f"{name} reads only the first frame.", detail
     if middle.change.high < 0:
         return "ok", "frames", f"{name} needs more than one frame.", detail
+    if middle.change.low > 0:
+        return "warning", "frames", f"{name} does better from a single frame.", detail
     if middle.change.low <= -MARGIN / 2:
         return "note", "frames", f"{name} does not clearly need more than one frame.", detail
     if model.accuracy.high < 100 - MARGIN:
-        return "warning", "frames", f"{name} does as well from a single frame.", detail
+        at_least = "at least " * (middle.change.value >= 1)
+        return "warning", "frames", f"{name} does {at_least}as well from a single frame.", detail
     return "note", "frames", f"One frame is enough for {name} on these questions.", detail
 
 
@@ -89,6 +93,23 @@ def _position(model: ModelFigures, positions: Positions) -> Statement:
     return "note", "position", headline, detail
 
 
+def _by_right_place(model: ModelFigures) -> Statement | None:
+    """A log has no rotations, so a place that it avoids shows only in its accuracy."""
+    found, chosen = model.right_place, model.positions
+    if not (found and found.uneven and chosen) or model.probes or chosen.verdict == "biased":
+        return None
+    letter, gap = found.uneven, found.gaps[found.uneven]
+    detail = (
+        f"Where {letter} is right, it gets {found.accuracy[letter].value:.0f}%. That is "
+        f"{abs(gap.value):.0f} points {'more' if gap.value > 0 else 'less'} than on the other "
+        f"questions with as many options. Balanced over the right option's place, it gets "
+        f"{found.balanced.value:.1f}% ({interval(found.balanced)}). A file cannot be asked again, "
+        "so those questions may also differ in other ways."
+    )
+    how = "better" if gap.value > 0 else "worse"
+    return "shortcut", "position", f"{model.name} does {how} when option {letter} is right.", detail
+
+
 def _probe_verdicts(model: ModelFigures, guessing: float) -> Iterator[Statement]:
     """Yield a verdict on each probe that a model had. ``guessing`` is the best prior's accuracy."""
     blind = False
@@ -100,7 +121,7 @@ def _probe_verdicts(model: ModelFigures, guessing: float) -> Iterator[Statement]
     if not blind and {"shuffled_clips", "reversed_time"} & model.probes.keys():
         yield _order(model)
     if model.positions:
-        yield _position(model, model.positions)
+        yield _by_right_place(model) or _position(model, model.positions)
     if (turned := model.circular) and turned.change.high <= -MARGIN:
         detail = (
             f"Only {turned.accuracy.value:.1f}% of the questions are right in every rotation, "
@@ -201,7 +222,9 @@ def _evidence(model: ModelFigures, grounding: Grounding) -> Iterator[Statement]:
         f"{only.accuracy.value:.1f}% from them, {random.accuracy.value:.1f}% from as many random "
         f"clips, and {removed.accuracy.value:.1f}% from the rest."
     )
-    if removed.change.high < 0 and random.change.high < 0:
+    if removed.change.low > 0:
+        yield "warning", "evidence", f"{name} does better without its chosen clips.", detail
+    elif removed.change.high < 0 and random.change.high < 0:
         yield "ok", "evidence", f"{name} needs its chosen clips.", detail
     else:
         others = "Random" if random.change.high >= 0 else "The remaining"
@@ -256,6 +279,7 @@ def judge(model: ModelFigures, figures: Measurements) -> list[Statement]:
     ]
     rest += _accuracy(model, figures, best)
     rest += [*_probe_verdicts(model, figures.baselines[best].value), *_robustness(model)]
+    rest += confidence_verdicts(model)
     if model.grounding is not None:
         rest += _evidence(model, model.grounding)
     rest += [_queries(model.name, half, queries) for half, queries in model.queries.items()]
