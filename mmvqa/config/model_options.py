@@ -12,8 +12,6 @@ from mmvqa.models.pretrained.hub import class_of, is_hub_model
 from mmvqa.models.pretrained.openai_client import Endpoint
 from mmvqa.models.pretrained.prompts import as_template
 
-__all__ = ["Endpoint", "ModelOptions"]
-
 FRAMES, MAX_FRAMES = 8, 64
 CHOICES = ("letter", "likelihood", "rotations")
 _LEAST_PIXELS_PER_FRAME = 512 * 512

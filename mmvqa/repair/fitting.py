@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax
 
+from mmvqa.audit.next_steps.question_sets import VIDEOS_TO_REPAIR
 from mmvqa.evaluation.intervals import numbered
 from mmvqa.evaluation.scoring import is_right
 from mmvqa.io.predictions import Prediction
@@ -21,7 +22,7 @@ Apply = Callable[[Any, Record, Prediction], Prediction]
 Fit = Callable[[Sequence[Pair]], dict[str, Any] | None]
 """Returns a repair's config, or None if the answers do not allow it."""
 
-FOLDS = 5
+FOLDS = VIDEOS_TO_REPAIR
 _LEAST_ANSWERS = 20
 
 

@@ -17,7 +17,7 @@ from mmvqa.audit.data.splits import from_files
 from mmvqa.audit.next_steps import words
 from mmvqa.audit.next_steps.files import Files
 from mmvqa.audit.report.findings import Finding
-from mmvqa.cli import COMMANDS, build_parser, main
+from mmvqa.cli import build_parser, main
 from mmvqa.io.annotations import read_annotations
 from tests import biased_models
 from tests.biased_models import write_questions
@@ -73,11 +73,7 @@ def run_all(steps):
     """Parse every command, and run each once. Return which commands there were."""
     distinct = {step["command"]: arguments_of(step) for step in steps.values()}
     for arguments in distinct.values():
-        if arguments[0] in COMMANDS:
-            build_parser().parse_args(arguments)
-            assert main(arguments + QUICKLY * (arguments[0] == "train")) == 0, arguments
-        else:  # `audit` has the same flags.
-            assert arguments[0] == "repair" and build_parser().parse_args(["audit", *arguments[1:]])
+        assert main(arguments + QUICKLY * (arguments[0] == "train")) == 0, arguments
     return {arguments[0] for arguments in distinct.values()}
 
 
@@ -85,6 +81,14 @@ def test_the_lists_of_topics_are_complete():
     code = "".join(path.read_text() for path in Path(report.__file__).parent.glob("*.py"))
     named = set(re.findall(r'(?:return|yield)[\s(]+"(?:shortcut|warning)",\s+"(\w+)"', code))
     assert named | {"scene", "wording"} == {*OF_THE_DATA, *OF_A_MODEL}
+
+
+def test_the_printed_command_removes_a_position_flag(clips):
+    ann, train = write_questions(Path("q.json"), clips, 80), Path("train.json")
+    steps = audit(*READER, "--ann", ann, "--train-ann", write_questions(train, clips, 60, 1))
+    assert main(arguments := arguments_of(steps["SureOfA", "position"])) == 0
+    after = audit(arguments[-1], *READER[1:3], "--ann", ann)
+    assert not {"position", "rotation", "calibration"} & {topic for _, topic in after}
 
 
 def test_a_bias_leads_to_a_repair_on_the_training_questions(clips, tmp_path, capsys):

@@ -1,4 +1,4 @@
-"""The fine-tuned checkpoints, tables and kept answers that release 3552a46 wrote."""
+"""The fine-tuned checkpoints, tables, kept answers and repair files that releases wrote."""
 
 import json
 import shutil
@@ -10,7 +10,7 @@ from mmvqa import apis
 from mmvqa.cli import main
 from mmvqa.io.annotations import read_annotations
 from tests.chat_server import chat_server
-from tests.release import write_answers
+from tests.release import write_answers, write_repairs
 from tests.release.test_formats import FIXTURES, assert_holds, rows
 from tests.release.write_answers import ADDRESS, ASKED, DATA, TABLES, TUNED, tuned_config
 
@@ -64,3 +64,12 @@ def test_a_stopped_table_goes_on_from_its_stored_answers(name, tmp_path, monkeyp
     assert server.requests == []
     before = [row | {"confidence": 0.125} for row in rows(Path(f"partial/{name}.jsonl"))]
     assert_holds(rows(tmp_path / "out.jsonl"), before)
+
+
+@pytest.mark.parametrize(
+    "file", sorted(FIXTURES.glob("format*/repaired/*.json")), ids=lambda f: f.stem
+)
+def test_a_repair_file_answers_as_it_did(file, monkeypatch):
+    monkeypatch.chdir(FIXTURES)
+    now = json.loads(json.dumps(write_repairs.answers(file)))
+    assert_holds(now, rows(file.with_suffix(".jsonl")), tolerance=2e-3)

@@ -48,7 +48,7 @@ class _Advisor:
 
     def _repair(self, commands: Commands, topic: str) -> Step:
         sentence = _REPAIRS[topic]
-        if getattr(commands.model, "repairs", None):
+        if commands.model.repairs:
             sentence = "It is repaired already, so fit its repairs anew"
         if questions := self.sets.to_fit(commands.model):
             sentence += f"; this fits on {questions.label}, and writes a MODEL to audit again."
@@ -154,7 +154,7 @@ class _Advisor:
         if not (found and found.never and commands):
             return ""
         model, options = commands.model, commands.settings.options
-        if not (model.is_zero_shot and model.reader) or getattr(options, "decline", False):
+        if not (model.is_zero_shot and model.reader) or options.decline:
             return ""
         how = "`mmvqa.apis.repair(..., decline=True)`" if commands.is_function else "--decline"
         return f" With {how}, it checks each question's premise first."

@@ -142,7 +142,9 @@ class Reader(nn.Module, ABC):
             return None
         tensors = {k: v for k, v in self.state_dict().items() if isinstance(v, torch.Tensor)}
         weights = {
-            name: sha256(value.cpu().contiguous().flatten().view(torch.uint8).numpy().data).hexdigest()
+            name: sha256(
+                value.cpu().contiguous().flatten().view(torch.uint8).numpy().data
+            ).hexdigest()
             for name, value in tensors.items()
         }
         defaults = (p.default for p in inspect.signature(type(self)).parameters.values())
