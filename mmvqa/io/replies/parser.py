@@ -6,7 +6,7 @@ from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, clean_answer, normalize_answer
 from mmvqa.io.replies.choices import by_letter, by_text, named_option
 from mmvqa.io.replies.reasoning import closing_mark, without_reasoning
-from mmvqa.io.replies.wrappers import stated_answer, unwrapped, without_markup
+from mmvqa.io.replies.wrappers import bold_ending, stated_answer, unwrapped, without_markup
 from mmvqa.io.replies.yes_no import YES_NO, may_be_yes_or_no, yes_or_no
 
 _CUT_OFF = "The model ran out of tokens before it finished. Raise --max-new-tokens."
@@ -59,8 +59,10 @@ def shown_answer(prediction: Prediction) -> str:
     return prediction.prediction or ""
 
 
-def _open_answer(question: str, text: str) -> str:
+def _open_answer(question: str, text: str, reply: str) -> str:
     stated = stated_answer(text)
+    if stated == text and (bold := bold_ending(without_reasoning(reply))) and bold in text:
+        stated = bold
     if not may_be_yes_or_no(question):
         return stated
     return yes_or_no(stated, question) or yes_or_no(text, question) or stated
@@ -95,7 +97,7 @@ def read_reply(
         return prediction
     text, options = answer_text(reply), record.options
     if not options:
-        prediction.prediction = spelling(_open_answer(record.question, text))
+        prediction.prediction = spelling(_open_answer(record.question, text, reply))
         return prediction
     index = by_letter(text, options) if lettered else None
     if index is None:

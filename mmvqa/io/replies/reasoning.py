@@ -39,6 +39,12 @@ _MARK = re.compile(
     r"|(?-i:\Aanalysis(?=[A-Z])))",
     re.IGNORECASE,
 )
+_SECOND_THOUGHT = re.compile(
+    r"(?:[.,!?\u2026\u2014-] ?|\n|\b(?:but|no|oh|hmm) )"
+    r"(?:(?:wait|actually|correction)(?= ?[^\w\s]| no\b)"
+    r"|on second thoughts?|(?:looking|let me (?:look|check)) again|let me reconsider)",
+    re.IGNORECASE,
+)
 
 
 def _split(text: str) -> tuple[list[str], str | None]:
@@ -67,6 +73,12 @@ def without_reasoning(reply: str) -> str:
     filled = [part for part in parts if without_special_tokens(part).strip()]
     tagged = [part for part in filled if "<answer>" in part]
     return (tagged or filled or [""])[-1]
+
+
+def after_second_thoughts(text: str) -> str:
+    """Return what follows the last "Wait," or "Actually," in a text, or else nothing."""
+    ends = [thought.end() for thought in _SECOND_THOUGHT.finditer(text)]
+    return text[ends[-1] :].lstrip(" ,.:!-\n\u2026\u2014") if ends else ""
 
 
 def closing_mark(text: str) -> str | None:

@@ -18,7 +18,8 @@ _TAG = re.compile(
 _BOXED = re.compile(r"\\(?:boxed|fbox) ?\{((?:[^{}]|\{[^{}]*+\})*+)\}?")
 _LATEX_TEXT = re.compile(r"\\(?:text[a-z]{0,6}|math[a-z]{2})\{([^{}]*+)\}")
 _JSON_FIELD = re.compile(
-    r"""[{,]\s*+(["'])(?:final_)?answer\1\s*+:\s*+(?:(["'])((?:(?!\2).){0,1000}+)\2|([\w.-]++))\s*+[,}]""",
+    r"""[{,]\s*+(["'])(?:(?:final|correct|best|selected)_)?(answer|choice|option)\1\s*+:\s*+"""
+    r"""(?:(["'])((?:(?!\3).){0,1000}+)\3|([\w.-]++))\s*+(?=[,}])""",
     re.IGNORECASE,
 )
 # A star between two spaces, or two digits, is a product.
@@ -33,6 +34,13 @@ _STATEMENT = re.compile(
     r"|答案(?:[:\uff1a]|是[:\uff1a]?)",
     re.IGNORECASE | re.MULTILINE,
 )
+# This says where an answer comes from, and not what it is.
+_ABOUT_THE_ANSWER = re.compile(
+    r"(?<=[.!,;\s])(?:the|my|this) answer is (?:(?:based|derived|inferred|supported|determined)\b"
+    r"|(?:clear|evident|plain|obvious|visible) (?:from|in)\b)[^.:\n]*+",
+    re.IGNORECASE,
+)
+_BOLD_LINE = re.compile(r"\*\*(?!Explanation|Reason|Note|Confidence)([^*:!\n]{1,60})\*\*\.?")
 
 
 def without_special_tokens(text: str) -> str:
@@ -62,7 +70,8 @@ def _in_tags(text: str) -> list[str]:
 
 
 def _in_json(text: str) -> list[str]:
-    return [field[3] or field[4] or "" for field in _JSON_FIELD.finditer(text)]
+    found = [(field[2].lower(), field[4] or field[5] or "") for field in _JSON_FIELD.finditer(text)]
+    return [value for name, value in found if name == "answer"] or [value for _, value in found]
 
 
 def unwrapped(text: str) -> str:
@@ -79,7 +88,16 @@ def unwrapped(text: str) -> str:
 
 def stated_answer(text: str) -> str:
     """Return what follows the last "Answer:" or "The answer is", or else all of a text."""
+    text = _ABOUT_THE_ANSWER.sub("", text)
     for statement in reversed(list(_STATEMENT.finditer(text))[-2:]):
         if any(map(str.isalnum, rest := text[statement.end() :].strip())):
             return rest
     return text
+
+
+def bold_ending(text: str) -> str | None:
+    """Return the few words that a text sets in bold on its last line, after a sentence."""
+    first, *others = without_special_tokens(text).strip().split("\n")
+    is_sentence = " " in first and first.rstrip().endswith((".", ":")) and first[0] != "*"
+    bold = _BOLD_LINE.fullmatch(others[-1].strip()) if others and is_sentence else None
+    return bold[1] if bold and len(bold[1].split()) <= 4 else None

@@ -167,6 +167,7 @@ PIECES = [
     *("<think>", "</think>", "<answer>", "</answer>", "\\boxed{", "\\text{", '{"answer": "'),
     *("A. ", "(B) ", "B or ", "Option 1: ", "Caption B is ", "answer is ", "Answer:", "the "),
     *("yes ", "No, ", "not ", "red. ", "is ", "red not blue; ", "2"),
+    *("\nA. red", "but ", ". Wait, ", "so ", "? No", "if ", "-", "✅", "After ", "red ", "\nother"),
 ]
 
 
