@@ -86,7 +86,8 @@ def test_the_lists_of_topics_are_complete():
 def test_the_printed_command_removes_a_position_flag(clips):
     ann, train = write_questions(Path("q.json"), clips, 80), Path("train.json")
     steps = audit(*READER, "--ann", ann, "--train-ann", write_questions(train, clips, 60, 1))
-    assert main(arguments := arguments_of(steps["SureOfA", "position"])) == 0
+    arguments = arguments_of(steps["SureOfA", "position"])
+    assert main(arguments) == 0
     after = audit(arguments[-1], *READER[1:3], "--ann", ann)
     assert not {"position", "rotation", "calibration"} & {topic for _, topic in after}
 
