@@ -1,19 +1,24 @@
 """What a question takes for granted, and declining where that is not in the video."""
 
 import json
+import re
 
 import pytest
+from scipy.special import expit
 
 from mmvqa.apis import VideoQAInferencer
 from mmvqa.cli import main
 from mmvqa.errors import UserError
+from mmvqa.io.predictions import Prediction, with_shares
+from mmvqa.models.repairs import CheckPremise
 from mmvqa.models.repairs.premises import premise_of
 from tests.chat_server import chat_server, completion
+from tests.repair.test_wrappers import Scripted, answer
 from tests.stored import CLIP, MODEL
 
 
 @pytest.mark.parametrize(
-    ("question", "answer", "event"),
+    ("question", "said", "event"),
     [
         ("what is the man slicing?", "onion", "a man slicing onion"),
         ("What's the woman mixing in a bowl?", "rice", "a woman mixing rice in a bowl"),
@@ -27,8 +32,8 @@ from tests.stored import CLIP, MODEL
         ("Look closely. Where is the cup?", "table", "a cup"),
     ],
 )
-def test_a_question_becomes_a_caption(question, answer, event):
-    assert premise_of(question, answer).event == event
+def test_a_question_becomes_a_caption(question, said, event):
+    assert premise_of(question, said).event == event
 
 
 def no_giraffe(frames, question, options):
@@ -97,3 +102,16 @@ def test_ask_says_so_and_a_table_has_a_column_for_it(tmp_path, capsys):
 def test_a_trained_head_cannot_be_asked_about_a_premise():
     with pytest.raises(UserError, match="--decline is for"):
         VideoQAInferencer(MODEL, decline=True)
+
+
+@pytest.mark.parametrize("leaning", [-4, 0, 4])
+def test_a_leaning_to_yes_or_no_does_not_move_the_threshold(leaning):
+    def reply(record):
+        odds = leaning + (-1 if re.search("giraffe|penguin|submarine", record.question) else 1)
+        return with_shares(Prediction(record.id), record, [expit(odds), expit(-odds)])
+
+    def white(record):
+        return reply(record) if record.question.startswith("is") else Prediction("0", "white")
+
+    model = CheckPremise(Scripted(white))
+    assert answer(model, DECLINED[0]).declined and not answer(model, ANSWERED[0]).declined

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import fmean
 
 from mmvqa.io.predictions import Prediction, chosen_clips
 from mmvqa.io.records import Record
@@ -14,27 +15,44 @@ from mmvqa.models.repairs.premises import premise_of
 from mmvqa.registry import MODELS
 from mmvqa.structures.answerer import Answerer, ModelInput
 
-_VOTES = {"yes": 5.0, "no": -5.0}
+# Models differ in how readily they say yes. These show how one speaks of the same frames where the
+# answer is surely no, and surely yes.
+_SURELY_NO = "is there a penguin juggling?", "is this a picture of a submarine in a desert?"
+_SURELY_YES = "is there something?", "is this a picture of something?"
 _MOST_THINGS = 2
 _ABSENT = "This does not seem to be in the video"
 
-
-def _for_yes(answer: Prediction) -> float | None:
-    """Return the log-odds of "yes". A model with no probabilities is taken to be sure."""
-    if (found := log_shares(YES_NO, answer)) is not None:
-        return float(found[0] - found[1])
-    return None if answer.error else _VOTES.get(answer.prediction or "")
+_Replies = dict[str, Prediction]
 
 
-def _checks(record: Record, answer: Prediction) -> list[str]:
-    """Ask for the event with the model's answer in it and without, or else for its things."""
+def _checks(record: Record, answer: Prediction) -> list[str] | None:
+    """Ask for the event, with the model's answer in it and without, and for the things it names.
+
+    Return None if the answer itself denies the premise.
+    """
     answered = premise_of(record.question, answer.prediction or "")
     if answered.is_denied and not record.options:
-        return []
-    if (bare := premise_of(record.question, "something")).event and answered.event:
-        event = bare.event if answered.is_denied else answered.event
-        return [f"is there {event}?", f"is this a picture of {bare.event}?"]
-    return [f"is there {thing}?" for thing in answered.things[:_MOST_THINGS]]
+        return None
+    checks = [f"is there {thing}?" for thing in answered.things[:_MOST_THINGS]]
+    if answered.event and (bare := premise_of(record.question, "something").event):
+        checks += [f"is there {answered.event}?", f"is this a picture of {bare}?"]
+    return checks
+
+
+def _log_odds(reply: Prediction) -> float | None:
+    found = log_shares(YES_NO, reply)
+    return None if found is None else float(found[0] - found[1])
+
+
+def _belief(reply: Prediction, controls: _Replies) -> float | None:
+    """Return where a reply stands between a sure no, at 0, and a sure yes, at 1."""
+    if (odds := _log_odds(reply)) is None:
+        return None if reply.error else {"yes": 1.0, "no": 0.0}.get(reply.prediction or "")
+    low, high = (
+        fmean(_log_odds(controls[text]) or 0 for text in texts)
+        for texts in (_SURELY_NO, _SURELY_YES)
+    )
+    return (odds - low) / max(high - low, 1)
 
 
 @MODELS.register_module()
@@ -43,48 +61,55 @@ class CheckPremise(Repair):
 
     Args:
         model: One that answers open questions with "yes" or "no".
-        threshold: The least mean log-odds of "yes" that is accepted.
+        threshold: The least that the checks must reach on average, where the model's log-odds of
+            "yes" count as 0 for what is surely absent and as 1 for what is surely there.
     """
 
-    def __init__(self, model: Answerer, threshold: float = -0.5) -> None:
+    def __init__(self, model: Answerer, threshold: float = 0.44) -> None:
         super().__init__(model)
         self.threshold = finite(threshold)
 
-    def _check(self, asked: ModelInput, answer: Prediction, text: str) -> ModelInput:
-        """Return a further question about the clips that the answer came from."""
-        sample, record = asked.sample.clone(), asked.sample.record
-        sample.record = Record(record.id, record.video, text, window=record.window)
-        return ModelInput(sample, asked.clips, asked.keep or chosen_clips(answer))
+    def _ask(self, shown: Sequence[ModelInput], texts: Sequence[Sequence[str]]) -> list[_Replies]:
+        """Put some questions about each input's clips, once for all that have the same clips."""
+        keys, wanted, video = [], {}, 0
+        for row, (asked, questions) in enumerate(zip(shown, texts, strict=True)):
+            video += not (row and asked.clips.equal(shown[row - 1].clips))
+            keys.append(key := (video, str(asked.keep)))
+            record = asked.sample.record
+            for text in (text for text in questions if (key, text) not in wanted):
+                sample = asked.sample.clone()
+                sample.record = Record(record.id, record.video, text, window=record.window)
+                wanted[key, text] = replace(asked, sample=sample)
+        # The other repairs were not fitted to such questions as these.
+        answers = self.unrepaired.answer(list(wanted.values())) if wanted else []
+        found = dict(zip(wanted, answers, strict=True))
+        pairs = zip(keys, texts, strict=True)
+        return [{text: found[key, text] for text in questions} for key, questions in pairs]
 
     def _judged(
-        self, record: Record, answer: Prediction, replies: dict[str, Prediction]
+        self, answer: Prediction, checks: list[str] | None, replies: _Replies, controls: _Replies
     ) -> Prediction:
-        for reply in replies.values():
-            if (reply.error or "").startswith(REQUEST_FAILED):
-                return Prediction(answer.id, reply="", error=reply.error)
-        if not record.options and premise_of(record.question, answer.prediction or "").is_denied:
+        if checks is None:
             return replace(
                 answer, declined=f"{_ABSENT}: the model says {quoted(answer.prediction)}."
             )
-        odds = {text: found for text, r in replies.items() if (found := _for_yes(r)) is not None}
-        if not odds or sum(odds.values()) / len(odds) >= self.threshold:
+        for reply in (*replies.values(), *controls.values()):
+            if (reply.error or "").startswith(REQUEST_FAILED):
+                return Prediction(answer.id, reply="", error=reply.error)
+        found = [(_belief(replies[text], controls), text) for text in checks]
+        beliefs = [(belief, text) for belief, text in found if belief is not None]
+        if not beliefs or fmean(belief for belief, _ in beliefs) >= self.threshold:
             return answer
-        weakest = quoted(min(odds, key=odds.__getitem__))
+        weakest = quoted(min(beliefs, key=lambda pair: pair[0])[1])
         return replace(answer, declined=f"{_ABSENT}: the model says no to {weakest}")
 
     def answer(self, inputs: Sequence[ModelInput]) -> list[Prediction]:
-        answers = list(self.model.answer(inputs))
-        wanted = [
-            (row, text)
-            for row, (asked, answer) in enumerate(zip(inputs, answers, strict=True))
-            if answer.has_answer
-            for text in _checks(asked.sample.record, answer)
-        ]
-        checks = [self._check(inputs[row], answers[row], text) for row, text in wanted]
-        # The other repairs were not fitted to such questions as these.
-        replies: list[dict[str, Prediction]] = [{} for _ in inputs]
-        for (row, text), reply in zip(
-            wanted, self.unrepaired.answer(checks) if checks else (), strict=True
-        ):
-            replies[row][text] = reply
-        return list(map(self._judged, (asked.sample.record for asked in inputs), answers, replies))
+        answers = self.model.answer(inputs)
+        pairs = list(zip(inputs, answers, strict=True))
+        checks = [_checks(asked.sample.record, a) if a.has_answer else [] for asked, a in pairs]
+        # The checks are about the clips that the answer came from.
+        shown = [replace(asked, keep=asked.keep or chosen_clips(a)) for asked, a in pairs]
+        replies = self._ask(shown, [texts or [] for texts in checks])
+        has_odds = [any(_log_odds(r) is not None for r in found.values()) for found in replies]
+        controls = self._ask(shown, [(_SURELY_NO + _SURELY_YES) * needed for needed in has_odds])
+        return list(map(self._judged, answers, checks, replies, controls))

@@ -32,7 +32,14 @@ _ABSTRACT = _set(
     topic subject content object thing one way"""
 )
 _NOTHING = _set("no none nothing nobody")
-_EMPTY = _ABSTRACT | _DETERMINERS | _PRONOUNS | _LINKS | _set("happening going shown seen visible")
+_EMPTY = (
+    _ABSTRACT
+    | _DETERMINERS
+    | _PRONOUNS
+    | _LINKS
+    | _AUXILIARIES
+    | _set("doing happening going shown seen visible see")
+)
 _SETTING = re.compile(
     r"\b(?:(?:at|in|near|towards?) the (?:very )?(?:beginning|start|middle|end)(?: of)?"
     r"|in|from|during|throughout|based on|according to) (?:the|this) (?:video|clip|scene|picture)\b"
@@ -131,7 +138,7 @@ def premise_of(question: str, answer: str) -> Premise:
     asking, after = words[start], words[start + 1 :]
     kind = list(takewhile(lambda word: word not in _AUXILIARIES | _DETERMINERS, after))
     rest = after[len(kind) :]
-    said = said if len(said) <= 3 else ["something"]
+    said = said if len(said) <= 3 and not says_nothing else ["something"]
     if asking == "how" and kind[:1] in (["many"], ["much"]) and kind[1:2] != ["times"]:
         if says_nothing or said[:1] in (["0"], ["zero"]):  # That is a true count.
             return Premise()
@@ -142,7 +149,7 @@ def premise_of(question: str, answer: str) -> Premise:
     else:  # The asking word is the subject, as in "who pours the tea?"
         event = [*(["someone"] if asking == "who" else said), *after]
     things = _things(after, _DETERMINERS)
-    is_empty = all(word in _EMPTY for word in event if word not in said)
+    is_empty = _EMPTY.issuperset(after)
     caption = _A_BEFORE_A_VOWEL.sub(
         "an", " ".join("a" if word == "the" else word for word in event)
     )
