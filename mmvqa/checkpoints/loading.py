@@ -89,9 +89,12 @@ class LoadedModel:
         """The configs of the repairs around it, the first innermost."""
         return self.config.get("repairs") or []
 
-    def answerer(self) -> Answerer:
-        """Return the model inside its repairs."""
-        return wrapped(ModelAnswerer(self.model), self.repairs)
+    def unrepaired(self) -> "LoadedModel":
+        return replace(self, config=self.config | {"repairs": []})
+
+    def answerer(self, model: Answerer | None = None) -> Answerer:
+        """Return the model inside its repairs, or something that answers in its place."""
+        return wrapped(model or ModelAnswerer(self.model), self.repairs)
 
     @property
     def weight_files(self) -> list[Path]:

@@ -70,7 +70,10 @@ def _conclusions(found: Mapping[str, Any]) -> Iterator[str]:
 
     data = f"{found['questions']:,} questions about {found['videos']:,} videos"
     before, after = (found[key]["value"] for key in ("before", "after"))
-    if found["kept"]:
+    if found["kept"] and not any(s["kept"] and s["measure"] == "accuracy" for s in found["steps"]):
+        yield f"No answer changes. On {data}, the accuracy is {before:.1f}."
+        yield _cost(found["cost"])
+    elif found["kept"]:
         yield (
             f"Accuracy on held-out videos goes from {before:.1f} to {after:.1f}: "
             f"{_change(found['gain'])}, with a 95% interval from {data}."

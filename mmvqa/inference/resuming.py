@@ -13,7 +13,6 @@ from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.datasets import VideoQADataset
 from mmvqa.inference.store import REPLIES, AnswerStore, StoredAnswerer, answer_key, footage_in
 from mmvqa.io.journal import Journal
-from mmvqa.models.repairs.base import wrapped
 from mmvqa.structures import VQADataSample
 from mmvqa.structures.answerer import Answerer, ModelAnswerer, answer_batch
 
@@ -48,7 +47,7 @@ class _Step:
 def _answer_through(loaded: LoadedModel, outer: Callable[[Answerer], Answerer]) -> None:
     """Have the ``test_step`` that a runner calls go through the model's repairs, and more."""
     plain = ModelAnswerer(_Step(loaded.model.test_step, loaded.model.predict_from))
-    loaded.model.test_step = partial(answer_batch, outer(wrapped(plain, loaded.repairs)))
+    loaded.model.test_step = partial(answer_batch, outer(loaded.answerer(plain)))
 
 
 def apply_repairs(loaded: LoadedModel) -> None:

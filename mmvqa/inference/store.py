@@ -111,7 +111,7 @@ class StoredAnswerer(Answerer):
         sample = asked.sample
         footage = sample.get("footage") or (
             *(self._hash(asked.clips), asked.keep),
-            *(sample.clip_times, sample.get("frame_times"), brief),
+            *(sample.clip_times, sample.get("frame_times"), sample.get("scored"), brief),
         )
         return self.store.key(sample.record, footage)
 

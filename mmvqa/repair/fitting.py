@@ -1,11 +1,11 @@
 """Fitting the repairs' few numbers, and judging them on videos that they were not fitted to."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax
+from scipy.special import chdtrc, expit, log_softmax
 
 from mmvqa.audit.next_steps.question_sets import VIDEOS_TO_REPAIR
 from mmvqa.evaluation.intervals import numbered
@@ -16,6 +16,7 @@ from mmvqa.io.replies.yes_no import YES_NO
 from mmvqa.models.repairs.base import wrapped
 from mmvqa.models.repairs.confidence import kind_of, log_odds
 from mmvqa.models.repairs.options import both_log_shares, log_shares
+from mmvqa.structures.answerer import Answerer
 
 Pair = tuple[Record, Prediction]
 Apply = Callable[[Any, Record, Prediction], Prediction]
@@ -24,6 +25,12 @@ Fit = Callable[[Sequence[Pair]], dict[str, Any] | None]
 
 FOLDS = VIDEOS_TO_REPAIR
 _LEAST_ANSWERS = 20
+_FALSE_ALARMS = 0.05
+
+
+def _built(settings: Mapping[str, Any]) -> Any:
+    """Return a repair for answers that are already at hand, and so around no model."""
+    return wrapped(cast(Answerer, None), [settings])
 
 
 def _priors(pairs: Sequence[Pair], with_options: bool) -> dict[str, list[float]]:
@@ -100,6 +107,18 @@ def fit_calibration(pairs: Sequence[Pair]) -> dict[str, Any] | None:
     return {"type": "mmvqa.Calibrate", "fits": fits} if fits else None
 
 
+def is_miscalibrated(pairs: Sequence[Pair], settings: Mapping[str, Any]) -> bool:
+    """Say whether a calibration explains the answers better than luck would: a likelihood ratio."""
+    repair, gain = _built(settings), 0.0
+    for record, answer in pairs:
+        sign = 1 if is_right(record, answer) else -1
+        old, new = (
+            sign * log_odds(a.confidence or 0) for a in (answer, repair.repaired(record, answer))
+        )
+        gain += np.logaddexp(0, -old) - np.logaddexp(0, -new)
+    return bool(chdtrc(2 * len(settings["fits"]), max(2 * gain, 0)) < _FALSE_ALARMS)
+
+
 def held_out(
     fit: Fit, records: Sequence[Record], answers: Sequence[Prediction], apply: Apply | None = None
 ) -> list[Prediction]:
@@ -110,7 +129,7 @@ def held_out(
     for fold in range(FOLDS):
         others = np.flatnonzero(folds != fold).tolist()
         if settings := fit([(records[row], answers[row]) for row in others]):
-            repair: Any = wrapped(None, [settings])  # type: ignore[arg-type]
+            repair = _built(settings)
             for row in np.flatnonzero(folds == fold).tolist():
                 if not answers[row].error:
                     found[row] = (apply or type(repair).repaired)(

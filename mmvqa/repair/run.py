@@ -1,7 +1,7 @@
 """Repairing a model: ask it, try the repairs, and write those that help."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +84,7 @@ def repair(
         given.use_features(features)
     # Whatever was fitted before is fitted anew.
     had = set(map(full_name, given.repairs))
-    loaded = replace(given, config=given.config | {"repairs": []})
+    loaded = given.unrepaired()
     with building():
         split = _read_questions(loaded, ann, videos, out, ann_options or {})
         trial = Trial(loaded, split, journal := Journal(_store(out))).run("Asking as it is")

@@ -1,8 +1,7 @@
 """Trying each repair in turn, and keeping those that help on held-out videos."""
 
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -25,6 +24,7 @@ from mmvqa.repair.fitting import (
     fit_likelihood,
     fit_yes_prior,
     held_out,
+    is_miscalibrated,
 )
 from mmvqa.repair.threshold import Threshold, find_threshold
 from mmvqa.repair.trials import Trial, with_choice, with_even_frames
@@ -32,8 +32,6 @@ from mmvqa.structures.rotations import rotations, unrotated
 
 ROTATIONS, PREMISE = {"type": "mmvqa.Rotations"}, {"type": "mmvqa.CheckPremise"}
 _CHOICES = {"likelihood": "Options scored by likelihood", "letter": "Options as letters"}
-# Calibrating changes no answer, so it need not be as sure to help.
-_CALIBRATION_LEVEL = 0.68
 
 
 @dataclass(frozen=True)
@@ -176,18 +174,14 @@ class Search:
 
     def try_calibration(self) -> None:
         for variant in self._fitted("Calibrated confidence", fit_calibration, self.best):
-            rows = np.array([answer.confidence is not None for answer in variant.answers])
-            right = self.right(variant.answers)
+            rows = [row for row, a in enumerate(variant.answers) if a.confidence is not None]
+            right = self.right(variant.answers)[rows]
             old, new = (
-                np.array([a.confidence or 0 for a in v.answers]) for v in (self.best, variant)
+                [v.answers[row].confidence or 0 for row in rows] for v in (self.best, variant)
             )
-            # The squared error has a value for each answer, and so an interval.
-            gain = self.bootstrap.paired((old - right) ** 2, (new - right) ** 2, _CALIBRATION_LEVEL)
-            errors = (
-                calibration_error(old[rows], right[rows]),
-                calibration_error(new[rows], right[rows]),
-            )
-            if kept := gain.low > 0 and errors[1] < errors[0]:
+            errors = calibration_error(old, right), calibration_error(new, right)
+            pairs = [(self.records[row], self.best.answers[row]) for row in rows]
+            if kept := errors[1] < errors[0] and is_miscalibrated(pairs, variant.repairs[-1]):
                 self.best = variant
             reason = "nearer the truth" if kept else "no clear gain"
             self.steps.append(Step(variant.name, "calibration error", *errors, None, kept, reason))
@@ -198,10 +192,8 @@ class Search:
         wrongly, rightly = ([bool(a.declined) for a in answers] for answers in (found, foreign))
         gain = self.bootstrap.paired(rightly, wrongly)
         if kept := gain.low > 0:
-            for answer, checked in zip(
-                answers := list(map(copy, base.answers)), found, strict=True
-            ):
-                answer.declined = checked.declined
+            pairs = zip(base.answers, found, strict=True)
+            answers = [replace(answer, declined=checked.declined) for answer, checked in pairs]
             self.best = Variant(name, base.trial, repairs, answers)
         reason = f"{'tells' if kept else 'does not clearly tell'} other videos' questions apart"
         shares = 100 * float(np.mean(wrongly)), 100 * float(np.mean(rightly))

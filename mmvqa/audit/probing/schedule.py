@@ -25,7 +25,7 @@ from mmvqa.io.journal import Journal
 from mmvqa.io.records import Record
 from mmvqa.messages import printable
 from mmvqa.progress import progress
-from mmvqa.structures.answerer import Answerer
+from mmvqa.structures.answerer import Answerer, ModelAnswerer
 
 
 @dataclass
@@ -74,7 +74,9 @@ def _prepare(loaded: LoadedModel, data: AuditData, journal: Journal) -> _Runnabl
     loaded.model.to("cpu")
     load_videos(source, {"test": data.audited})
     cache_texts(settings, texts_of(settings, data.audited.records))
-    answerer = StoredAnswerer(loaded.answerer(), AnswerStore(journal, loaded))
+    # The store is inside the repairs, whose rotations are those of a probe too.
+    store = AnswerStore(journal, loaded.unrepaired())
+    answerer = loaded.answerer(StoredAnswerer(ModelAnswerer(loaded.model), store))
     runnable = _Runnable(answerer, pipeline, loaded)
     if wrapper := data.wrappers.get(loaded.name):
         dataset = build_dataset(changed(wrapper, pipeline=[pipeline]))
