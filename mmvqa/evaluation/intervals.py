@@ -74,11 +74,19 @@ class Bootstrap:
         return np.concatenate([part @ totals.T for part in parts])
 
     def difference(
-        self, first: ArrayLike, second: ArrayLike, among: Flags | None = None, level: float = LEVEL
+        self,
+        first: ArrayLike,
+        second: ArrayLike,
+        among: Flags | None = None,
+        level: float = LEVEL,
+        least: float = -1.0,
     ) -> Estimate:
-        """Return the mean of ``first`` minus that of ``second``, on the same questions."""
+        """Return the mean of ``first`` minus that of ``second``, on the same questions.
+
+        ``least`` is the lowest that it could be on any video.
+        """
         values = np.asarray(first, float) - np.asarray(second, float)
-        return self._estimate(self.per_video(values, among), -1.0, level)
+        return self._estimate(self.per_video(values, among), least, level)
 
     def paired(self, first: ArrayLike, second: ArrayLike, level: float = LEVEL) -> Estimate:
         """Return the same for two versions of one model, which differ on few questions.

@@ -212,3 +212,12 @@ def test_mistakes_are_named_and_spoil_nothing(folder, capsys):
         assert run("repair", model, "--ann", few, *flags) == 2
         assert message in capsys.readouterr().err
     assert len(read_annotations(few)) == 1 and not (folder / "x.json").exists()
+
+
+def test_a_moderate_bias_is_flagged_on_a_few_videos(folder):
+    def leans(frames, question, options):
+        is_sure = draws(question).random() < 0.75
+        return question.split("[")[1][:-2] if is_sure else options[0]
+
+    write_questions(folder / "fit.jsonl", videos=range(20), each=8)
+    assert "position" in flags_of(folder, leans)

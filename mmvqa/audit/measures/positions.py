@@ -94,11 +94,13 @@ def positions(answers: Answers, questions: Questions) -> Positions | None:
     places, letters = {}, ascii_uppercase[: min(most, MAX_ROTATED)]
     for letter, (chosen, right, chance) in zip(letters, shares.transpose(2, 0, 1), strict=False):
         usual = max(right, chance, key=np.sum)
+        # Rotations put the right option at each place equally often, whatever the video.
+        least = -float(usual[among].mean()) if answers.rotations else -1.0
         places[letter] = Place(
             chosen=bootstrap.rate(chosen, among),
             right=100 * float(right[among].mean()),
             chance=100 * float(chance[among].mean()),
-            excess=bootstrap.difference(chosen, usual, among, 1 - ALPHA / len(letters)),
+            excess=bootstrap.difference(chosen, usual, among, 1 - ALPHA / len(letters), least),
         )
     favourite = max(places, key=lambda letter: places[letter].excess.value)
     verdict: Literal["biased", "even", "unclear"] = "unclear"
