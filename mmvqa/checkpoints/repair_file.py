@@ -15,6 +15,7 @@ from mmvqa.checkpoints.validation import validate_part
 from mmvqa.config.model_options import FROM_A_FILE, Endpoint, ModelOptions, add_premise_check
 from mmvqa.config.splits import innermost
 from mmvqa.config.toolboxes import full_name
+from mmvqa.devices import best_dtype, local_device
 from mmvqa.errors import UserError
 from mmvqa.io.files import write_json
 from mmvqa.io.text import decode, read_bytes
@@ -35,8 +36,11 @@ def is_repair_file(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".json")
 
 
-def _portable(model: Mapping[str, Any], keep_dtype: bool) -> dict[str, Any]:
-    """Return a zero-shot model's config in a form that works from any folder and on any device."""
+def _portable(model: Mapping[str, Any], is_chosen: bool) -> dict[str, Any]:
+    """Return a zero-shot model's config in a form that works from any folder and on any device.
+
+    It keeps a precision only if the user chose it.
+    """
     found = {k: dict(v) if isinstance(v, Mapping) else v for k, v in model.items()}
     for part in filter(is_hub_model, (found.get("reader"), found.get("evidence"))):
         if part and Path(part["name"]).is_dir():
@@ -44,7 +48,8 @@ def _portable(model: Mapping[str, Any], keep_dtype: bool) -> dict[str, Any]:
     if function := (reader := found.get("reader") or {}).get("function"):
         _FUNCTIONS[token := uuid.uuid4().hex] = function
         reader |= {"function": name_of(function), "name": token}
-    return found if keep_dtype else found | {"dtype": None}
+    is_usual = not is_chosen and found["dtype"] == best_dtype(local_device())
+    return found | {"dtype": None} if is_usual else found
 
 
 def write_repair_file(

@@ -33,6 +33,7 @@ MISTAKES = [
     ("ask model.jsonl --videos data --table mine.csv --out model.jsonl", "model.jsonl"),
     ("ask model.pth data/frames who? --show-dir data/frames", "data/frames/00000.png"),
     (f"{AUDIT} --ann audit.json --out .", "audit.json"),
+    ("repair model.pth --videos data --ann audit.json --out audit.json", "audit.json"),
     ("prepare run.py --out run.py", "run.py"),
     ("prepare run.py --out data/val_qa.json", "data/val_qa.json"),
     (

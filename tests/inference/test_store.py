@@ -58,7 +58,7 @@ def run(command, folder, out, *flags, model=None):
 def result(folder, out):
     if (file := folder / out / "found.jsonl").exists():
         return [json.loads(line) for line in file.open()]
-    return json.loads((folder / out / "audit.json").read_text())
+    return json.loads((folder / out / "audit.json").read_text())["models"]
 
 
 def count(command, folder, out, *flags):

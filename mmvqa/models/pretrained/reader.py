@@ -206,9 +206,13 @@ def check_question(reader: Reader | None, record: Record) -> None:
             reader.as_text(text)
 
 
-def _length_allowance(reply: Reply) -> int:
-    """A whole sentence is always improbable, so its confidence is that of a typical token."""
-    return len(reply.tokens) if reply.tokens and len(reply.text.split()) >= _SENTENCE_WORDS else 1
+def _length_allowance(reader: Reader, reply: Reply) -> int:
+    """A sentence is always improbable, so its confidence is that of a typical token.
+
+    That is not so for a fine-tuned model, which has learnt its answers whole.
+    """
+    is_sentence = reader.spelling is clean_answer and len(reply.text.split()) >= _SENTENCE_WORDS
+    return max(len(reply.tokens), 1) if is_sentence else 1
 
 
 def prediction_of(reader: Reader, record: Record, reply: Reply) -> Prediction:
@@ -233,6 +237,6 @@ def prediction_of(reader: Reader, record: Record, reply: Reply) -> Prediction:
         if index is not None and index >= 0 and texts[index] and shares[index] > max(shares) / 2:
             return with_shares(found, record, shares, index)
     if reply.log_probability is not None and found.prediction is not None:
-        found.confidence = math.exp(reply.log_probability / _length_allowance(reply))
+        found.confidence = math.exp(reply.log_probability / _length_allowance(reader, reply))
         found.top = [RankedAnswer(answer=found.prediction, confidence=found.confidence)]
     return found

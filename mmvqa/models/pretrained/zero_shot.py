@@ -14,7 +14,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.predictions import Prediction, require_finite, with_shares
 from mmvqa.io.records import Record
 from mmvqa.io.video.sampling import sample_clips
-from mmvqa.models.methods.readout import evidence_span
+from mmvqa.models.methods.readout import TOP_ANSWERS, evidence_span
 from mmvqa.models.pretrained.evidence import evidence_scores
 from mmvqa.models.pretrained.frames import Frame
 from mmvqa.models.pretrained.hub import is_hub_model
@@ -22,6 +22,7 @@ from mmvqa.models.pretrained.matcher import ImageTextMatcher
 from mmvqa.models.pretrained.reader import Reader, is_scored, prediction_of, question_for
 from mmvqa.registry import MODELS
 from mmvqa.structures import VQADataSample
+from mmvqa.structures.rotations import MAX_ROTATED
 
 # Turns cosine similarities into logits, where the matcher answers by itself.
 _MATCH_SCALE = 20.0
@@ -59,7 +60,10 @@ def _choose(record: Record, logits: Sequence[float]) -> Prediction:
     """``logits`` are those of the options that are not empty."""
     found = iter(softmax(list(map(float, logits))).tolist())
     shares = [next(found) if option else 0.0 for option in record.options or ()]
-    return with_shares(Prediction(record.id), record, shares)
+    chosen = with_shares(Prediction(record.id), record, shares)
+    if len(shares) > MAX_ROTATED:  # The repairs need them all, but only of a shorter list.
+        chosen.top = (chosen.top or [])[:TOP_ANSWERS]
+    return chosen
 
 
 @MODELS.register_module()
