@@ -23,7 +23,6 @@ from mmvqa.inference.text_notes import text_notes
 from mmvqa.io.predictions import chosen_clips, is_undecided, reads_whole_video
 from mmvqa.io.records import Record
 from mmvqa.io.replies.parser import shown_answer
-from mmvqa.messages import quoted
 from mmvqa.visualization.pictures import is_still
 
 _STATIC = Path(__file__).with_name("static")
@@ -91,7 +90,7 @@ def _answer(host: Host, record: Record) -> dict[str, Any]:
     }
     notes = [prediction.error] if prediction.error else []
     if prediction.declined:
-        guess = f"Its guess would have been {quoted(shown['text'])}."
+        guess = f"Its guess: {shown['text']}"
         shown |= {"text": "Declined", "confidence": None, "top": None}
         notes = [prediction.declined, guess]
     shown["notes"] = [*notes, *text_notes(host.ask.model, record)]

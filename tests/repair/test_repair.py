@@ -221,3 +221,13 @@ def test_a_moderate_bias_is_flagged_on_a_few_videos(folder):
 
     write_questions(folder / "fit.jsonl", videos=range(20), each=8)
     assert "position" in flags_of(folder, leans)
+
+
+def test_an_audit_skips_the_probes_that_could_find_nothing(folder, tiny):
+    ann, out = write_questions(folder / "q.jsonl", videos=range(2), each=1), folder / "audit"
+    flags = "--no-evidence", "--frames", 1, "--ann", ann, "--out", out
+    assert run("audit", tiny("smolvlm"), *flags) == 0
+    (model,) = json.loads((out / "audit.json").read_text())["models"]
+    assert model["probes"].keys() == {"swapped_video", "no_video"}
+    assert "never sees their order" in model["skipped"]["rotated_options"]
+    assert "single frame" in (out / "report.html").read_text()

@@ -6,10 +6,8 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-OF_THE_VIDEO = (
-    *("swapped_video", "no_video", "one_frame", "first_frame"),
-    *("shuffled_clips", "reversed_time"),
-)
+OF_TIME = ("one_frame", "first_frame", "shuffled_clips", "reversed_time")
+OF_THE_VIDEO = ("swapped_video", "no_video", *OF_TIME)
 OF_THE_EVIDENCE = (
     *("evidence_only", "random_clips", "evidence_removed"),
     *("complement_replaced", "picked_again"),

@@ -133,6 +133,8 @@ class Prober:
         for sample in samples:
             sample.clip_times = None
         names = changes.OF_THE_VIDEO + changes.OF_THE_EVIDENCE * (footage[0].chosen is not None)
+        if all(video.clips.ndim == 5 and video.clips.shape[:2] == (1, 1) for video in footage):
+            names = tuple(name for name in names if name not in changes.OF_TIME)
         for name in names:
             if self.donors or name not in changes.NEED_A_DONOR:
                 change = cache(Footage.changed)
@@ -176,6 +178,8 @@ class Prober:
         skipped = {}
         if not self.donors:
             skipped["swapped_video"] = "there is only one video"
+        if "no_video" in self._probes and "one_frame" not in self._probes:
+            skipped |= dict.fromkeys(changes.OF_TIME, "it is given a single frame")
         if "evidence_only" not in self._probes:
             skipped["evidence"] = "it chooses no clips"
         if any(record.options for record in self.records) and not any(self._rotations):
