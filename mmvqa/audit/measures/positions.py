@@ -13,7 +13,7 @@ from mmvqa.evaluation.intervals import Estimate
 from mmvqa.evaluation.scoring import is_right
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
-from mmvqa.io.replies.choices import by_text
+from mmvqa.io.replies.labels import by_text
 from mmvqa.structures.rotations import MAX_ROTATED, order
 
 

@@ -11,7 +11,7 @@ from mmvqa.io.prediction_files import read_predictions
 from mmvqa.io.prediction_files.opening import PredictionSettings
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
-from mmvqa.io.replies.choices import by_text
+from mmvqa.io.replies.labels import by_text
 
 Log = dict[str, Prediction]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 from string import ascii_uppercase
 
-from mmvqa.io.replies.choices import LABEL_WORDS
+from mmvqa.io.replies.labels import LABEL_WORDS
 
 _WORDED = re.compile(
     rf"\b((?i:{LABEL_WORDS}))[^\S\n]#?"

@@ -16,7 +16,8 @@ from mmvqa.io.annotations.labels import (
     worded_marks,
 )
 from mmvqa.io.records import MAX_OPTIONS
-from mmvqa.io.replies.choices import by_letter, by_text, named_option
+from mmvqa.io.replies.choices import named_option
+from mmvqa.io.replies.labels import by_letter, by_text
 from mmvqa.io.tables.table import Table, cell_text
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
 from mmvqa.messages import quoted

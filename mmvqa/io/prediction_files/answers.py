@@ -10,7 +10,8 @@ from mmvqa.errors import UserError
 from mmvqa.io.prediction_files.matching import Row, words_of
 from mmvqa.io.prediction_files.opening import PredictionFile
 from mmvqa.io.records import Record, canonical_answer, normalize_answer
-from mmvqa.io.replies.choices import by_letter, by_text, named_option
+from mmvqa.io.replies.choices import named_option
+from mmvqa.io.replies.labels import by_letter, by_text
 from mmvqa.io.replies.parser import FAILURES, answer_text, bad_ending, read_reply
 from mmvqa.io.tables.table import Table, cell_text
 from mmvqa.messages import quoted

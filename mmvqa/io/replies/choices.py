@@ -3,14 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from mmvqa.io.replies.labels import LABEL_WORDS, by_letter, by_text, plain_text, with_plain_labels
+from mmvqa.io.replies.labels import by_letter, by_text, plain_text, with_plain_labels
 from mmvqa.io.replies.mentions import mentioned
 from mmvqa.io.replies.reasoning import after_second_thoughts, without_reasoning
 from mmvqa.io.replies.verdicts import closing, leading, preferred, stated
 from mmvqa.io.replies.wrappers import stated_answer, unwrapped, without_markup
 from mmvqa.io.replies.yes_no import yes_or_no
-
-__all__ = ["LABEL_WORDS", "by_letter", "by_text", "named_option"]
 
 _NUMBER = re.compile(r"\(?([1-9])(?:[.):](?:\s(.*))?)?", re.DOTALL)
 _MARKS = str.maketrans("\u2019\u201c\u201d✔✓☑✗✘", '\'""✅✅✅❌❌', "\ufe0f\r")

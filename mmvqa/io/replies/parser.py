@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, clean_answer, normalize_answer
-from mmvqa.io.replies.choices import by_letter, by_text, named_option
+from mmvqa.io.replies.choices import named_option
+from mmvqa.io.replies.labels import by_letter, by_text
 from mmvqa.io.replies.reasoning import closing_mark, without_reasoning
 from mmvqa.io.replies.wrappers import bold_ending, stated_answer, unwrapped, without_markup
 from mmvqa.io.replies.yes_no import YES_NO, may_be_yes_or_no, yes_or_no

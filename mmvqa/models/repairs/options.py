@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from mmvqa.io.predictions import Prediction, with_shares
 from mmvqa.io.records import Record
-from mmvqa.io.replies.choices import by_text
+from mmvqa.io.replies.labels import by_text
 from mmvqa.io.replies.parser import REQUEST_FAILED
 from mmvqa.io.replies.yes_no import YES_NO
 from mmvqa.models.repairs.base import Repair, finite
