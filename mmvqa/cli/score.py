@@ -38,8 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from rich.console import Console
 
-    from mmvqa.evaluation.intervals import accuracy_context
-    from mmvqa.evaluation.scoring import are_counts, score, score_notes
+    from mmvqa.evaluation.intervals import full_scores
+    from mmvqa.evaluation.scoring import score_notes
     from mmvqa.evaluation.table import metrics_table
     from mmvqa.io.annotations.reader import read_annotation_file
     from mmvqa.io.prediction_files import read_predictions
@@ -49,10 +49,8 @@ def run(args: argparse.Namespace) -> None:
         file = read_annotation_file(args.ann, spans=args.spans, **annotation_settings(args))
         records = file.checked().records
         predictions = read_predictions(args.predictions, records, file.has_ids, settings)
-    count = args.count or are_counts(records)
-    metrics = score(records, predictions, count=count)
+    metrics = full_scores(records, predictions, args.count)
     if "accuracy" in metrics:
-        metrics |= accuracy_context(records, predictions, count)
         for name, what in (("missing", "no prediction"), ("unparsed", "a reply that is no option")):
             if 2 * metrics.get(name, 0) >= len(records):
                 warn(f"{metrics[name]:,} of {len(records):,} questions have {what}, and are wrong.")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from mmvqa.evaluation.scoring import is_right
+from mmvqa.evaluation.scoring import are_counts, is_right, score
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, scored_answer
 
@@ -132,3 +132,14 @@ def accuracy_context(
         "accuracy_high": estimate.high,
         "accuracy_commonest": 100 * commonest / len(records),
     }
+
+
+def full_scores(
+    records: Sequence[Record], predictions: Mapping[str, Prediction], count: bool = False
+) -> dict[str, float]:
+    """Return what ``mmvqa score --json`` prints: the scores, with their intervals."""
+    count = count or are_counts(records)
+    scores = score(records, predictions, count=count)
+    if "accuracy" in scores:
+        scores |= accuracy_context(records, predictions, count)
+    return scores

@@ -77,6 +77,23 @@ def score(
     }
 
 
+def official_metric(records: Sequence[Record]) -> str:
+    """Return the name of the figure that the questions' benchmark publishes."""
+    if records and all(record.average == "tasks" and record.task for record in records):
+        return "accuracy_tasks"
+    if records and all(record.average == "pairs" and record.pair for record in records):
+        return "accuracy_pairs"
+    return "accuracy"
+
+
+def official_weights(records: Sequence[Record]) -> list[float]:
+    """Return each question's weight in the official mean over questions or tasks. They average 1."""
+    if official_metric(records) != "accuracy_tasks":
+        return [1.0] * len(records)
+    sizes = Counter(record.task for record in records)
+    return [len(records) / len(sizes) / sizes[record.task] for record in records]
+
+
 def has_failed(prediction: Prediction | None) -> bool:
     """Say whether a model replied with no whole answer. If it never replied, that is missing."""
     if prediction is None or not prediction.error:

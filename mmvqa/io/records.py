@@ -12,6 +12,8 @@ Span = tuple[float, float]
 MAX_OPTIONS = 200
 """A batch is padded to its question with the most."""
 
+AVERAGES = ("questions", "tasks", "pairs")
+
 _ARTICLES = ("a", "an", "the")
 _UNITS = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen"""
@@ -41,6 +43,11 @@ class Record:
         window: The part of the video that the question is about, in seconds. Only it is read.
         numbered_options: Whether the file's question showed its options as "Option 1" and so on,
             so that the reply "2" names the second.
+        subtitle_file: The name of the video's subtitles, where the annotations give it.
+        subtitle_offset: The second of those subtitles at which the video starts.
+        task: The task of its benchmark that the question belongs to.
+        pair: What it shares with the questions that must be right together with it.
+        average: What its benchmark's official figure is a mean over: one of ``AVERAGES``.
     """
 
     id: str
@@ -55,6 +62,11 @@ class Record:
     right_indices: tuple[int, ...] | None = None
     window: Span | None = None
     numbered_options: bool = field(default=False, compare=False, repr=False)
+    subtitle_file: str | None = field(default=None, compare=False, repr=False)
+    subtitle_offset: float = field(default=0.0, compare=False, repr=False)
+    task: str | None = field(default=None, compare=False, repr=False)
+    pair: str | None = field(default=None, compare=False, repr=False)
+    average: str = field(default="questions", compare=False, repr=False)
 
 
 _WRITTEN_FIELDS = [column.name for column in fields(Record) if column.compare]

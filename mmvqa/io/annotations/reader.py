@@ -11,6 +11,7 @@ from typing import Any
 
 from mmvqa.errors import UserError
 from mmvqa.io.annotations.answers import read_answers, resolve_choices
+from mmvqa.io.annotations.benchmark import Benchmark
 from mmvqa.io.annotations.joins import answers_beside, questions_beside, with_answers
 from mmvqa.io.annotations.options import read_options
 from mmvqa.io.annotations.recognition import (
@@ -40,6 +41,7 @@ class AnnotationFile:
         unused_columns: The columns that no field came from.
         duplicate_ids: For each id that several rows have, a line that names it and the rows.
         has_ids: Whether the ids are the file's own. Otherwise they follow the order of its rows.
+        benchmark: The benchmark that the layout belongs to.
     """
 
     path: Path
@@ -48,6 +50,7 @@ class AnnotationFile:
     unused_columns: list[str]
     duplicate_ids: list[str]
     has_ids: bool
+    benchmark: Benchmark
 
     def checked(self) -> "AnnotationFile":
         """Return the file, unless it repeats an id."""
@@ -98,7 +101,8 @@ def read_with_table(
         if spans is not None:
             add_spans_file(records, Path(spans))
         duplicates = _duplicate_ids(table, records)
-        file = AnnotationFile(table.path, records, layout.name, table.unused(), duplicates, has_ids)
+        read = table.path, records, layout.name, table.unused(), duplicates, has_ids
+        file = AnnotationFile(*read, Benchmark(layout.name))
         return file, table
 
 
