@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from mmvqa.evaluation.scoring import are_counts, is_right, score
+from mmvqa.evaluation.scoring import (
+    are_counts,
+    is_right,
+    official_metric,
+    official_weights,
+    score,
+    whole_pairs,
+)
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, scored_answer
 
@@ -119,19 +126,26 @@ def accuracy_context(
 ) -> dict[str, float]:
     """Return the accuracy's interval, and the accuracy of always giving the commonest answer.
 
-    For multiple choice, that answer is the commonest place of the right option.
+    For multiple choice, that answer is the commonest place of the right option. An official mean
+    over tasks or pairs gets its interval too.
     """
     records = sorted(records, key=lambda record: record.video)  # So that order changes nothing.
     right = [is_right(record, predictions.get(record.id), count=count) for record in records]
-    estimate = Bootstrap([record.video for record in records]).rate(right)
+    bootstrap = Bootstrap([record.video for record in records])
+    estimates = {"accuracy": bootstrap.rate(right)}
+    if (name := official_metric(records)) == "accuracy_tasks":
+        estimates[name] = bootstrap.weighted_rate(right, np.array(official_weights(records)))
+    elif name == "accuracy_pairs":
+        pairs = whole_pairs(records)
+        both = [all(right[row] for row in rows) for rows in pairs]
+        estimates[name] = Bootstrap([records[rows[0]].video for rows in pairs]).rate(both)
     places = Counter(i for r in records if r.options for i in r.right_indices or [r.answer_index])
     answers = Counter(scored_answer(r.answer or "") for r in records if not r.options)
     commonest = sum(max(counts.values(), default=0) for counts in (places, answers))
-    return {
-        "accuracy_low": estimate.low,
-        "accuracy_high": estimate.high,
-        "accuracy_commonest": 100 * commonest / len(records),
-    }
+    context: dict[str, float] = {}
+    for name, estimate in estimates.items():
+        context |= {f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+    return context | {"accuracy_commonest": 100 * commonest / len(records)}
 
 
 def full_scores(

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 from mmvqa.errors import UserError
 from mmvqa.evaluation.grounding import grounding_scores
@@ -50,6 +51,8 @@ def score(
         records or the predictions lack what it needs, and ``failed`` if it is 0. If any question
         is declined, there are also ``declined``, and ``accuracy_answered`` on the other
         ``total_answered`` questions. In ``accuracy``, a declined one counts by its prediction.
+        Where the benchmark's official figure is a mean over tasks or over pairs, there is also
+        ``accuracy_tasks`` with ``total_tasks``, or ``accuracy_pairs`` with ``total_pairs``.
     """
     found = [predictions.get(record.id) for record in records]
     answered = sum(p is not None and (p.has_answer or has_failed(p)) for p in found)
@@ -58,7 +61,7 @@ def score(
     right = None
     if not spans_only and any(record.answer is not None for record in records):
         right = [is_right(r, p, count=count) for r, p in zip(records, found, strict=True)]
-        scores |= _accuracies(records, right)
+        scores |= _accuracies(records, right) | _official(records, right)
         if not all(record.options for record in records):
             loosely = sum(map(max, right, map(is_spelled_otherwise, records, found)))
             scores["accuracy_normalized"] = 100 * loosely / len(records)
@@ -78,20 +81,45 @@ def score(
 
 
 def official_metric(records: Sequence[Record]) -> str:
-    """Return the name of the figure that the questions' benchmark publishes."""
-    if records and all(record.average == "tasks" and record.task for record in records):
-        return "accuracy_tasks"
-    if records and all(record.average == "pairs" and record.pair for record in records):
-        return "accuracy_pairs"
-    return "accuracy"
+    """Return the name of the figure that the questions' benchmark publishes.
+
+    It is ``accuracy`` also if they are of a single task, or hold no whole pair.
+    """
+    if all(record.average == "tasks" and record.task for record in records):
+        return "accuracy_tasks" if len({record.task for record in records}) > 1 else "accuracy"
+    return "accuracy_pairs" if whole_pairs(records) else "accuracy"
 
 
 def official_weights(records: Sequence[Record]) -> list[float]:
-    """Return each question's weight in the official mean over questions or tasks. They average 1."""
+    """Return each question's weight in the official mean over questions or tasks."""
     if official_metric(records) != "accuracy_tasks":
         return [1.0] * len(records)
     sizes = Counter(record.task for record in records)
     return [len(records) / len(sizes) / sizes[record.task] for record in records]
+
+
+def whole_pairs(records: Sequence[Record]) -> list[list[int]]:
+    """Return the places of each pair's questions. A sample may hold only a part of some pairs."""
+    if not all(record.average == "pairs" for record in records):
+        return []
+    pairs: dict[str, list[int]] = {}
+    for row, record in enumerate(records):
+        if record.pair:
+            pairs.setdefault(record.pair, []).append(row)
+    least = 2 * len({record.task for record in records})  # A pair spans all the tasks.
+    return [rows for rows in pairs.values() if len(rows) >= least]
+
+
+def task_groups(records: Sequence[Record]) -> dict[str, str]:
+    """Return the name under which each task is reported, unless a type stands for it already."""
+    kinds = {(record.type, record.task) for record in records}
+    tasks = {task for _, task in kinds if task}
+    types = {kind for kind, _ in kinds}
+    return {
+        task: f"{task} (task)" if task in types else task
+        for task in sorted(tasks)
+        if len(tasks) > 1 and any((kind == task) != (other == task) for kind, other in kinds)
+    }
 
 
 def has_failed(prediction: Prediction | None) -> bool:
@@ -145,6 +173,13 @@ def score_notes(records: Sequence[Record], predictions: Mapping[str, Prediction]
         )
         if group
     ]
+    if all(record.average == "pairs" for record in records) and (
+        alone := len(records) - sum(map(len, whole_pairs(records)))
+    ):
+        notes.append(
+            f"{alone:,} of {len(records):,} questions lack the rest of their pair, and do not "
+            "count in accuracy_pairs."
+        )
     asked = [(record, p) for record, p in found if record.answer and not record.options]
     causes: dict[str, list[tuple[Record, Prediction]]] = {}
     for record, prediction in asked:
@@ -240,11 +275,30 @@ def _accuracies(records: Sequence[Record], right: Sequence[bool]) -> dict[str, f
                 totals[group] += number
                 hits[group] += number * was_right
     groups = sorted(totals)
+    if tasks := task_groups(records):
+        groups += tasks.values()
+        for record, was_right in zip(records, right, strict=True):
+            if record.task in tasks:
+                totals[tasks[record.task]] += 1
+                hits[tasks[record.task]] += was_right
     return (
         {"accuracy": 100 * sum(right) / len(right)}
         | {f"accuracy/{group}": 100 * hits[group] / totals[group] for group in groups}
         | {f"total/{group}": totals[group] for group in groups}
     )
+
+
+def _official(records: Sequence[Record], right: Sequence[bool]) -> dict[str, float]:
+    name = official_metric(records)
+    if name == "accuracy_tasks":
+        sizes = Counter(record.task for record in records)
+        hits = Counter(record.task for record in compress(records, right))
+        shares = [100 * hits[task] / size for task, size in sizes.items()]
+        return {name: math.fsum(shares) / len(shares), "total_tasks": len(shares)}
+    if name == "accuracy_pairs":
+        pairs = [all(right[row] for row in rows) for rows in whole_pairs(records)]
+        return {name: 100 * sum(pairs) / len(pairs), "total_pairs": len(pairs)}
+    return {}
 
 
 def _declining(

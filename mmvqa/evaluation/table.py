@@ -10,6 +10,7 @@ from mmvqa.evaluation.grounding import BASELINES, FIGURES
 from mmvqa.evaluation.scoring import COUNTS
 from mmvqa.messages import printable
 
+_OFFICIAL = {"accuracy_tasks": "tasks", "accuracy_pairs": "pairs"}
 _FIRST = ("accuracy", "declined", "accuracy_answered")
 _GUESSES = {
     "accuracy_commonest": "commonest answer",
@@ -22,24 +23,28 @@ def metrics_table(metrics: Mapping[str, float]) -> Table:
     """Return a row for each figure, beside its number of questions and its baselines."""
     baselines = [name for name in BASELINES if f"miou/{name}" in metrics]
     beside = {f"{figure}/{name}" for figure in FIGURES for name in baselines} | {"total_spans"}
-    beside |= {"accuracy_low", "accuracy_high", "total_answered", *_GUESSES}
+    beside |= {f"{name}_{end}" for name in ("accuracy", *_OFFICIAL) for end in ("low", "high")}
+    beside |= {"total_answered", "total_tasks", "total_pairs", *_GUESSES}
     table = Table(box=box.SIMPLE_HEAD)
     table.add_column("metric", overflow="fold")
     for heading in ("value", "questions", *(name.replace("_", " ") for name in baselines)):
         table.add_column(heading, justify="right")
-    for name, value in sorted(metrics.items(), key=lambda item: item[0] not in _FIRST):
+    for name in sorted(metrics, key=lambda name: (name not in _OFFICIAL, name not in _FIRST)):
         if name in beside or name in COUNTS or name.startswith("total/"):
             continue
         questions = metrics.get(_total_of(name))
         table.add_row(
-            Text(printable(name)),
-            f"{value:.2f}",
+            Text(printable(name) + " (official)" * (name in _OFFICIAL)),
+            f"{metrics[name]:.2f}",
             "" if questions is None else f"{questions:.0f}",
             *(f"{metrics[f'{name}/{b}']:.2f}" for b in baselines if name in FIGURES),
         )
+        if unit := _OFFICIAL.get(name):
+            table.add_row(f"  {unit}", f"{metrics.get(f'total_{unit}', 0):.0f}")
+        if name in ("accuracy", *_OFFICIAL) and f"{name}_low" in metrics:
+            low, high = metrics[f"{name}_low"], metrics[f"{name}_high"]
+            table.add_row("  95% interval", f"{low:.2f} to {high:.2f}")
         if name == "accuracy" and "accuracy_low" in metrics:
-            interval = "{accuracy_low:.2f} to {accuracy_high:.2f}".format_map(metrics)
-            table.add_row("  95% interval", interval)
             for key in filter(metrics.__contains__, _GUESSES):
                 table.add_row(f"  {_GUESSES[key]}", f"{metrics[key]:.2f}")
     for name in COUNTS:
@@ -55,5 +60,5 @@ def _total_of(name: str) -> str:
     if name == "accuracy_answered":
         return "total_answered"
     figure, slash, kind = name.partition("/")
-    over_all = ("accuracy", "accuracy_normalized", "declined", "mse")
+    over_all = ("accuracy", "accuracy_normalized", "accuracy_tasks", "declined", "mse")
     return f"total{slash}{kind}" if figure in over_all else ""

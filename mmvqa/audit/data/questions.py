@@ -7,7 +7,7 @@ import numpy as np
 
 from mmvqa.audit.shortcuts.cues import answer_of
 from mmvqa.evaluation.intervals import Bootstrap, Flags
-from mmvqa.evaluation.scoring import are_counts, is_right, score
+from mmvqa.evaluation.scoring import are_counts, is_right, score, task_groups
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, normalize_answer
 
@@ -25,14 +25,18 @@ def _scored_groups(records: Sequence[Record]) -> list[str]:
 
 def _types(records: Sequence[Record]) -> dict[str, Flags]:
     """Return the largest groups that ``score`` reports. NExT-QA's types count towards two each."""
-    members: dict[str, set[str]] = {name: set() for name in _scored_groups(records)}
+    tasks = task_groups(records)
+    names = (name for name in _scored_groups(records) if name not in tasks.values())
+    members: dict[str, set[str]] = {name: set() for name in names}
     for kind, record in {r.type: r for r in records if r.type is not None}.items():
         groups = _scored_groups([record])
         for name in groups if set(groups) <= members.keys() else [kind]:
             members[name].add(kind)
     sizes = Counter(record.type for record in records)
     largest = sorted(members, key=lambda name: -sum(sizes[kind] for kind in members[name]))
-    return {n: np.array([r.type in members[n] for r in records]) for n in largest[:_MAX_TYPES]}
+    types = {n: np.array([r.type in members[n] for r in records]) for n in largest[:_MAX_TYPES]}
+    kept = list(tasks)[:_MAX_TYPES]
+    return types | {tasks[task]: np.array([r.task == task for r in records]) for task in kept}
 
 
 def frequent_answers(records: Sequence[Record]) -> list[str]:
