@@ -22,6 +22,7 @@ class FileSummary:
     Attributes:
         videos: Its videos, in order of first appearance.
         types: The number of questions of each type.
+        tasks: The number of each task.
         options: The number of multiple-choice questions with each number of options.
         answers: The number of open questions with each answer, in the form that is compared.
         places: The number of multiple-choice questions whose right option is at each index.
@@ -33,6 +34,7 @@ class FileSummary:
 
     videos: list[str]
     types: Counter[str]
+    tasks: Counter[str]
     options: Counter[int]
     answers: Counter[str]
     places: Counter[int]
@@ -61,6 +63,7 @@ def summarize(file: AnnotationFile) -> FileSummary:
     return FileSummary(
         videos=list(dict.fromkeys(map(attrgetter("video"), records))),
         types=Counter(r.type for r in records if r.type),
+        tasks=Counter(r.task for r in records if r.task),
         options=Counter(len(r.options or ()) for r in choices),
         answers=answers,
         places=Counter(r.answer_index for r in choices if r.answer_index is not None),
@@ -103,7 +106,7 @@ def check_videos(
     from mmvqa.io.video.reading import scan_video  # PyAV is slow to import
     from mmvqa.io.video.traits import inspect_video
 
-    folders = [path.parent for path in annotations]
+    folders = [folder for path in annotations for folder in (path, path.parent)]
     finder = VideoFinder(root, find_mapping(*folders, root, root.absolute().parent))
     report = VideoReport()
     for video in dict.fromkeys(videos):
@@ -115,10 +118,13 @@ def check_videos(
         if path is None:
             report.missing.append(video)
         else:
-            report.paths[video] = path.resolve()
+            report.paths[video] = path
     paths: dict[Path, list[Span | None]] = {}
     for video, path in report.paths.items():
-        paths.setdefault(path, []).extend(windows.get(video, ()))
+        # The name of a link above a folder of frames may give their rate.
+        paths.setdefault(path if path.is_dir() else path.resolve(), []).extend(
+            windows.get(video, ())
+        )
     with progress("Decoding videos", len(paths)) as show:
         for done, path in enumerate(paths, 1):
             try:
@@ -133,12 +139,23 @@ def check_videos(
     return report
 
 
+def check_rates(files: Sequence[AnnotationFile], report: VideoReport) -> None:
+    """Report folders of frames that would be read at another rate than their task's."""
+    from mmvqa.io.video.folders import refuse_wrong_rates
+
+    try:
+        refuse_wrong_rates((record for file in files for record in file.records), report.paths)
+    except UserError as error:
+        report.unreadable.append(printable(error, 1000))
+
+
 def shared_videos(
     summaries: Sequence[FileSummary], paths: dict[str, Path]
 ) -> dict[tuple[int, int], list[str]]:
     """Return the videos that each pair of files shares, however the files spell them."""
     if len(summaries) < 2:
         return {}
+    paths = {video: path.resolve() for video, path in paths.items()}
     videos = [{paths.get(v) or video_key(v): v for v in summary.videos} for summary in summaries]
     shared = {
         (i, j): [video for key, video in videos[i].items() if key in videos[j]]

@@ -33,11 +33,16 @@ def add_annotation_flags(parser: argparse.ArgumentParser) -> None:
         "--layout", metavar="NAME", help="read it as this benchmark's file, or as a plain `table`"
     )
     group.add_argument("--sheet", metavar="NAME", help="the sheet to read from a workbook")
+    group.add_argument(
+        "--skip-bad-rows",
+        action="store_true",
+        help="leave out the rows that cannot be read, and say how many there are",
+    )
 
 
 def annotation_settings(args: argparse.Namespace) -> dict[str, Any]:
     """Return the flags that are given, as keyword arguments for ``read_annotations``."""
-    names = ("answer_as", "answer_file", "decimal", "layout", "sheet")
+    names = ("answer_as", "answer_file", "decimal", "layout", "sheet", "skip_bad_rows")
     given = {name: getattr(args, name) for name in names} | {"columns": dict(args.column or ())}
     return {name: value for name, value in given.items() if value}
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
+from mmvqa.cli.imports import add_imports_argument, import_modules
 from mmvqa.cli.terminal import plain_warnings
 from mmvqa.errors import UserError
 from mmvqa.io.records import Record, record_line, windows_of
@@ -26,7 +27,11 @@ _SHOWN = 12
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "annotations", nargs="+", type=Path, metavar="ANN", help="annotation files, one to a split"
+        "annotations",
+        nargs="+",
+        type=Path,
+        metavar="ANN",
+        help="annotation files or folders of task files, one to a split",
     )
     parser.add_argument(
         "--spans",
@@ -40,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--videos", type=Path, metavar="DIR", help="find every video in DIR and decode it"
     )
     output.add_argument("--rows", action="store_true", help="print only the records, as JSON Lines")
+    add_imports_argument(parser)
     add_annotation_flags(parser)
 
 
@@ -53,6 +59,7 @@ def _check(args: argparse.Namespace) -> None:
     from mmvqa.apis import check
     from mmvqa.io.annotations.reader import read_annotation_file, read_annotations
 
+    import_modules(args.imports)
     settings = annotation_settings(args)
     spans = args.spans or [None] * len(args.annotations)
     if len(spans) != len(args.annotations):
@@ -76,6 +83,7 @@ def _check(args: argparse.Namespace) -> None:
         videos = (video for summary in summaries for video in summary.videos)
         windows = windows_of(record for file in files for record in file.records)
         report = check.check_videos(videos, args.videos, args.annotations, windows)
+        check.check_rates(files, report)
         print(
             f"Videos in {args.videos}: {len(report.paths):,} found, {len(report.missing):,} "
             f"missing, {len(report.unreadable):,} unreadable."
@@ -91,7 +99,8 @@ def _check(args: argparse.Namespace) -> None:
     if problems := list(_problems(files, report, args.videos)):
         sys.stdout.flush()
         raise UserError("\n".join(problems))
-    print("No errors." if shared or report.flawed else "No problems found.")
+    is_partial = any(file.left_out or file.missing_tasks for file in files)
+    print("No errors." if shared or report.flawed or is_partial else "No problems found.")
 
 
 def _print_rows(records: Iterable[Record]) -> None:
@@ -104,9 +113,17 @@ def _describe(
 ) -> Iterator[tuple[str, str]]:
     total = len(file.records)
     yield "layout", file.layout
+    if file.benchmark.name != file.layout:
+        yield "benchmark", printable(file.benchmark.name)
     yield "questions", f"{total:,}"
+    if file.left_out:
+        yield "bad rows", f"{file.left_out:,} left out"
+    if len(summary.tasks) > 1 or file.missing_tasks:
+        yield "tasks", _commonest(summary.tasks)
+    if file.missing_tasks:
+        yield "missing tasks", f"{len(file.missing_tasks):,}: {_few(file.missing_tasks)}"
     yield "videos", f"{len(summary.videos):,}"
-    if summary.types:
+    if summary.types and (summary.types != summary.tasks or len(summary.tasks) == 1):
         yield "types", _commonest(summary.types)
     if summary.options:
         sizes = sorted(summary.options.items())

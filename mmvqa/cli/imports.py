@@ -34,5 +34,7 @@ def import_modules(names: Sequence[str]) -> None:
                     "the path, as in `PYTHONPATH=. mmvqa ...`."
                 ) from error
             raise UserError(f"{name} needs {error.name}, which is not installed.") from error
+        except UserError as error:
+            raise UserError(f"Cannot import {name}. {error}") from error
         except Exception as error:  # A module is a program, and can raise anything.
             raise UserError(f"Cannot import {name}: {error!r}") from error

@@ -10,6 +10,7 @@ from mmvqa.cli.annotation_flags import (
     annotation_settings,
     prediction_settings,
 )
+from mmvqa.cli.imports import add_imports_argument, import_modules
 from mmvqa.cli.terminal import plain_warnings, warn
 
 
@@ -19,9 +20,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="PREDICTIONS",
-        help="a dump, or another tool's file; answers and spans may be in two files",
+        help="a dump, or another tool's file; answers and spans, or tasks, may be in several",
     )
-    parser.add_argument("--ann", required=True, type=Path, metavar="FILE", help="the annotations")
+    parser.add_argument(
+        "--ann",
+        required=True,
+        type=Path,
+        metavar="FILE",
+        help="the annotations, or a folder of task files",
+    )
     parser.add_argument(
         "--spans", type=Path, metavar="FILE", help="the true spans, such as gsub_val.json"
     )
@@ -31,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the answers are counts: add their mean squared error (automatic for TGIF-QA)",
     )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    add_imports_argument(parser)
     add_prediction_flags(parser)
     add_annotation_flags(parser)
 
@@ -44,6 +52,7 @@ def run(args: argparse.Namespace) -> None:
     from mmvqa.io.annotations.reader import read_annotation_file
     from mmvqa.io.prediction_files import read_predictions
 
+    import_modules(args.imports)
     settings = prediction_settings(args)
     with plain_warnings():
         file = read_annotation_file(args.ann, spans=args.spans, **annotation_settings(args))

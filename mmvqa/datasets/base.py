@@ -10,6 +10,7 @@ from mmvqa.errors import UserError, explained
 from mmvqa.io.annotations import read_annotations
 from mmvqa.io.annotations.split import videos_in_range
 from mmvqa.io.records import Record
+from mmvqa.io.video.folders import refuse_wrong_rates
 from mmvqa.io.video_finder import VideoFinder, find_mapping
 from mmvqa.registry import DATASETS
 
@@ -25,7 +26,8 @@ class VideoQADataset(BaseDataset):
     Args:
         data_root: The dataset's folder.
         split: ``"train"``, ``"val"``, ``"test"``, or any other split that the dataset has.
-        ann_file: An annotation file to read instead of the split's, relative to ``data_root``.
+        ann_file: An annotation file, or a folder of task files, to read instead of the split's.
+            It is relative to ``data_root``.
         ann_options: Settings for the annotation reader.
         video_dir: The folder that is searched for videos, relative to ``data_root``. None where
             only precomputed features are read.
@@ -76,7 +78,7 @@ class VideoQADataset(BaseDataset):
                 f"The data root {self.root} does not exist. "
                 "Put the dataset there, or give its folder with --data-root DIR."
             )
-        if not path.is_file():
+        if not path.exists():
             raise UserError(
                 f"The annotations of the {self.split} split, {path}, do not exist. Check "
                 "--data-root. To test on other questions, use --split NAME or --ann FILE."
@@ -88,12 +90,14 @@ class VideoQADataset(BaseDataset):
         if not records:
             raise UserError(f"{path} leaves no question for the {self.split} split.")
         files = self._find_videos({record.video for record in records}, path)
-        return [{"record": record, "filename": files.get(record.video)} for record in records]
+        refuse_wrong_rates(records, files)
+        names = {video: str(file) for video, file in files.items()}
+        return [{"record": record, "filename": names.get(record.video)} for record in records]
 
-    def _find_videos(self, videos: set[str], annotations: Path) -> dict[str, str]:
+    def _find_videos(self, videos: set[str], annotations: Path) -> dict[str, Path]:
         if self.video_dir is None:
             return {}
         finder = VideoFinder(
-            self.root / self.video_dir, find_mapping(annotations.parent, self.root)
+            self.root / self.video_dir, find_mapping(annotations, annotations.parent, self.root)
         )
-        return {video: str(path) for video in videos if (path := finder.find(video)) is not None}
+        return {video: path for video in videos if (path := finder.find(video)) is not None}

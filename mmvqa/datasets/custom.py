@@ -8,11 +8,11 @@ from mmvqa.datasets.base import VideoQADataset
 from mmvqa.errors import UserError
 from mmvqa.io.annotations import split_by_video
 from mmvqa.io.records import Record
+from mmvqa.io.tables import TABLE_SUFFIXES, tables_in
 from mmvqa.messages import listing
 from mmvqa.registry import DATASETS
 
 FRACTIONS = {"train": 0.8, "val": 0.1, "test": 0.1}
-_TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet")
 _OTHER_NAMES = {"valid": "val", "validation": "val", "dev": "val"}
 
 
@@ -44,13 +44,11 @@ class CustomDataset(VideoQADataset):
     def _tables(self) -> dict[str, list[Path]]:
         """Group the tables by the split that they are named for; the rest go under ''."""
         tables: dict[str, list[Path]] = {}
-        for path in sorted(self.root.glob("*")):
-            # "~$" marks the lock file of a workbook that Excel has open.
-            if path.suffix.lower() in _TABLE_SUFFIXES and not path.name.startswith((".", "~$")):
-                name = _OTHER_NAMES.get(path.stem.lower(), path.stem.lower())
-                tables.setdefault(name if name in {*self.fractions, self.split} else "", []).append(
-                    path
-                )
+        for path in tables_in(self.root):
+            name = _OTHER_NAMES.get(path.stem.lower(), path.stem.lower())
+            tables.setdefault(name if name in {*self.fractions, self.split} else "", []).append(
+                path
+            )
         # A Parquet file beside another table is taken for a copy of it.
         return {
             name: [path for path in paths if path.suffix.lower() != ".parquet"] or paths
@@ -67,7 +65,7 @@ class CustomDataset(VideoQADataset):
         if not found:
             raise UserError(
                 f"{self.root} holds no table of questions. Put one there: "
-                f"a {', '.join(_TABLE_SUFFIXES)} file."
+                f"a {', '.join(TABLE_SUFFIXES)} file."
             )
         if len(found) > 1:
             raise UserError(

@@ -48,6 +48,8 @@ class Record:
         task: The task of its benchmark that the question belongs to.
         pair: What it shares with the questions that must be right together with it.
         average: What its benchmark's official figure is a mean over: one of ``AVERAGES``.
+        aliases: What else a file of predictions may know it by: its ``idx``, and its ``place``
+            in its file if rows were left out.
     """
 
     id: str
@@ -67,6 +69,7 @@ class Record:
     task: str | None = field(default=None, compare=False, repr=False)
     pair: str | None = field(default=None, compare=False, repr=False)
     average: str = field(default="questions", compare=False, repr=False)
+    aliases: Mapping[str, str] | None = field(default=None, compare=False, repr=False)
 
 
 _WRITTEN_FIELDS = [column.name for column in fields(Record) if column.compare]
@@ -74,7 +77,12 @@ _WRITTEN_FIELDS = [column.name for column in fields(Record) if column.compare]
 
 def record_line(record: Record) -> str:
     """Return a record as a line of JSON, which the annotation reader reads back."""
-    pairs = ((name, getattr(record, name)) for name in _WRITTEN_FIELDS)
+    names = _WRITTEN_FIELDS
+    if record.subtitle_file:
+        names = [*names, "subtitle_file", "subtitle_offset"]
+    if record.task or record.pair:
+        names = [*names, "task", "pair", "average"]
+    pairs = ((name, getattr(record, name)) for name in names)
     return json.dumps({name: value for name, value in pairs if value is not None})
 
 

@@ -3,7 +3,9 @@
 import os
 import re
 import unicodedata
+import warnings
 from collections import deque
+from collections.abc import Mapping
 from pathlib import Path
 
 from mmvqa.errors import UserError
@@ -19,6 +21,23 @@ _NO_VIDEOS = VIDEO_SUFFIXES | IMAGE_SUFFIXES - {".webp"}
 ID_PREFIXES = ("vid", "video", "v_")
 """What MSVD, MSRVTT and ActivityNet put before a video's id in its file's name."""
 _MAPPING_NAMES = ("youtube_mapping.txt", "map_vid_vidorID.json")
+# MVBench's later archive repeats the layout of the others below this folder.
+_SUPPLEMENT = "data0613/"
+
+TASK_FOLDERS: dict[str, set[str]] = {}
+"""The folders that benchmarks keep their tasks' videos in, and the tasks of each."""
+
+
+def add_task_folders(tasks: Mapping[str, str]) -> None:
+    for task, folder in tasks.items():
+        if folder := _spelling(folder):
+            TASK_FOLDERS.setdefault(folder, set()).add(task)
+
+
+def below(folder: str, video: str) -> str:
+    """Return a video's name with a folder before it, unless it has that already."""
+    folder = _spelling(folder)
+    return video if not folder or f"/{folder}/" in f"/{_spelling(video)}" else f"{folder}/{video}"
 
 
 def video_key(video: str) -> str:
@@ -72,6 +91,7 @@ class VideoFinder:
         self._by_key: dict[str, list[str]] = {}
         self._by_stem: dict[str, list[str]] = {}
         self._others: dict[str, list[str]] = {}
+        self._task_folder_of: dict[str, str] = {}
         videos, others = _walk(self.root)
         for path in others:
             self._others.setdefault(_spelling(path).rpartition("/")[2], []).append(path)
@@ -92,6 +112,7 @@ class VideoFinder:
             prefixes = ID_PREFIXES if video.isdecimal() else ID_PREFIXES[-1:]
             found = [path for prefix in prefixes for path in self._matches(prefix + video)]
         found = found or self._named_in_full(_spelling(video).split("/"))
+        found = self._for_task(_spelling(video), found)
         paths = [self.root / path for path in found]
         if any(not path.samefile(paths[0]) for path in paths[1:]):
             raise UserError(
@@ -99,6 +120,29 @@ class VideoFinder:
                 f"by its path below {self.root}:\n{listing(printable(p, 1000) for p in paths)}"
             )
         return paths[0] if paths else None
+
+    def _for_task(self, video: str, found: list[str]) -> list[str]:
+        """Find a task's video that is not in that task's folder, but never in another task's."""
+        folder = "/" in video and next((f for f in TASK_FOLDERS if video.startswith(f"{f}/")), "")
+        if not folder:
+            return found
+        if not found:
+            tasks = TASK_FOLDERS[folder]
+            others = {name for f, names in TASK_FOLDERS.items() for name in (f, *names)} - tasks
+            found = [
+                path
+                for path in self._matches(video.removeprefix(f"{folder}/"))
+                if not any(f"/{other}/" in f"/{path}" for other in others)
+            ]
+            found = [path for path in found if not tasks.isdisjoint(path.split("/"))] or found
+        found = [path for path in found if _SUPPLEMENT not in path] or found
+        if len(found) == 1 and self._task_folder_of.setdefault(found[0], folder) != folder:
+            warnings.warn(
+                f"Some videos in {self.root} serve several tasks, which have a folder each in the "
+                "benchmark. Videos of the same name may differ, so keep those folders.",
+                stacklevel=2,
+            )
+        return found
 
     def _named_in_full(self, parts: list[str]) -> list[str]:
         """Find a file whose extension is not listed. The decoder will say if it is a video."""

@@ -14,6 +14,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.annotations.reader import files_read, read_annotation_file
 from mmvqa.io.annotations.split import shuffled_videos
 from mmvqa.io.records import Record
+from mmvqa.io.video.folders import refuse_wrong_rates
 from mmvqa.io.video_finder import VideoFinder, find_mapping
 from mmvqa.messages import listing
 from mmvqa.registry import DATASETS
@@ -24,7 +25,7 @@ _NO_MODEL = LoadedModel(
     None,
     {"dataset": {"type": "mmvqa.CustomDataset", "split": "test"}, "features": None},
 )
-_SHARED_SETTINGS = ("answer_as", "columns", "decimal", "layout")
+_SHARED_SETTINGS = ("answer_as", "columns", "decimal", "layout", "skip_bad_rows")
 
 
 @dataclass
@@ -89,7 +90,7 @@ class SavedData:
         return changed(chosen, video_dir=folder)
 
     def exists(self) -> bool:
-        return open_split(self.dataset(self.audited)).annotation_path().is_file()
+        return open_split(self.dataset(self.audited)).annotation_path().exists()
 
     def read(self, split: str | None, ann: Path | None = None) -> Split:
         """Read a split. Videos are looked for even if they would only illustrate the report."""
@@ -125,8 +126,9 @@ def _read_file(path: Path, folder: Path | None, settings: Mapping[str, Any]) -> 
     file = read_annotation_file(path, **settings).checked()
     videos: dict[str, Path | None] = dict.fromkeys(record.video for record in file.records)
     if folder is not None:
-        finder = VideoFinder(folder, find_mapping(path.parent, folder, folder.parent))
+        finder = VideoFinder(folder, find_mapping(path, path.parent, folder, folder.parent))
         videos = {video: finder.find(video) for video in videos}
+        refuse_wrong_rates(file.records, videos)
     return Split(path.name, file.records, videos), file.has_ids
 
 

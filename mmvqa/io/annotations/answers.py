@@ -11,7 +11,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.annotations.columns import Columns
 from mmvqa.io.annotations.settings import how_to_set
 from mmvqa.io.records import Record, normalize_answer
-from mmvqa.io.tables.table import Table
+from mmvqa.io.tables.table import BadRowsError, Table
 from mmvqa.messages import quoted
 
 _NUMBER = re.compile(r"(\d{1,6})(?:[.,]0+)?", re.ASCII)
@@ -148,16 +148,20 @@ def _read_as(form: str, rows: _Rows) -> list[int]:
 
 
 def _no_such_option(table: Table, rows: _Rows, forms: list[str]) -> UserError:
-    """Blame the first row that does not fit the form that most rows fit."""
+    """Blame the rows that do not fit the form that most rows fit."""
     misfits = {form: [r for r in rows if _FORMS[form].index(*r[1:]) is None] for form in forms}
     form = min(forms, key=lambda form: len(misfits[form]))
-    row, answer, options = misfits[form][0]
-    return table.error(
-        row,
-        f"the answer {quoted(answer)} is not {_FORMS[form].meaning}. The {len(options)} options "
-        f"are {', '.join(map(quoted, options[:10]))}. Correct the answer or the options"
-        + (f", or try {how_to_set('answer_as', 'from1')}." if form == "from0" else "."),
-    )
+    problems = {
+        row: f"the answer {quoted(answer)} is not {_FORMS[form].meaning}. The {len(options)} "
+        f"options are {', '.join(map(quoted, options[:10]))}. Correct the answer or the options"
+        + (f", or try {how_to_set('answer_as', 'from1')}." if form == "from0" else ".")
+        for row, answer, options in misfits[form]
+    }
+    # If the form is the wrong one, leaving these out would only hide that the rest are misread.
+    fewest = min(sum(other.index(*row[1:]) is None for row in rows) for other in _FORMS.values())
+    if 2 * len(problems) > len(rows) or fewest < len(problems):
+        return table.error(*next(iter(problems.items())))
+    return BadRowsError(table, problems)
 
 
 def _apply_index_column(table: Table, records: list[Record], answer_as: str | None) -> None:

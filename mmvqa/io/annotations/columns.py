@@ -13,6 +13,7 @@ from mmvqa.io.video_finder import could_be_one_video
 from mmvqa.messages import quoted
 
 REQUIRED = ("video", "question")
+_GROUPINGS = ("task", "pair")
 
 # These see a column's name as its words, with a space after each.
 _LOOKS_LIKE = {
@@ -39,7 +40,9 @@ def column_names(name: str, layout: Layout, settings: Settings) -> Sequence[str]
         return [settings.columns[name]] if settings.columns[name] else []
     if settings.columns.get(name.partition("_")[0]) == "":  # No window, so neither of its ends.
         return []
-    taken = set(map(column_key, settings.columns.values()))
+    # A task or a pair may share its column with another field, as with the type.
+    named = [column for field, column in settings.columns.items() if field not in _GROUPINGS]
+    taken = set() if name in _GROUPINGS else set(map(column_key, named))
     names = layout.columns.get(name, USUAL_COLUMNS[name])
     return [column for column in names if column_key(column) not in taken]
 
@@ -78,11 +81,11 @@ class Columns:
         """Say whether the user said that the file lacks a field."""
         return self.settings.columns.get(name) == ""
 
-    def refuse_two_videos(self) -> None:
-        """Stop if two columns could be the video, and they name different ones."""
-        if "video" in self.settings.columns or "video" in self.layout.columns:
+    def refuse_two_videos(self, usual: Sequence[str] = ()) -> None:
+        """Stop if two columns, or two of ``usual``, could be the video, and they differ."""
+        if not usual and ("video" in self.settings.columns or "video" in self.layout.columns):
             return
-        table, usual = self.table, column_names("video", self.layout, self.settings)
+        table, usual = self.table, usual or column_names("video", self.layout, self.settings)
         keys = filter(None, map(self._usual_key, usual))
         names = [name for key in keys for name in table.spellings(key)]
         if len(names) < 2:
@@ -97,11 +100,11 @@ class Columns:
                         f"with {how_to_name_column('video', name)}, or with the other's name."
                     )
 
-    def refuse_leftovers(self, name: str) -> None:
-        """Stop if a column that nothing read looks like this field: the answer or the options."""
+    def lookalikes(self, name: str) -> list[str]:
+        """Return the unread columns that look like this field: the answer or the options."""
         table, looks = self.table, _LOOKS_LIKE[name].fullmatch
         if name in self.settings.columns:
-            return
+            return []
         unused = [
             column for column in table.unused() if not table.is_blank(table.key_of(column) or "")
         ]
@@ -110,12 +113,16 @@ class Columns:
             column for column in unused if looks(" ".join(_WORD.findall(column)).lower() + " ")
         ]
         names = [column for column in names if column not in numbered]
-        if names := names + (numbered if name == "answer" or len(numbered) > 1 else []):
+        return names + (numbered if name == "answer" or len(numbered) > 1 else [])
+
+    def refuse_leftovers(self, name: str) -> None:
+        """Stop if there are such columns."""
+        if names := self.lookalikes(name):
             # Columns that differ by a number or a letter belong together.
             stems = [re.sub(r"(\d+|.)$", "", column) for column in names]
             alike = [column for column, stem in zip(names, stems, strict=True) if stem == stems[0]]
             raise UserError(
-                f"{table.path}: {', '.join(map(quoted, names[:10]))} may hold the {name}, but "
+                f"{self.table.path}: {', '.join(map(quoted, names[:10]))} may hold the {name}, but "
                 f"would not be read. If so, add {how_to_name_column(name, ','.join(alike))}. "
                 f"If the file has no {name}, add --column {name}="
             )

@@ -4,14 +4,17 @@ import warnings
 from pathlib import Path
 
 from mmvqa.errors import UserError
-from mmvqa.io.annotations.layouts import LAYOUTS, Join
+from mmvqa.io.annotations.catalog import layouts
+from mmvqa.io.annotations.layouts import Join
 from mmvqa.io.annotations.settings import how_to_set
 from mmvqa.io.tables import read_table
 from mmvqa.io.tables.table import NoHeaderError, Table, column_key
 from mmvqa.io.tables.workbook import SheetChoiceError
 from mmvqa.messages import quoted
 
-_JOINS = [layout.join for layout in LAYOUTS if layout.join]
+
+def _joins() -> list[Join]:
+    return [layout.join for layout in layouts() if layout.join]
 
 
 def _sibling(path: Path, old: str, new: str) -> Path | None:
@@ -23,11 +26,11 @@ def _sibling(path: Path, old: str, new: str) -> Path | None:
 
 def questions_beside(answers: Path) -> Path | None:
     """Return the file of questions that a file of answers belongs to, by their names."""
-    return next(filter(None, (_sibling(answers, j.answers, j.questions) for j in _JOINS)), None)
+    return next(filter(None, (_sibling(answers, j.answers, j.questions) for j in _joins())), None)
 
 
 def answers_beside(questions: Path, join: Join | None = None) -> Path | None:
-    joins = [join] if join else _JOINS
+    joins = [join] if join else _joins()
     return next(filter(None, (_sibling(questions, j.questions, j.answers) for j in joins)), None)
 
 

@@ -1,9 +1,11 @@
-"""How each benchmark lays out its files. To add one, add an entry to ``LAYOUTS``."""
+"""How each benchmark lays out its files."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from mmvqa.io.tables.nesting import Nesting
+
+ANSWER_FORMS = ("text", "letter", "from0", "from1")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class Layout:
         without: The columns that it never has.
         lists: The columns whose cells are lists.
         patterns: What every cell of a field, or else of a column, starts with. A group named
-            ``video`` is the video, and one named ``type`` the type of a row that has none.
+            ``video``, ``task`` or ``pair`` is that field, and one named ``type`` is the type of a
+            row that has none.
         nesting: Where the rows are, unless they are a plain list.
         join: Where the answers are, if the file has none.
         columns: Each field's columns, where not the usual ones. The first that is there counts.
@@ -84,6 +87,10 @@ USUAL_COLUMNS: Mapping[str, Sequence[str]] = {
     "window": ["window"],
     "window_start": ["window_start"],
     "window_end": ["window_end"],
+    "task": [],
+    "pair": [],
+    "subtitle_file": ["subtitle_file"],
+    "subtitle_offset": ["subtitle_offset"],
 }
 
 # In these files, start and end trim the video. They are not evidence.
@@ -123,7 +130,24 @@ _EGOSCHEMA = Layout(
     columns={"id": ["q_uid", "video_idx"], "video": ["q_uid", "video_idx"], "options": ["option"]},
     answer_as="from0",
 )
-_MLVU = Layout("mlvu", ["duration", "candidates", "question_type"], answer_as="text")
+_MLVU = Layout(
+    "mlvu",
+    ["duration", "candidates", "question_type"],
+    columns={"task": ["question_type"]},
+    answer_as="text",
+)
+_MVBENCH = Layout(
+    "mvbench",
+    ["video", "candidates"],
+    without=["id", "qid"],
+    lists=["candidates"],
+    columns={
+        "type": [*USUAL_COLUMNS["type"], "task_type"],
+        "task": ["task_type", "task"],
+        **_TRIMMED,
+    },
+    answer_as="text",
+)
 _LONG_VIDEO_BENCH = Layout(
     "longvideobench",
     ["video_id", "video_path", "correct_choice", "id"],
@@ -131,6 +155,8 @@ _LONG_VIDEO_BENCH = Layout(
         "video": ["video_path"],
         "answer": ["correct_choice"],
         "type": ["question_category"],
+        "subtitle_file": ["subtitle_path"],
+        "subtitle_offset": ["starting_timestamp_for_subtitles"],
     },
     answer_as="from0",
     blanks={"options": "N/A", "answer": "-1"},
@@ -150,7 +176,7 @@ _TEMPCOMPASS = Layout(
     ["video_id", "dim"],
     without=["type"],
     nesting=["{video_id}", "{dim}", "*"],
-    columns={"answer": ["answer", "gt-answer"], "type": ["dim"]},
+    columns={"answer": ["answer", "gt-answer"], "type": ["dim"], "task": ["task_type"]},
     answer_as="letter",
 )
 
@@ -225,14 +251,28 @@ LAYOUTS = (
     _TEMPCOMPASS,
     replace(_TEMPCOMPASS, marks=["video", "dim", "candidates"]),  # VLMEvalKit
     _MLVU,
-    replace(_MLVU, marks=["duration", "candidates", "task_type"], columns={"type": ["task_type"]}),
+    replace(
+        _MLVU,
+        marks=["duration", "candidates", "task_type"],
+        columns={"type": ["task_type"], "task": ["task_type"]},
+    ),
+    # Only two of TVBench's files differ from MVBench's. One has STAR's ids, and the question_id
+    # of the other is a kind of question.
+    replace(
+        _MVBENCH,
+        name="tvbench",
+        marks=[*_MVBENCH.marks, "is_seq"],
+        columns={**_MVBENCH.columns, "id": []},
+    ),
+    replace(_MVBENCH, name="tvbench", patterns={"id": r"Sequence_T\d+_\d+\Z"}),
+    _MVBENCH,
     Layout(
-        "mvbench",
-        ["video", "candidates"],
-        without=["id", "qid"],
-        lists=["candidates"],
-        columns={"type": [*USUAL_COLUMNS["type"], "task_type"], **_TRIMMED},
-        answer_as="text",
+        "vinoground",
+        ["idx", "GT"],
+        without=["answer", *USUAL_COLUMNS["id"]],
+        patterns={"id": r"(?P<pair>\d+)_(?:pos|neg)\Z"},
+        columns={"id": ["idx"], "answer": ["GT"]},
+        answer_as="letter",
     ),
     Layout(
         "vsibench",
@@ -254,5 +294,3 @@ LAYOUTS = (
     ),
     Layout("table"),
 )
-
-NESTINGS = list({tuple(layout.nesting): None for layout in LAYOUTS if layout.nesting})

@@ -5,6 +5,7 @@ import json
 import re
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
 from string import ascii_uppercase
 from typing import Any
 
@@ -67,15 +68,17 @@ def read_options(columns: Columns, questions: list[str], answers: list[str]) -> 
     table, keys = columns.table, columns.several("options")
     if not keys and (key := columns.find("options")):
         text = columns.layout.option_text
-        options = Options([_listed(table, row, c, text) for row, c in enumerate(table.cells(key))])
+        options = Options(table.each(partial(_listed, table, text), table.cells(key)))
     elif keys := keys or option_columns(table):
         cells = [table.texts(key) for key in keys]
         if blank := columns.layout.blanks.get("options"):
             cells = [["" if cell == blank else cell for cell in column] for column in cells]
         options = Options(list(zip(*cells, strict=True)), keys[0].endswith("0"))
-        for row, texts in enumerate(options.rows):
-            if not all(texts):
-                options.rows[row] = _trimmed(table, row, texts)
+        if not all(map(all, cells)):
+            options.rows = table.each(
+                lambda row, texts: texts if all(texts) else _trimmed(table, row, texts),
+                options.rows,
+            )
     else:
         options = Options([()] * len(table))
     options.in_columns = bool(keys)
@@ -86,7 +89,8 @@ def read_options(columns: Columns, questions: list[str], answers: list[str]) -> 
     if len(most := max(options.rows, key=len)) > MAX_OPTIONS:
         problem = f"{len(most):,} options are more than the limit of {MAX_OPTIONS}. Give fewer."
         raise table.error(options.rows.index(most), problem)
-    for row, texts in enumerate(options.rows):
+    may_have_labels = may_hold_options("\0".join([texts[0] for texts in options.rows if texts]))
+    for row, texts in enumerate(options.rows if may_have_labels else ()):
         if texts and may_hold_options(texts[0]) and (bare := without_labels(texts)) != texts:
             options.rows[row] = bare
             if "1" in worded_marks(texts[0].removesuffix(bare[0])):
@@ -136,7 +140,7 @@ def option_columns(table: Table) -> list[str]:
     return []
 
 
-def _listed(table: Table, row: int, cell: Any, text_key: str | None) -> tuple[str, ...]:
+def _listed(table: Table, text_key: str | None, row: int, cell: Any) -> tuple[str, ...]:
     """A real list is taken as it is: benchmarks have rows with one option, or with empty ones."""
     if isinstance(cell, dict):
         cell = [cell[key] for key in sorted(cell, key=lambda key: (len(key), key))]
@@ -150,7 +154,7 @@ def _listed(table: Table, row: int, cell: Any, text_key: str | None) -> tuple[st
         texts = tuple(map(str.strip, cell))
     except TypeError:
         if not {list, dict}.isdisjoint(map(type, cell)):
-            raise table.error(row, "an option is a list or an object. Give its text.") from None
+            raise table.bad_row(row, "an option is a list or an object. Give its text.") from None
         texts = tuple(map(cell_text, cell))
     if len("".join(texts)) > MAX_ROW_CHARACTERS:
         raise table.error(row, f"the list of options {TOO_LONG}")
@@ -180,11 +184,11 @@ def _trimmed(table: Table, row: int, texts: tuple[str, ...]) -> tuple[str, ...]:
     """Drop the empty cells of a question that has fewer options than others."""
     kept = tuple(filter(None, texts))
     if kept != texts[: len(kept)]:
-        raise table.error(
+        raise table.bad_row(
             row, "an empty option comes before a filled one. Fill it in, or close the gap."
         )
     if len(kept) == 1:
-        raise table.error(
+        raise table.bad_row(
             row,
             f"{quoted(kept[0])} is the only option. Give two or more, each in a column of its "
             'own or separated by "|".',

@@ -8,12 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
+from mmvqa.io.annotations.catalog import layouts, nestings
 from mmvqa.io.annotations.columns import REQUIRED, Columns, column_names, no_column
-from mmvqa.io.annotations.layouts import LAYOUTS, NESTINGS, Layout
+from mmvqa.io.annotations.layouts import LAYOUTS, USUAL_COLUMNS, Layout
 from mmvqa.io.annotations.settings import Settings, how_to_set
+from mmvqa.io.annotations.unsupported import refuse_unsupported_file
 from mmvqa.io.tables import read_table
-from mmvqa.io.tables.table import NoHeaderError, Table, column_key
+from mmvqa.io.tables.table import HeaderTest, NoHeaderError, Table, column_key
 from mmvqa.io.tables.workbook import SheetChoiceError
+
+# These often hold something else, so they count only in a file with no usual video column.
+RARE_VIDEO_COLUMNS = ("vid", "video_uid", "key")
 
 
 class NoQuestionsError(UserError):
@@ -39,24 +44,44 @@ def _lacking(layout: Layout, keys: set[str], settings: Settings) -> list[str]:
 
 
 def _candidates(keys: set[str], settings: Settings) -> Iterator[Layout]:
-    for layout in LAYOUTS:
-        named = layout.name == settings.layout if settings.layout else _is_marked(layout, keys)
-        if named and not _lacking(layout, keys, settings):
+    for layout in layouts(settings.layout):
+        if (settings.layout or _is_marked(layout, keys)) and not _lacking(layout, keys, settings):
             yield layout
 
 
-def read_questions_table(path: Path, settings: Settings) -> Table:
-    """Read the table that has a video column and a question column."""
+def _with_rare_video(keys: set[str], settings: Settings) -> Settings:
+    taken = set(map(column_key, settings.columns.values()))
+    names = [name for name in RARE_VIDEO_COLUMNS if column_key(name) in keys - taken]
+    return (
+        settings.naming(video=names[0]) if names and "video" not in settings.columns else settings
+    )
+
+
+def read_questions_table(path: Path, settings: Settings) -> tuple[Table, Settings]:
+    """Read the table that has a video column and a question column.
+
+    The settings that are returned name the video's column, if it is a rare one.
+    """
     try:
-        table = read_table(
-            path,
-            lambda keys: any(_candidates(keys, settings)),
-            sheet=settings.sheet,
-            nestings=NESTINGS,
+        return _read(path, settings, lambda keys: any(_candidates(keys, settings))), settings
+    except NoHeaderError:
+        pass
+    try:
+        table = _read(
+            path, settings, lambda keys: any(_candidates(keys, _with_rare_video(keys, settings)))
         )
     except NoHeaderError as error:
-        lacking = _lacking(LAYOUTS[-1], set(map(column_key, error.names)), settings) or REQUIRED
+        keys = set(map(column_key, error.names))
+        refuse_unsupported_file(path, keys)
+        lacking = _lacking(LAYOUTS[-1], keys, _with_rare_video(keys, settings)) or REQUIRED
         raise NoQuestionsError(*no_column(path, lacking, error.names, settings).args) from None
+    Columns(table, LAYOUTS[-1], settings).refuse_two_videos(RARE_VIDEO_COLUMNS[:-1])
+    return table, _with_rare_video(table.keys(), settings)
+
+
+def _read(path: Path, settings: Settings, is_header: HeaderTest) -> Table:
+    try:
+        table = read_table(path, is_header, sheet=settings.sheet, nestings=nestings())
     except SheetChoiceError as error:
         raise UserError(
             f"{path}: {error}. Choose one with {how_to_set('sheet', 'NAME')}."
@@ -77,8 +102,8 @@ def _matched(columns: Columns) -> dict[str, list[str]] | None:
         if not (table.first(key) and any(map(_is_list, table.cells(key)))):
             return None
     for name, pattern in columns.layout.patterns.items():
-        column = columns.find(name) or table.first(name)
-        if column is None or table.is_blank(column):
+        column = (name in USUAL_COLUMNS and columns.find(name)) or table.first(column_key(name))
+        if not column or table.is_blank(column):
             return None
         texts: Sequence[str] = table.ids(column) if name in ("id", "video") else table.texts(column)
         expression = re.compile(pattern)
@@ -95,11 +120,13 @@ def _matched(columns: Columns) -> dict[str, list[str]] | None:
 def recognise(table: Table, settings: Settings) -> Recognised:
     """Return the first layout that fits. One that the user names is taken even if none does."""
     keys = table.keys()
-    layouts = list(_candidates(keys, settings))
-    for layout in (layout for layout in layouts if _is_marked(layout, keys)):
+    candidates = list(_candidates(keys, settings))
+    for layout in (layout for layout in candidates if _is_marked(layout, keys)):
         groups = _matched(columns := Columns(table, layout, settings))
         table.used.clear()
         if groups is not None:
             table.used |= {column_key(name) for name in layout.marks if name.startswith("in ")}
             return Recognised(columns, groups)
-    return Recognised(Columns(table, layouts[0], settings), {})
+    if not candidates:  # The rows that had the video or the question were left out.
+        raise no_column(table.path, REQUIRED, table.header.values(), settings)
+    return Recognised(Columns(table, candidates[0], settings), {})

@@ -2,20 +2,16 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
-from mmvqa.io.annotations.layouts import LAYOUTS
+from mmvqa.io.annotations.catalog import layout_names
+from mmvqa.io.annotations.layouts import ANSWER_FORMS, USUAL_COLUMNS
 from mmvqa.messages import printable
 
-ANSWER_FORMS = ("text", "letter", "from0", "from1")
 DECIMAL_MARKS = ("point", "comma")
-FIELDS = (
-    *("id", "video", "question", "answer", "options", "type"),
-    *("spans", "start", "end", "window", "window_start", "window_end"),
-)
 
 
 @dataclass(frozen=True)
@@ -31,6 +27,7 @@ class Settings:
         decimal: Whether times have a decimal ``point`` or ``comma``.
         layout: The name of a layout, in place of the one that is recognised.
         sheet: The sheet to read from a workbook.
+        skip_bad_rows: Whether to leave out the rows that cannot be read, and warn of them.
     """
 
     answer_as: str | None = None
@@ -39,6 +36,11 @@ class Settings:
     decimal: str | None = None
     layout: str | None = None
     sheet: str | None = None
+    skip_bad_rows: bool = False
+
+    def naming(self, **columns: str) -> "Settings":
+        """Return the settings with a column for some more fields."""
+        return replace(self, columns={**self.columns, **columns})
 
     @classmethod
     def checked(cls, given: Mapping[str, Any]) -> "Settings":
@@ -49,10 +51,12 @@ class Settings:
         if not isinstance(settings.columns, Mapping):
             raise UserError('The setting columns must be a dict, such as dict(video="clip").')
         for name in settings.columns:
-            _check("A field in the setting columns", name, FIELDS)
+            _check("A field in the setting columns", name, tuple(USUAL_COLUMNS))
         _check("The setting answer_as", settings.answer_as, ANSWER_FORMS)
-        _check("The setting layout", settings.layout, tuple({layout.name: 0 for layout in LAYOUTS}))
+        _check("The setting layout", settings.layout, layout_names())
         _check("The setting decimal", settings.decimal, DECIMAL_MARKS)
+        if not isinstance(settings.skip_bad_rows, bool):
+            raise UserError("The setting skip_bad_rows must be True or False.")
         return settings
 
 

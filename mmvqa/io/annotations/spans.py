@@ -1,31 +1,74 @@
 """Evidence spans and windows, from a table's columns or from NExT-GQA's own file."""
 
 import re
+import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
 from mmvqa.io.annotations.columns import Columns
 from mmvqa.io.annotations.settings import how_to_name_column
-from mmvqa.io.annotations.times import Time, as_time, decimal_mark, to_seconds, to_span
+from mmvqa.io.annotations.times import (
+    DecimalMarkError,
+    Time,
+    as_time,
+    decimal_mark,
+    to_seconds,
+    to_span,
+)
 from mmvqa.io.json_text import read_json
 from mmvqa.io.records import Record, Span
-from mmvqa.io.tables.table import Table, cell_text
+from mmvqa.io.tables.table import BadRowsError, Table, cell_text
 from mmvqa.messages import quoted
 
 _RANGE = re.compile(r"(-?[^-\u2013]+)[-\u2013](.+)")
 _BRACKETED = re.compile(r"[\[(]([^\[\]()]+)[\])]")
 # What R, pandas and people put where a question has no span.
 _NO_VALUE = {"", "[]", "-", "NA", "N/A", "n/a", "NaN", "nan", "null", "None"}
+_WINDOW = ("window", "window_start", "window_end")
+_ASKED_AT = ("asktime", "questiontime", "querytime", "realtime", "timestamp")
+_LONGEST_VIDEO = 1e7
 
 
 def read_windows(columns: Columns) -> list[Span | None]:
     """Read the part of its video that each question is about."""
-    rows = read_spans(columns, ("window", "window_start", "window_end")) or []
-    for row, spans in enumerate(rows):
-        if spans and len(spans) > 1:
-            raise columns.table.error(row, "a question can have only one window. Join them.")
+    if name := _time_of_asking(columns):
+        columns = replace(columns, settings=columns.settings.naming(window_end=name))
+    rows = read_spans(columns, _WINDOW) or []
+    if several := [row for row, spans in enumerate(rows) if spans and len(spans) > 1]:
+        problem = "a question can have only one window. Join them."
+        raise BadRowsError(columns.table, dict.fromkeys(several, problem))
     return [spans[0] if spans else None for spans in rows]
+
+
+def _time_of_asking(columns: Columns) -> str | None:
+    """Return the column that says when in its video each question is asked, if there is one."""
+    table, named = columns.table, columns.settings.columns
+    if "window" in named or "window_end" in named or any(map(columns.find, _WINDOW[::2])):
+        return None
+    for key in _ASKED_AT:
+        if not table.first(key) or key in table.used:
+            continue
+        name = table.name(key)
+        if 2 * sum(map(_is_moment, cells := list(filter(None, table.written(name))))) <= len(cells):
+            continue
+        if name.lower() != "timestamp":
+            return name
+        warnings.warn(  # Spelled so, it is as often the moment of the answer.
+            f"{table.path}: {quoted(name)} is not read. If a question is asked at that time, and "
+            f"may not see what follows, add {how_to_name_column('window_end', name)}.",
+            stacklevel=2,
+        )
+    return None
+
+
+def _is_moment(text: str) -> bool:
+    """Tell a time in a video from a date, or from the seconds since 1970."""
+    try:
+        return 0 <= to_seconds(text, "point") < _LONGEST_VIDEO
+    except ValueError:
+        return False
 
 
 def read_spans(
@@ -36,11 +79,15 @@ def read_spans(
     key, start, end = map(columns.find, fields)
     if key:
         blank = columns.layout.blanks.get(fields[0])
-        cells = enumerate(table.cells(key))
-        rows = [[] if cell == blank else _pairs(table, row, cell) for row, cell in cells]
+        rows = table.each(
+            lambda row, cell: [] if cell == blank else _pairs(table, row, cell), table.cells(key)
+        )
     elif start and end:
         times = zip(map(as_time, table.cells(start)), map(as_time, table.cells(end)), strict=True)
         rows = [[] if _NO_VALUE.issuperset(pair) else [pair] for pair in times]
+    elif end and fields == _WINDOW:
+        ends = map(as_time, table.cells(end))
+        rows = [[] if time in _NO_VALUE else [(0.0, time)] for time in ends]
     elif start or end:
         name = fields[2 if start else 1]
         raise UserError(
@@ -51,11 +98,16 @@ def read_spans(
         return None
     decimal = settings.decimal or decimal_mark(t for row in rows for pair in row for t in pair)
     spans: list[tuple[Span, ...] | None] = []
-    try:
-        for pairs in rows:
+    problems = {}
+    for row, pairs in enumerate(rows):
+        try:
             spans.append(tuple([to_span(pair, decimal) for pair in pairs]) or None)
-    except ValueError as error:
-        raise table.error(len(spans), str(error)) from None
+        except DecimalMarkError as error:
+            raise table.error(row, str(error)) from None
+        except ValueError as error:
+            problems[row] = str(error)
+    if problems:
+        raise BadRowsError(table, problems)
     return spans
 
 
@@ -78,7 +130,7 @@ def _pairs(table: Table, row: int, cell: Any) -> list[tuple[Time, Time]]:
         matches = (_RANGE.fullmatch(part.strip()) for part in re.split("[;|]", text) if part)
         pairs = [match.groups() if match else () for match in matches]
     if any(len(pair) != 2 for pair in pairs):
-        raise table.error(
+        raise table.bad_row(
             row, f"cannot read the spans {quoted(cell)}. Write them as 1.5-4 or as 1.5-4; 9-12."
         )
     return [(as_time(start), as_time(end)) for start, end in pairs]

@@ -21,6 +21,10 @@ _GROUPED = {mark: re.compile(rf"-?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark 
 _GROUPING_SPACE = re.compile(r"(?<=\d)\s(?=\d{3}\b)")
 
 
+class DecimalMarkError(ValueError):
+    """A time could be read in two ways."""
+
+
 def as_time(cell: Any) -> Time:
     """Return a cell that holds a number as that number, and any other as text."""
     if type(cell) is str:
@@ -75,7 +79,7 @@ def _without_thousands_marks(text: str, decimal: str | None) -> str:
     if not _GROUPED[mark].fullmatch(text):
         return text
     if decimal is None:
-        raise ValueError(
+        raise DecimalMarkError(
             f"the comma in the time {quoted(text)} could mark decimals or thousands. "
             f"Say which mark is the decimal one with {how_to_set('decimal', 'point|comma')}."
         )

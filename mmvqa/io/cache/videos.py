@@ -15,6 +15,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.cache.store import cache_root, digest
 from mmvqa.io.files import atomic_write, write_json
 from mmvqa.io.records import Span
+from mmvqa.io.video.folders import stated_rate
 from mmvqa.io.video.traits import Traits, inspect_video
 from mmvqa.messages import printable
 
@@ -25,10 +26,14 @@ _FINGERPRINT = re.compile("[0-9a-f]{32}")
 
 
 def fingerprint(video: Path) -> str:
-    """Return a hash of the whole content of a video file, or of a folder of frames.
+    """Return a hash of the whole content of a video file, or of a folder of frames and its rate."""
+    content = _content_hash(video)
+    rate = stated_rate(video) if video.is_dir() else None
+    return content if rate in (None, 1) else digest([content, "fps", rate])
 
-    It is remembered for as long as the file's size and its two change times stay the same.
-    """
+
+def _content_hash(video: Path) -> str:
+    """It is remembered for as long as the file's size and its two change times stay the same."""
     try:
         files = sorted(f for f in video.iterdir() if f.is_file()) if video.is_dir() else [video]
         states = [(str(file.resolve()), file.stat()) for file in files]

@@ -8,7 +8,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Any
@@ -27,6 +27,8 @@ from mmvqa.messages import quoted
 _PROMPTS = ("input", "prompt")
 # A question that is asked of more videos than this is not looked for by its options alone.
 _MOST_VIDEOS = 100
+# Two benchmarks may share a few ids or questions by chance, but not this share of them.
+_CHANCE_OVERLAP = 0.1
 _NOT_A_WORD = re.compile(r"[\W_]+")
 
 
@@ -165,16 +167,101 @@ class _Matcher:
         return one_video and any(self.take(row, record, test) for record in found)
 
 
-def _by_name(file: PredictionFile, rows: list[Row], records: Sequence[Record]) -> list[Any]:
-    """Return the question that each row's id or place names, or None."""
+def _own_id(record: Record) -> str:
+    """Return the id that a question of a folder has in its task's file."""
+    return record.id.removeprefix(f"{record.task}/") if record.task else record.id
+
+
+def _alias(record: Record, name: str) -> str | None:
+    return record.aliases.get(name) if record.aliases else None
+
+
+def _by_name(
+    file: PredictionFile, rows: list[Row], records: Sequence[Record], is_task: bool = False
+) -> list[Any]:
+    """Return the question that each row's id or place names, or None.
+
+    ``is_task`` says that the records are one task of a folder, and the rows are about it alone.
+    """
     if file.place:
         known = {str(place): record for place, record in enumerate(records)}
+        is_one_file = is_task or all(_own_id(record) == record.id for record in records)
+        if is_one_file and _alias(records[0], "place"):
+            known = {_alias(record, "place") or "": record for record in records}
+    elif file.id == "idx" and _alias(records[0], "idx"):
+        known = {_alias(record, "idx") or "": record for record in records}
+        known = known if len(known) == len(records) else {}
     else:
-        known = {record.id: record for record in records if file.id}
+        known = {_own_id(r) if is_task else r.id: r for r in records if file.id}
     return [
         known.get(f"{row.video}_{row.prediction.id}") or known.get(row.prediction.id)
         for row in rows
     ]
+
+
+def _with_idx(file: PredictionFile, records: Sequence[Record]) -> PredictionFile:
+    """Take ``idx`` for the id only if the questions bear that out: it may just count the rows."""
+    table = file.table
+    if file.id or file.place or not table.first("idx"):
+        return file
+    given = set(table.written(table.name("idx")))
+    ids = {name for record in records for name in (record.id, _own_id(record))}
+    if given <= ids or any(_alias(record, "idx") for record in records):
+        return replace(file, id="idx") if "" not in given else file
+    if table.first(*map(column_key, QUESTION_COLUMNS)):
+        return file
+    if given >= ids and not all(map(str.isdecimal, given)):  # The annotations are a subset.
+        return replace(file, id="idx")
+    raise UserError(
+        f"{table.path}: its idx has values such as {quoted(min(given - ids))} that are no id of "
+        "a question. Give the annotations of the same split, or if these are ids, add "
+        "--id-column idx."
+    )
+
+
+def _choose_task(
+    file: PredictionFile, rows: list[Row], records: Sequence[Record]
+) -> Sequence[Record]:
+    """Of a folder's questions, return the task whose ids or places the rows have, or else all."""
+    tasks: dict[str, list[Record]] = {}
+    for record in records:
+        if _own_id(record) == record.id or not (file.id or file.place):
+            return records
+        tasks.setdefault(record.task or "", []).append(record)
+    if file.id and not {record.id for record in records}.isdisjoint(r.prediction.id for r in rows):
+        return records
+    choices = {**tasks, "": records}
+    named = {task: _by_name(file, rows, group, bool(task)) for task, group in choices.items()}
+    fits = {task: _fit(rows, named[task], group) for task, group in choices.items()}
+    if not any(map(any, fits.values())):  # Nothing but their ids or places tells.
+        fits = {task: (sum(map(bool, found)), 0) for task, found in named.items()}
+        if file.place:  # Every task has a place 0.
+            is_whole = len(rows) == len(records)
+            fits = {task: (int(is_whole or bool(task)), is_whole and not task) for task in fits}
+    best = [task for task in tasks if fits[task] == max(fits.values()) and any(fits[task])]
+    if len(best) > 1:
+        stem = column_key(file.table.path.stem)
+        best = [task for task in best if column_key(task) in stem] or best
+        best = [t for t in best if not any(t != u and column_key(t) in column_key(u) for u in best)]
+        if len(best) > 1 or column_key(best[0]) not in stem:
+            raise UserError(
+                f"{file.table.path} does not say which task it answers. Put the task in its name "
+                f"({', '.join(tasks)}), or give that task's file as the annotations."
+            )
+    return tasks[best[0]] if best else records
+
+
+def _fit(rows: list[Row], named: list[Any], records: Sequence[Record]) -> tuple[int, int]:
+    """Count the rows that ask one of these questions, and those that ask the one they name."""
+    texts = {words_of(record.question) for record in records}
+    agree = [
+        bool(record and (row.text or row.video))
+        and (not row.text or _is_within(row, record))
+        and (not row.video or could_be_one_video(row.video, record.video))
+        for row, record in zip(rows, named, strict=True)
+    ]
+    found = (same or words_of(row.question) in texts for row, same in zip(rows, agree, strict=True))
+    return sum(found), sum(agree)
 
 
 def _check_by_text(
@@ -205,7 +292,7 @@ def _check_by_text(
             _difference(row, record) or f"is about another video than {quoted(record.video)}"
         )
         problem = f"the row {difference}."
-        if by_place or 2 * len(differing) > len(rows):
+        if by_place or 2 * len(differing) > len(matcher.taken) + len(changed):
             raise table.error(number, f"{problem} Give the file that it was made from.")
         problem += f" {len(differing):,} rows differ so, and are scored by their ids."
         warnings.warn(str(table.error(number, problem)), stacklevel=2)
@@ -215,14 +302,23 @@ def _check_by_text(
 
 def match_rows(file: PredictionFile, records: Sequence[Record], has_ids: bool) -> list[Row]:
     """Return the rows. Each has its question's id, or else one that no question has."""
+    file, ids = _with_idx(file, records), {record.id for record in records}
     table, rows = file.table, _rows(file)
-    named, by_place = _by_name(file, rows, records), bool(file.place) or not has_ids
+    task = _choose_task(file, rows, records)
+    is_task, records = task is not records, task
+    named = _by_name(file, rows, records, is_task)
+    has_ids |= file.id == "idx" and bool(_alias(records[0], "idx"))
+    by_place = bool(file.place) or not has_ids
     # Beside ids, a prompt may be the same in every row, and say nothing of the question.
     pairs = zip(rows, named, strict=True)
     if has_texts := any(row.text for row in rows) and (
         file.place
         or table.first(*map(column_key, QUESTION_COLUMNS))
         or any(record and _is_within(row, record) for row, record in pairs)
+        or (
+            not file.settings.id_column
+            and 2 * len({row.text for row in rows} - {""}) > len(rows) + 1
+        )
     ):
         _check_by_text(table, rows, named, records, by_place)
     else:
@@ -247,10 +343,15 @@ def match_rows(file: PredictionFile, records: Sequence[Record], has_ids: bool) -
             + " If their ids were not read, add --column id=NAME."
             * (not has_ids)
         )
-    ids = {record.id for record in records}
+    matched = sum(row.record is not None for row in rows)
+    if matched < _CHANCE_OVERLAP * min(len(rows), len(records)):
+        raise UserError(
+            f"{table.path} has {len(rows):,} predictions, and only {matched:,} are for any of the "
+            f"{len(records):,} questions. Give the annotations that it was made from."
+        )
     for number, row in enumerate(rows):
         if row.record:
             row.prediction.id = row.record.id
-        elif row.prediction.id in ids or not file.id or row.video:
+        elif row.prediction.id in ids or not file.id or row.video or is_task:
             row.prediction.id = f"{table.path}, {table.where(number)} ({number})"
     return rows

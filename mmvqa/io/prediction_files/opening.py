@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mmvqa.errors import UserError
-from mmvqa.io.annotations.layouts import NESTINGS, USUAL_COLUMNS
+from mmvqa.io.annotations.catalog import nestings
+from mmvqa.io.annotations.layouts import USUAL_COLUMNS
 from mmvqa.io.tables import read_table
+from mmvqa.io.tables.nesting import Nesting
 from mmvqa.io.tables.table import NoHeaderError, Table, column_key
 from mmvqa.io.tables.workbook import SheetChoiceError
 from mmvqa.io.tables.writing import from_csv_cell
@@ -21,12 +23,6 @@ _OTHER_NAMES = (
 _ID_KEYS = ("id", "questionid", "qid", "quid", "uid")
 QUESTION_COLUMNS = (*USUAL_COLUMNS["question"], "q")
 _PLACE_KEYS = ("docid", "index")
-_NESTINGS = (
-    ["{id}", "=prediction|span"],
-    *NESTINGS,
-    ["{video}", "*"],
-    ["{video}", "{id}", "=prediction"],
-)
 _FORMATS = (
     'Give "id" and "prediction" in each row, {"ID": ANSWER} or {"ID": [START, END]}, or name the '
     "columns with --id-column NAME and --prediction-column NAME."
@@ -71,7 +67,7 @@ class PredictionFile:
 
 def _is_answers_alone(keys: set[str]) -> bool:
     """Say whether ``answer`` is a prediction: the file is too bare to be an annotation file."""
-    return "answer" in keys and len(keys - {*_ID_KEYS, "video", "answerid"}) == 1
+    return "answer" in keys and len(keys - {*_ID_KEYS, "idx", "video", "answerid"}) == 1
 
 
 def _is_header(keys: set[str], settings: PredictionSettings) -> bool:
@@ -127,9 +123,14 @@ def _unescaped(table: Table) -> Table:
     return replace(table, rows=[list(map(from_csv_cell, row)) for row in table.rows])
 
 
+def _nestings() -> list[Nesting]:
+    by_video = ["{video}", "*"], ["{video}", "{id}", "=prediction"]
+    return [["{id}", "=prediction|span"], *nestings(), *by_video]
+
+
 def open_predictions(path: Path, settings: PredictionSettings) -> PredictionFile:
     try:
-        table = read_table(path, lambda keys: _is_header(keys, settings), nestings=_NESTINGS)
+        table = read_table(path, lambda keys: _is_header(keys, settings), nestings=_nestings())
     except NoHeaderError:
         raise UserError(f"{path} holds no predictions. {_FORMATS}") from None
     except SheetChoiceError as error:
@@ -139,7 +140,8 @@ def open_predictions(path: Path, settings: PredictionSettings) -> PredictionFile
     id_ = table.key_of(settings.id_column) if settings.id_column else table.first(*_ID_KEYS)
     place = None if id_ or settings.id_column else table.first(*_PLACE_KEYS)
     by_text = not settings.id_column and table.first(*map(column_key, QUESTION_COLUMNS))
-    if not (len(table) and (id_ or place or by_text)):
+    has_idx = not settings.id_column and table.first("idx")
+    if not (len(table) and (id_ or place or by_text or has_idx)):
         raise UserError(f"{path} holds no predictions with ids. {_FORMATS}")
     file = PredictionFile(table, settings, _answer_key(table, settings), id_, place)
     return _with_our_columns(file)

@@ -18,6 +18,8 @@ from mmvqa.io.text import decode, read_bytes
 
 __all__: list[str] = []
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".xlsx", ".parquet")
+
 # A title such as "[draft] questions" also starts with a bracket.
 _JSON_START = re.compile(r"""\s*(\{|\[\s*([\[\]{"'/]|$))""")
 _LATE_JSON = re.compile(r'^(?=[\s\[]{0,50}\{\s*")', re.MULTILINE)
@@ -58,6 +60,13 @@ def read_table(
                 f"{path}, line {line}: JSON starts here. Delete the text around it."
             ) from None
         raise
+
+
+def tables_in(folder: Path) -> list[Path]:
+    """Return the files at the top of a folder whose names are those of tables."""
+    # "~$" marks the lock file of a workbook that Excel has open.
+    files = (path for path in folder.glob("*") if not path.name.startswith((".", "~$")))
+    return sorted(path for path in files if path.suffix.lower() in TABLE_SUFFIXES)
 
 
 @contextmanager

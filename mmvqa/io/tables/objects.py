@@ -68,15 +68,33 @@ def _unwrap(document: dict[str, Any], path: Path, is_header: HeaderTest) -> list
     # A vocabulary, whose values are all numbers, may have the columns' names among its words.
     if is_row(document) and any(isinstance(value, str) for value in document.values()):
         return [document]
-    if is_row(next(iter(document.values()), None)):
+    values = list(document.values())
+    lists = [value for value in values if isinstance(value, list) and value and is_row(value[0])]
+    are_objects = all(isinstance(value, dict) for value in values)
+    if any(map(is_row, values if are_objects else values[:1])):
         return [
             {"id": key} | row if isinstance(row, dict) else row for key, row in document.items()
         ]
-    lists = [v for v in document.values() if isinstance(v, list) and v and is_row(v[0])]
     if len(lists) > 1:
         raise _SeveralListsError(
             f"{path} holds {len(lists)} lists of rows. Save each in a file of its own."
         )
-    if not lists:
-        raise NoHeaderError([list(document)])
-    return lists[0]
+    if lists:
+        return lists[0]
+    if are_objects and is_row(document):  # pandas writes each column, keyed by the rows' numbers.
+        numbers = dict.fromkeys(chain.from_iterable(values))
+        if numbers and all(map(str.isdecimal, numbers)):
+            return [{name: cells.get(n) for name, cells in document.items()} for n in numbers]
+    raise NoHeaderError([_likely_columns(document)])
+
+
+def _likely_columns(document: dict[str, Any]) -> list[str]:
+    """Return the names in what looks most like the rows."""
+    values = list(document.values())
+    lists = [value for value in values if isinstance(value, list)]
+    for rows in (values, max(lists, key=len, default=[])):
+        if rows and all(isinstance(row, dict) for row in rows):
+            names = list(dict.fromkeys(chain.from_iterable(rows)))
+            if not all(map(str.isdecimal, names)):
+                return names
+    return list(document)

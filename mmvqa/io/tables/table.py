@@ -2,18 +2,20 @@
 
 import datetime
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mmvqa.errors import UserError
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
 from mmvqa.messages import quoted
 
 MAX_TITLE_ROWS = 50
+
+T = TypeVar("T")
 
 # Says whether a row with these column keys is the header.
 HeaderTest = Callable[[set[str]], bool]
@@ -62,6 +64,7 @@ class Table:
         numbers: Where each row is in the file, counted from 1.
         unit: What ``numbers`` count: lines, rows or items.
         used: The keys of the columns that have been read.
+        positions: Each row's index before some were left out, if any were.
     """
 
     path: Path
@@ -70,6 +73,7 @@ class Table:
     numbers: Sequence[int]
     unit: str
     used: set[str] = field(default_factory=set)
+    positions: Sequence[int] | None = None
 
     def __post_init__(self) -> None:
         self._places: dict[str, list[Any]] = {}
@@ -131,6 +135,33 @@ class Table:
         """Return an error that names the file and the row."""
         return UserError(f"{self.path}, {self.where(row)}: {problem}")
 
+    def bad_row(self, row: int, problem: str) -> "BadRowsError":
+        """Return the same for a fault of this row alone, which leaves the others readable."""
+        return BadRowsError(self, {row: problem})
+
+    def each(self, read: Callable[[int, Any], T], cells: Iterable[Any]) -> list[T]:
+        """Return ``read(row, cell)`` for every row, or raise one error for all the bad ones."""
+        values, problems = [], dict[int, str]()
+        for row, cell in enumerate(cells):
+            try:
+                values.append(read(row, cell))
+            except BadRowsError as error:
+                problems |= error.problems
+        if problems:
+            raise BadRowsError(self, problems)
+        return values
+
+    def without(self, dropped: Container[int]) -> "Table":
+        """Return the other rows, without the keys that only the dropped ones had."""
+        kept = [row for row in range(len(self)) if row not in dropped]
+        rows, header = [self.rows[row] for row in kept], self.header
+        if rows and isinstance(rows[0], dict):
+            keys = set().union(*rows)
+            header = {key: name for key, name in header.items() if key in keys}
+        positions = [self.positions[row] for row in kept] if self.positions else kept
+        numbers = [self.numbers[row] for row in kept]
+        return Table(self.path, header, rows, numbers, self.unit, positions=positions)
+
     def cells(self, key: str) -> list[Any]:
         """Return a column's cells as the file has them. A cell that a row lacks is ``None``."""
         self.used.add(key)
@@ -168,15 +199,15 @@ class Table:
         try:
             return list(map(str if set(map(type, cells)) == {int} else cell_text, cells))
         except TypeError:
-            row = next(row for row, cell in enumerate(cells) if isinstance(cell, list | dict))
+            rows = (row for row, cell in enumerate(cells) if isinstance(cell, list | dict))
             problem = f"{quoted(self.name(key))} holds a list or an object. Give a single value."
-            raise self.error(row, problem) from None
+            raise BadRowsError(self, dict.fromkeys(rows, problem)) from None
 
     def filled(self, key: str, texts: list[str]) -> list[str]:
         """Return ``texts``, a column in which no cell may be empty."""
         if not all(texts):
             problem = f"{quoted(self.name(key))} is empty. Fill it in, or delete the row."
-            raise self.error(texts.index(""), problem)
+            raise BadRowsError(self, {row: problem for row, text in enumerate(texts) if not text})
         return texts
 
     def ids(self, key: str) -> list[str]:
@@ -216,6 +247,17 @@ class Table:
         with suppress(LookupError):
             return list(map(itemgetter(place), self.rows))
         return [_cell(row, place) for row in self.rows]
+
+
+class BadRowsError(UserError):
+    """Some rows cannot be read. ``problems`` has each one's, and the message is the first."""
+
+    def __init__(self, table: Table, problems: Mapping[int, str]) -> None:
+        super().__init__(*table.error(*next(iter(problems.items()))).args)
+        self.table, self.problems = table, problems
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UserError, self.args
 
 
 class NoHeaderError(Exception):

@@ -1,19 +1,51 @@
-"""A folder of images as a video of one frame a second."""
+"""A folder of images as a video: of one frame a second, or of the rate in its parent's name."""
 
+import os
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
+from mmvqa.errors import UserError
+from mmvqa.io.records import Record
 from mmvqa.io.video.packets import check_size, unreadable
-from mmvqa.io.video_finder import IMAGE_SUFFIXES
+from mmvqa.io.video_finder import IMAGE_SUFFIXES, TASK_FOLDERS
 from mmvqa.progress import progress
 
 _MANY_IMAGES = 1000
 # As MMAction2 and denseflow name optical flow, which they write beside the frames.
 _FLOW, _SHORT_FLOW = re.compile(r"flow(?:_[xy])?_\d+"), re.compile(r"([xy])_\d+")
 _NUMBER = re.compile(r"(\d+)(?:\.(\d+))?")
+# Without "frames", a rate in a name may be that of the videos which the frames were taken from.
+_RATE = re.compile(r"frames?[_-](?:fps[_-]?(\d+(?:\.\d+)?)|(\d+(?:\.\d+)?)[_-]?fps)", re.IGNORECASE)
+_FOLDERS_ABOVE = 2
+
+
+def _rate_in(names: Iterable[str]) -> float | None:
+    rates = (float(match[1] or match[2]) for match in filter(None, map(_RATE.search, names)))
+    return next(filter(None, rates), None)
+
+
+def stated_rate(folder: Path) -> float | None:
+    """Return the frames a second that a folder above states, as MVBench's frames_fps3_hq does."""
+    paths = Path(os.path.normpath(folder.absolute())), folder.resolve()
+    return _rate_in(above.name for path in paths for above in path.parents[:_FOLDERS_ABOVE])
+
+
+def refuse_wrong_rates(records: Iterable[Record], videos: Mapping[str, Path | None]) -> None:
+    """Stop if a task's frames were moved out of the folder whose name gives their rate."""
+    folders = {task: f for f, tasks in TASK_FOLDERS.items() if _rate_in([f]) for task in tasks}
+    for record in records:
+        if record.task in folders and (path := videos.get(record.video)) and path.is_dir():
+            rate, found = _rate_in([folder := folders[record.task]]), stated_rate(path) or 1
+            if rate != found:
+                raise UserError(
+                    f"The task {record.task} has {rate:g} frames a second, but {path} would be "
+                    f"read at {found:g}. Keep its folders of frames in one named "
+                    f"{Path(folder).name}, as they are downloaded."
+                )
 
 
 def by_counter(file: Path) -> str:
@@ -82,4 +114,4 @@ def scan_folder(path: Path) -> np.ndarray:
         for done, file in enumerate(files, 1):
             read_image(file)
             show(done)
-    return np.arange(len(files) + 1.0)
+    return np.arange(len(files) + 1.0) / (stated_rate(path) or 1)

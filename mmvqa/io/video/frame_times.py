@@ -10,6 +10,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.cache.store import cache_root, digest, read_entry, share_work, write_entry
 from mmvqa.io.cache.videos import footage_key
 from mmvqa.io.records import Span
+from mmvqa.io.video.folders import stated_rate
 from mmvqa.io.video.reading import scan_video
 from mmvqa.io.video.sampling import frames_in
 
@@ -26,10 +27,11 @@ def frame_times(video: Path) -> np.ndarray:
 
 def window_fault(video: Path, windows: Iterable[Span | None], times: np.ndarray) -> str | None:
     """Say what is wrong with a video's windows, if anything is."""
-    if video.is_dir():
+    if video.is_dir() and stated_rate(video) is None:
         warnings.warn(
             "A folder of frames counts as one frame a second, and its questions' windows are "
-            "read on that clock. If the frames have another rate, make a video of them.",
+            "read on that clock. For another rate, such as 3, put the folders in one named "
+            "frames_fps3.",
             stacklevel=2,
         )
     try:
