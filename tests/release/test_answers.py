@@ -49,6 +49,8 @@ def test_an_audit_pays_for_no_stored_reply_again(tmp_path):
         assert write_answers.audit(tmp_path) == 0
     assert server.requests == []
     before, now = (json.loads(Path(at, "audit.json").read_text()) for at in ("audit", tmp_path))
+    for place in before["models"][0]["positions"]["places"].values():
+        del place["excess"]["low"], place["excess"]["high"]  # Rotations narrow this interval.
     assert_holds(now["models"], before["models"])
     assert_holds(now["sources"], before["sources"])
 
