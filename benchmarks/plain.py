@@ -36,7 +36,13 @@ class PlainReader:
                 *({"type": "image", "image": x} for x in images),
                 {"type": "text", "text": text},
             ]
-            options = {"tokenize": True, "return_dict": True, "return_tensors": "pt"}
+            options: dict[str, Any] = {
+                "tokenize": True,
+                "return_dict": True,
+                "return_tensors": "pt",
+            }
+            if self.model.config.model_type == "internvl":
+                options["processor_kwargs"] = {"crop_to_patches": False}
             found = self.processor.apply_chat_template(
                 [{"role": "user", "content": content}], add_generation_prompt=True, **options
             )

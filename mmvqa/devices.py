@@ -9,6 +9,9 @@ import torch
 from mmvqa.errors import UserError
 from mmvqa.messages import quoted
 
+AUTO = "auto"
+"""The device that spreads a chat model over all GPUs. All else goes where it does by default."""
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -20,7 +23,7 @@ def local_device() -> torch.device:
 
 def usable_device(device: str | torch.device | None) -> torch.device:
     """Return the device that a user names, or by default this process's own."""
-    if device is None:
+    if device in (None, AUTO):
         return local_device()
     try:
         torch.zeros(1, device=device).item()

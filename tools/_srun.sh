@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# What slurm_train.sh and slurm_test.sh share: COMMAND PARTITION JOB_NAME CONFIG [ARGUMENT...]
+# What the slurm_*.sh scripts share: COMMAND PARTITION JOB_NAME CONFIG [ARGUMENT...]
 set -euo pipefail
 if (($# < 4)); then
-  echo "usage: slurm_$1.sh PARTITION JOB_NAME CONFIG [arguments of mmvqa $1]" >&2
+  echo "usage: slurm_$1.sh PARTITION JOB_NAME CONFIG_OR_MODEL [arguments of mmvqa $1]" >&2
   exit 2
 fi
 

@@ -30,6 +30,9 @@ def audit(
     choice: str | None = None,
     prompt: str | None = None,
     max_new_tokens: int | None = None,
+    fps: float | None = None,
+    subtitles: str | Path | None = None,
+    frames_as: str | None = None,
 ) -> dict[str, Any]:
     """Look for shortcuts in a dataset, and check whether models take them.
 
@@ -51,6 +54,9 @@ def audit(
         choice: As for ``VideoQAInferencer``, for the models that it suits.
         prompt: Likewise.
         max_new_tokens: Likewise.
+        fps: Likewise.
+        subtitles: Likewise.
+        frames_as: Likewise.
 
     Returns:
         The content of ``audit.json``.
@@ -66,6 +72,9 @@ def audit(
         prompt=prompt,
         max_new_tokens=max_new_tokens,
         endpoint=Endpoint(endpoint) if endpoint is not None else None,
+        fps=fps,
+        subtitles=subtitles,
+        frames_as=frames_as,
         default_frames=frames,
     )
     subjects = [*models.values(), *(PredictionsFile(Path(file)) for file in files.values())]

@@ -24,9 +24,10 @@ from mmvqa.config.pretrained import configure, hub_models, is_zero_shot
 from mmvqa.config.revisions import take_revisions
 from mmvqa.config.splits import choose_split, datasets_of, innermost
 from mmvqa.config.toolboxes import full_name
+from mmvqa.datasets import VideoBatchSampler
 from mmvqa.datasets.base import records_of
 from mmvqa.engine import VQARunner
-from mmvqa.engine.ranks import bare_model
+from mmvqa.engine.ranks import PATIENCE, bare_model
 from mmvqa.engine.work_dir import epoch_files
 from mmvqa.errors import UserError, explained
 from mmvqa.evaluation.scoring import COUNTS
@@ -140,10 +141,23 @@ def use_repair_file(cfg: Config, path: str | Path, options: ModelOptions) -> str
     return file.checkpoint
 
 
+def _share_out(cfg: Config, evaluators: Sequence[Mapping[str, Any]]) -> None:
+    """Have the ranks take whole videos, and wait for each other for as long as it takes."""
+    loader = cfg.test_dataloader
+    is_by_video = full_name(loader.get("sampler") or {}) == "mmvqa.ByVideoSampler"
+    are_ours = {*map(full_name, evaluators)} == {"mmvqa.VQAMetric"}
+    if is_by_video and are_ours and not loader.get("batch_sampler"):
+        loader.batch_sampler = {
+            "type": "mmvqa.VideoBatchSampler",
+            "videos": loader.get("batch_size", 1),
+        }
+    cfg.merge_from_dict({"env_cfg.dist_cfg.timeout": int(PATIENCE.total_seconds())})
+
+
 def _run_test(
     runner: VQARunner, checkpoint: Checkpoint | None, file: RepairFile | None
 ) -> dict[str, float]:
-    """Check the questions first. A model that needs no training goes on from its stored answers."""
+    """Check the questions first. A model that writes its answers goes on from those stored."""
     model, dataset = bare_model(runner), runner.test_dataloader.dataset
     loaded = LoadedModel(
         "", model, config_of(runner.cfg), checkpoint=checkpoint.path if checkpoint else None
@@ -152,11 +166,13 @@ def _run_test(
         file.check_weights(loaded.weights_hash())
     if loaded.reader:
         check_questions(loaded.reader, records_of(dataset))
-    if checkpoint is not None:
+        if isinstance(batches := runner.test_dataloader.batch_sampler, VideoBatchSampler):
+            batches.deal(loaded.reader.parallel)  # A batch holds all its videos' frames.
+    elif checkpoint is not None:
         apply_repairs(loaded)
         return runner.test(checkpoint)
     store = store_answers(loaded, dataset, Path(runner.work_dir))
-    metrics = runner.test()
+    metrics = runner.test(checkpoint)
     if store.reused:
         runner.logger.info(f"{store.reused:,} answers were taken from {store.journal.path}.")
     return metrics
@@ -174,7 +190,7 @@ def test(
 ) -> dict[str, float]:
     """Score a model, and write ``metrics.json`` to the work dir.
 
-    A ``zeroshot_*`` config also keeps its answers there, and asks none of them again.
+    A pretrained or fine-tuned model also keeps its answers there, and asks none of them again.
 
     Args:
         cfg: The config that the checkpoint was trained with.
@@ -211,6 +227,7 @@ def test(
             evaluator.setdefault("interval", True)
     _protect_inputs(cfg, chosen, read, [metric.get("dump") for metric in evaluators], show_dir)
     cfg.test_dataloader.dataset = chosen
+    _share_out(cfg, evaluators)
     if show_dir is not None:
         hook = {"type": "mmvqa.EvidenceHook", "show_dir": str(show_dir)}
         cfg.merge_from_dict({"default_hooks.evidence": hook})

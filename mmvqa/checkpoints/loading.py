@@ -41,6 +41,7 @@ from mmvqa.registry import MODELS, building
 from mmvqa.structures.answerer import Answerer, ModelAnswerer
 
 Source = str | Path | Checkpoint | Function
+Device = str | torch.device | None
 _NAMES_NO_FILE = re.compile(r"(?:type|prompt|choice|dtype|revision)$")
 _WEIGHTS = (".pth", ".pt", ".ckpt")
 
@@ -194,7 +195,7 @@ def _check_extractors(source: ExtractedFeatures, hashes: list[str], keys: list[s
             )
 
 
-def _kind(source: Source) -> str:
+def source_kind(source: Source) -> str:
     """Tell a ``"checkpoint"`` from a ``"config"``, and from a ``"name"`` with neither."""
     if callable(source):
         return "name"
@@ -216,7 +217,7 @@ def is_name(source: str, options: ModelOptions) -> bool:
     if is_repair_file(source):
         return False
     if options.endpoint is None:
-        return _kind(source) == "name"
+        return source_kind(source) == "name"
     # A server's names can be anything, such as the file that llama.cpp has loaded.
     is_ours = os.path.isfile(source) or source.endswith((".pth", ".py"))  # noqa: PTH113
     return source.endswith(".gguf") or not (is_ours or source in shipped_configs())
@@ -229,7 +230,8 @@ def config_of(cfg: Config) -> dict[str, Any]:
     return config | {"dataset": cfg.test_dataloader.dataset} | repairs
 
 
-def _build_zero_shot(cfg: Config, place: torch.device) -> ZeroShot:
+def _build_zero_shot(cfg: Config, device: Device) -> ZeroShot:
+    cfg.device, place = device, usable_device(device)
     check_values(cfg)
     pretrained.complete(cfg, place)
     with building(), explained("The config's model"):
@@ -237,7 +239,7 @@ def _build_zero_shot(cfg: Config, place: torch.device) -> ZeroShot:
 
 
 def _load_zero_shot(
-    source: Source, by_name: bool, place: torch.device, options: ModelOptions, label: str | None
+    source: Source, by_name: bool, device: Device, options: ModelOptions, label: str | None
 ) -> LoadedModel:
     name = name_of(source) if callable(source) else str(source)
     cfg = load_config(pretrained.BY_NAME if by_name else name)
@@ -247,12 +249,12 @@ def _load_zero_shot(
     taken = pretrained.configure(cfg, options, reader if by_name else None)
     if callable(source):
         cfg.model.reader.name = label
-    model = _build_zero_shot(cfg, place)
+    model = _build_zero_shot(cfg, device)
     return LoadedModel(name, model, config_of(cfg), by_name, options_taken=taken, options=options)
 
 
-def _load_checkpoint(source: Any, place: torch.device, options: ModelOptions) -> LoadedModel:
-    checkpoint = read_checkpoint(source)
+def _load_checkpoint(source: Any, device: Device, options: ModelOptions) -> LoadedModel:
+    checkpoint, place = read_checkpoint(source), usable_device(device)
     config, path = saved_config(checkpoint), checkpoint.path
     validate_config(config, checkpoint)
     config.pop("repairs", None)
@@ -265,14 +267,14 @@ def _load_checkpoint(source: Any, place: torch.device, options: ModelOptions) ->
     return LoadedModel(path, model.to(place).eval(), config, False, videos, taken, path, options)
 
 
-def _load_repaired(file: RepairFile, place: torch.device, options: ModelOptions) -> LoadedModel:
+def _load_repaired(file: RepairFile, device: Device, options: ModelOptions) -> LoadedModel:
     if file.checkpoint is not None:
-        loaded = _load_checkpoint(file.checkpoint, place, file.flags)
+        loaded = _load_checkpoint(file.checkpoint, device, file.flags)
         config = loaded.config | {"repairs": file.repairs}
         loaded = replace(loaded, name=file.path, config=config, options_taken={FROM_A_FILE})
     else:
         taken = file.configure(cfg := load_config(pretrained.BY_NAME), options)
-        model = _build_zero_shot(cfg, place)
+        model = _build_zero_shot(cfg, device)
         loaded = LoadedModel(file.path, model, config_of(cfg), True, set(), taken, None, options)
     file.check_weights(loaded.weights_hash())
     return loaded
@@ -280,7 +282,7 @@ def _load_repaired(file: RepairFile, place: torch.device, options: ModelOptions)
 
 def load_model(
     source: Source,
-    device: str | torch.device | None = None,
+    device: Device = None,
     options: ModelOptions | None = None,
     label: str | None = None,
 ) -> LoadedModel:
@@ -289,19 +291,21 @@ def load_model(
     Args:
         source: One of those, a config that needs no training, a registered reader's name, or a
             function. With an endpoint, a name on that server.
-        device: Where to put the model. By default the GPU, if there is one.
+        device: Where to put the model. By default the GPU, if there is one. ``"auto"`` spreads
+            a chat model over all GPUs.
         options: How to ask it. Those that do not suit it are left out.
         label: What messages call a function.
 
     Raises:
         UserError: If the file is damaged, or names anything but registered components.
     """
-    place, options = usable_device(device), options or ModelOptions()
+    usable_device(device)
+    options = options or ModelOptions()
     if is_repair_file(source):
-        loaded = _load_repaired(read_repair_file(source), place, options)
-    elif (kind := "name" if options.endpoint else _kind(source)) == "checkpoint":
-        loaded = _load_checkpoint(source, place, options)
+        loaded = _load_repaired(read_repair_file(source), device, options)
+    elif (kind := "name" if options.endpoint else source_kind(source)) == "checkpoint":
+        loaded = _load_checkpoint(source, device, options)
     else:
-        loaded = _load_zero_shot(source, kind == "name", place, options, label)
+        loaded = _load_zero_shot(source, kind == "name", device, options, label)
     loaded.answerer()  # A mistake in a repair must not wait for the first question.
     return loaded

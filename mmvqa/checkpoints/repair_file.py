@@ -12,7 +12,14 @@ from typing import Any
 from mmengine import Config, ConfigDict
 
 from mmvqa.checkpoints.validation import validate_part
-from mmvqa.config.model_options import FROM_A_FILE, Endpoint, ModelOptions, add_premise_check
+from mmvqa.config.model_options import (
+    FROM_A_FILE,
+    Endpoint,
+    ModelOptions,
+    add_premise_check,
+    add_subtitles,
+    follows_prompts,
+)
 from mmvqa.config.splits import innermost
 from mmvqa.config.toolboxes import full_name
 from mmvqa.devices import best_dtype, local_device
@@ -43,6 +50,7 @@ def _portable(model: Mapping[str, Any], is_chosen: bool) -> dict[str, Any]:
     """
     found = {k: dict(v) if isinstance(v, Mapping) else v for k, v in model.items()}
     for part in filter(is_hub_model, (found.get("reader"), found.get("evidence"))):
+        (part or {}).pop("spread", None)
         if part and Path(part["name"]).is_dir():
             part["name"] = str(Path(part["name"]).resolve())
     if function := (reader := found.get("reader") or {}).get("function"):
@@ -76,6 +84,7 @@ def write_repair_file(
         model = {"checkpoint": str(Path(source).resolve()), "flags": flags}
     else:
         steps = innermost(source["dataset"])["pipeline"]
+        steps = [step for step in steps if full_name(step) != "mmvqa.LoadSubtitles"]
         model = {
             "model": _portable(source["model"], options.dtype is not None),
             "pipeline": [{k: v for k, v in step.items() if k != "matcher"} for step in steps],
@@ -149,7 +158,12 @@ class RepairFile:
         cfg.model.dtype = options.dtype or model.get("dtype")
         if reader and options.decline:
             add_premise_check(cfg)
+        if options.subtitles is not None and follows_prompts(model):
+            add_subtitles(cfg, options.subtitles)
         agreeing = {
+            "subtitles": follows_prompts(model),
+            "frames_as": (options.frames_as == "video") == bool((reader or {}).get("video")),
+            "fps": options.fps == model.get("fps"),
             "dtype": True,
             "endpoint": "endpoint" in (reader or {}),
             "evidence": options.evidence is False and not model.get("evidence"),

@@ -45,11 +45,25 @@ def _add_server_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_model_flags(parser: argparse.ArgumentParser) -> None:
+def add_device_flag(parser: argparse.ArgumentParser) -> None:
+    meaning = "such as cpu or cuda:1; auto spreads a chat model over all GPUs (default: a GPU)"
+    parser.add_argument("--device", help=meaning)
+
+
+def add_model_flags(parser: argparse.ArgumentParser, seeks_evidence: bool = True) -> None:
     add_imports_argument(parser)
     group = parser.add_argument_group("how a model is asked")
     add = group.add_mutually_exclusive_group().add_argument
-    add("--no-evidence", action="store_false", dest="evidence", help="answer from the whole video")
+    if seeks_evidence:
+        add(
+            "--no-evidence",
+            action="store_false",
+            dest="evidence",
+            help="answer from the whole video",
+        )
+    else:
+        add("--evidence", action="store_true", help="answer from the evidence, not the whole video")
+        add("--no-evidence", action="store_false", dest="evidence", help=argparse.SUPPRESS)
     add(
         "--evidence-model",
         dest="evidence",
@@ -58,7 +72,9 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
     )
     add = group.add_argument
     add(
-        "--dtype", choices=["float32", "bfloat16"], help="(default: bfloat16, if the device has it)"
+        "--dtype",
+        choices=["float32", "bfloat16", "float16"],
+        help="(default: bfloat16, if the device has it)",
     )
     add(
         "--choice",
@@ -67,6 +83,19 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
         "of them and combine the replies",
     )
     add("--frames", type=int, metavar="N", help="the most it sees (default: 4; 8 on a server)")
+    add("--fps", type=float, metavar="F", help="F frames a second, up to --frames (default: 256)")
+    add(
+        "--frames-as",
+        choices=["video", "images"],
+        help="how a local chat model gets them (default: as a video with times, if it is given by "
+        "name; but outside eval, SmolVLM2 gets up to 4 as images)",
+    )
+    add(
+        "--subtitles",
+        metavar="PATH",
+        help="a video's subtitles, or a folder of files named as the videos are. A video with no "
+        "file there gives its own track",
+    )
     add(
         "--prompt",
         metavar="TEXT",
@@ -90,7 +119,7 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="precomputed features, as HDF5 files or folders of .npy files; a video is then an id",
     )
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: the GPU, if any)")
+    add_device_flag(parser)
     add_model_flags(parser)
 
 

@@ -38,6 +38,10 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--work-dir", metavar="DIR", help="where results go (default: work_dirs/<config name>)"
     )
+    add_launcher_arguments(parser)
+
+
+def add_launcher_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--launcher",
         choices=["none", "pytorch", "slurm", "mpi"],
@@ -58,9 +62,15 @@ def config_from(args: argparse.Namespace) -> "Config":
         work_dir=getattr(args, "work_dir", None),
         options=args.cfg_options,
     )
-    cfg.launcher = getattr(args, "launcher", "none")
-    if cfg.launcher == "pytorch":
-        if "RANK" not in os.environ:
-            raise UserError("--launcher pytorch needs torchrun. Use tools/dist_train.sh.")
-        os.environ.setdefault("LOCAL_RANK", args.local_rank)
+    cfg.launcher = launcher_from(args)
     return cfg
+
+
+def launcher_from(args: argparse.Namespace) -> str:
+    if (launcher := getattr(args, "launcher", "none")) == "pytorch":
+        if "RANK" not in os.environ:
+            raise UserError(
+                "--launcher pytorch needs torchrun. Use the dist_*.sh scripts in tools."
+            )
+        os.environ.setdefault("LOCAL_RANK", args.local_rank)
+    return launcher

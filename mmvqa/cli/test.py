@@ -5,7 +5,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
-from mmvqa.cli.model_flags import FAILED, add_model_flags, add_strict_flag, options_from
+from mmvqa.cli.model_flags import (
+    FAILED,
+    add_device_flag,
+    add_model_flags,
+    add_strict_flag,
+    options_from,
+)
 from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
 from mmvqa.cli.terminal import plain_warnings
 
@@ -29,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dump", metavar="FILE", help="write every prediction here: .jsonl, or a table"
     )
     parser.add_argument("--show-dir", metavar="DIR", help="write every evidence picture here")
+    add_device_flag(parser)
     add_strict_flag(parser)
     add_model_flags(parser)
     add_annotation_flags(parser)
@@ -72,6 +79,7 @@ def run(args: argparse.Namespace) -> int:
     from mmvqa.evaluation.table import metrics_table
 
     cfg, checkpoint = _config_and_checkpoint(args)
+    cfg.device = args.device or cfg.get("device")
     flags = {name: getattr(args, name) for name in ("split", "ann", "dump", "show_dir")}
     with plain_warnings():
         metrics = test(cfg, checkpoint, ann_options=annotation_settings(args), **flags)

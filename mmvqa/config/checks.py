@@ -20,18 +20,20 @@ from mmvqa.messages import printable, quoted
 # What mmengine's runners and mmvqa look up. The other parts' keys are arguments, which are
 # checked when the part is built.
 _READ = {
-    "": """model repairs features skip_bad_videos allow_other_settings work_dir train_dataloader
-        val_dataloader test_dataloader train_cfg val_cfg test_cfg auto_scale_lr optim_wrapper
-        param_scheduler val_evaluator test_evaluator default_hooks custom_hooks data_preprocessor
-        load_from resume launcher env_cfg log_processor log_level visualizer default_scope
-        randomness experiment_name compile model_wrapper_cfg find_unused_parameters sync_bn
-        runner_type strategy custom_imports activation_checkpointing efficient_conv_bn_eval""",
+    "": """model repairs device features skip_bad_videos allow_other_settings work_dir
+        train_dataloader val_dataloader test_dataloader train_cfg val_cfg test_cfg auto_scale_lr
+        optim_wrapper param_scheduler val_evaluator test_evaluator default_hooks custom_hooks
+        data_preprocessor load_from resume launcher env_cfg log_processor log_level visualizer
+        default_scope randomness experiment_name compile model_wrapper_cfg find_unused_parameters
+        sync_bn runner_type strategy custom_imports activation_checkpointing
+        efficient_conv_bn_eval""",
     "features": "num_clips equal_in decoder appearance motion matcher files streams weights_hashes",
     "auto_scale_lr": "enable base_batch_size",
     "env_cfg": "cudnn_benchmark mp_cfg dist_cfg resource_limit",
 }
 _COUNTS = (
-    r"model\.(num_frames|reader\.max_new_tokens)|features\.(num_clips|\w+\.(clip_len|frame_interval))"
+    r"model\.(num_frames|subtitle_characters|reader\.max_new_tokens)"
+    r"|features\.(num_clips|\w+\.(clip_len|frame_interval))"
     r"|\w+_dataloader\.(batch_size|batch_sampler\.pool|.*\.(num_clips|num_frames|clip_len))"
     r"|train_cfg\.(max_epochs|val_interval)|optim_wrapper\.accumulative_counts"
     r"|default_hooks\.logger\.interval|auto_scale_lr\.base_batch_size|log_processor\.window_size"

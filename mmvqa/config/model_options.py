@@ -1,20 +1,25 @@
 """The options that every command takes for its models, and what they change in a config."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from mmvqa.config.splits import dataset_configs
 from mmvqa.config.toolboxes import full_name
 from mmvqa.errors import UserError
-from mmvqa.models.pretrained import Reader, ZeroShot
+from mmvqa.io.subtitles import SubtitleFinder
+from mmvqa.models.pretrained import ChatVLM, Reader, ZeroShot
 from mmvqa.models.pretrained.hub import class_of, is_hub_model
 from mmvqa.models.pretrained.openai_client import Endpoint
 from mmvqa.models.pretrained.prompts import as_template
 
-FRAMES, MAX_FRAMES = 8, 64
+FRAMES, MAX_FRAMES = 8, 1024
+_MOST_AT_A_RATE = 256
 CHOICES = ("letter", "likelihood", "rotations")
-_LEAST_PIXELS_PER_FRAME = 512 * 512
+# Frames are shrunk only if they are larger than Full HD, or would take over 600 MB together.
+_PIXELS_PER_FRAME, _PIXELS = 1920 * 1080, 200_000_000
 # A user's prompt may well ask for sentences.
 _TOKENS_WITH_A_PROMPT = 256
 _HEADS = {"letter": "mmvqa.ReplyHead", "likelihood": "mmvqa.ReplyChoiceHead"}
@@ -26,6 +31,10 @@ _SUITED = {
     "evidence": f"{_FOR_PRETRAINED} A server or a function gets evenly spaced frames.",
     "dtype": _FOR_PRETRAINED,
     "frames": "--frames is for models that write their answers, not for a trained head.",
+    "fps": "--fps is for models that need no training. A checkpoint has a fixed number of clips.",
+    "subtitles": "--subtitles is for chat models and servers. BLIP, checkpoints and functions "
+    "cannot read them.",
+    "frames_as": "--frames-as is for local chat models that need no training.",
     "max_new_tokens": "--max-new-tokens is for models that write their answers.",
     "prompt": "--prompt is for chat models and servers. BLIP and trained heads follow none.",
     "letter": "--choice letter is for chat models and servers. Others cannot be shown options.",
@@ -53,6 +62,9 @@ class ModelOptions:
     max_new_tokens: int | None = None
     endpoint: Endpoint | None = None
     decline: bool = False
+    fps: float | None = None
+    subtitles: str | Path | None = None
+    frames_as: str | None = None
     default_frames: int = FRAMES
     default_choice: str | None = None
 
@@ -62,8 +74,12 @@ class ModelOptions:
                 raise UserError(
                     f"The number of frames must be from 1 to {MAX_FRAMES}, not {count}."
                 )
+        if self.fps is not None and not 0 < self.fps < math.inf:
+            raise UserError(f"--fps must be a number above 0, not {self.fps:g}.")
         if self.max_new_tokens is not None and self.max_new_tokens < 1:
             raise UserError(f"--max-new-tokens must be at least 1, not {self.max_new_tokens}.")
+        if self.frames_as not in (None, "video", "images"):
+            raise UserError(f"--frames-as must be video or images, not {self.frames_as!r}.")
         if self.choice not in (None, *CHOICES):
             raise UserError(f"--choice must be one of {', '.join(CHOICES)}, not {self.choice!r}.")
 
@@ -109,13 +125,44 @@ def _set_reader(settings: dict[str, Any], kind: type[Reader], options: ModelOpti
     return taken
 
 
-def _set_frames(model: dict[str, Any], steps: list[dict[str, Any]], count: int) -> None:
-    model["num_frames"] = count
+def set_prompts(model: dict[str, Any], prompt: str | None, open_prompt: str | None) -> None:
+    """Give a benchmark's prompts to a model that follows instructions, unless it has its own."""
+    if not follows_prompts(model):
+        return
+    reader = model["reader"]
+    if prompt:
+        reader.setdefault("letter_prompt", prompt)
+    if open_prompt and "prompt" not in reader:
+        reader["prompt"] = open_prompt
+        if is_hub_model(reader):  # Its usual limit is for a single word.
+            reader.setdefault("max_new_tokens", _TOKENS_WITH_A_PROMPT)
+
+
+def _set_frames(model: dict[str, Any], steps: list[dict[str, Any]], options: ModelOptions) -> None:
+    count = model["num_frames"] = options.frames or _MOST_AT_A_RATE
+    rate = {"fps": options.fps} if options.fps else {}
+    model.update(rate)
     for step in steps:
+        if full_name(step) in ("mmvqa.SampleFrames", "mmvqa.SearchFrames"):
+            step.update(rate)
         if full_name(step) == "mmvqa.SampleFrames":
             step["num_frames"] = max(step["num_frames"], count) if model.get("evidence") else count
         elif full_name(step) == "mmvqa.DecodeFrames" and step.get("max_pixels"):
-            step["max_pixels"] = max(step["max_pixels"], count * _LEAST_PIXELS_PER_FRAME)
+            step["max_pixels"] = max(step["max_pixels"], min(count * _PIXELS_PER_FRAME, _PIXELS))
+
+
+def follows_prompts(model: dict[str, Any]) -> bool:
+    """Say whether a model needs no training and takes instructions, and so subtitles too."""
+    return issubclass(kind := class_of(model.get("reader")), Reader) and kind.takes_prompts
+
+
+def add_subtitles(config: Any, path: str | Path) -> None:
+    """Have a zero-shot config's pipelines load subtitles."""
+    SubtitleFinder(path)
+    for _, dataset in dataset_configs(config):
+        *steps, last = (s for s in dataset["pipeline"] if full_name(s) != "mmvqa.LoadSubtitles")
+        load = {"type": "mmvqa.LoadSubtitles", "path": str(Path(path).absolute())}
+        dataset["pipeline"] = [*steps, load, last]
 
 
 def _set_evidence(model: dict[str, Any], evidence: bool | str, is_plain: bool) -> set[str]:
@@ -154,8 +201,16 @@ def set_options(
             taken.add("dtype")
         if issubclass(kind := class_of(model.get("reader")), Reader):
             taken |= _set_reader(model["reader"], kind, options)
-            if options.frames:
-                _set_frames(model, steps, options.frames)
+            if options.frames_as and issubclass(kind, ChatVLM):
+                model["reader"].pop("video", None)
+                model["reader"].update({"video": True} if options.frames_as == "video" else {})
+                taken.add("frames_as")
+            if options.frames or options.fps:
+                _set_frames(model, steps, options)
+                taken.add("fps")
+            if options.subtitles is not None and follows_prompts(model):
+                add_subtitles(config, options.subtitles)
+                taken.add("subtitles")
             if options.decline:
                 add_premise_check(config)
                 taken.add("decline")

@@ -17,7 +17,8 @@ from mmvqa.config.revisions import pin_revisions
 from mmvqa.config.splits import Split, cut_by_sheet, dataset_configs, open_split, read_split
 from mmvqa.config.toolboxes import full_name
 from mmvqa.config.tuning import add_extractors, is_tuned
-from mmvqa.devices import local_device
+from mmvqa.datasets.transforms import LoadSubtitles
+from mmvqa.devices import local_device, usable_device
 from mmvqa.errors import UserError
 from mmvqa.features.extraction import video_source
 from mmvqa.features.sources import Faults, FeatureSource, PrecomputedFeatures, Videos, VideoSource
@@ -27,6 +28,7 @@ from mmvqa.io.records import Record, windows_of
 from mmvqa.messages import listing, printable
 from mmvqa.models.encoders.text import Text
 from mmvqa.models.preprocessor import option_texts
+from mmvqa.progress import progress
 from mmvqa.registry import MODELS, building
 
 DERIVED_PARTS = ("head", "text_encoder")
@@ -148,6 +150,24 @@ def _warn_of_ignored_options(cfg: Config, records: Sequence[Record]) -> None:
         )
 
 
+def check_subtitles(pipeline: Sequence[Mapping[str, Any]], split: Split) -> None:
+    """Read every video's subtitles, so that a bad file is refused before any work."""
+    for settings in (step for step in pipeline if full_name(step) == "mmvqa.LoadSubtitles"):
+        step, lacking = LoadSubtitles(settings["path"]), 0
+        firsts = {record.video: record for record in split.records}
+        with progress("Reading subtitles", len(firsts), transient=True) as show:
+            for done, (video, record) in enumerate(firsts.items(), 1):
+                lacking += not step.cues(record, split.videos[video])
+                show(done)
+        if lacking == len(firsts):
+            raise UserError(
+                f"{settings['path']} has subtitles for none of the videos. Name each file as its "
+                "video is named, such as clip.srt for clip.mp4."
+            )
+        if lacking:
+            warnings.warn(f"{lacking:,} of {len(firsts):,} videos have no subtitles.", stacklevel=2)
+
+
 def texts_of(model: Mapping[str, Any], records: Sequence[Record]) -> list[Text]:
     """Return what a model's text encoder will read, if it has one."""
     if not model.get("text_encoder"):
@@ -172,7 +192,7 @@ def completed(cfg: Config) -> Config:
     if loader.get("batch_sampler") and loader.pop("drop_last", False):  # torch refuses the two.
         loader["batch_sampler"]["drop_last"] = True
     if is_zero_shot(cfg):
-        complete(cfg, local_device())
+        complete(cfg, usable_device(cfg.get("device")))
     else:
         add_extractors(cfg)
     fill_patch_size(cfg)
@@ -211,6 +231,8 @@ def prepare(cfg: Config, splits: Sequence[str] | None, fit: bool = True) -> Conf
         if "train" in read:
             check_metrics(cfg, read["val"].records if "val" in read else None)
         _warn_of_ignored_options(cfg, records)
+        for name, split in read.items():
+            check_subtitles(configs[name].get("pipeline") or (), split)
         texts, source = texts_of(cfg.model, records), video_source(features)
         if bad := load_videos(source, read, bool(cfg.get("skip_bad_videos"))):
             train, kept = configs["train"], _without_videos(read["train"], bad)

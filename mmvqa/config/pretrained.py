@@ -10,9 +10,10 @@ from mmengine import Config
 from mmvqa.config.model_options import ModelOptions, hub_name, set_options
 from mmvqa.config.splits import dataset_configs
 from mmvqa.config.toolboxes import full_name
-from mmvqa.devices import best_dtype
+from mmvqa.devices import AUTO, best_dtype
 from mmvqa.errors import UserError
-from mmvqa.models.pretrained import Reader, ZeroShot
+from mmvqa.models.pretrained import ChatVLM, Reader, ZeroShot
+from mmvqa.models.pretrained.chat_inputs import AsVideo
 from mmvqa.models.pretrained.function import Function
 from mmvqa.models.pretrained.hub import DTYPES, class_of, hub_config, is_hub_model, pinned_revision
 from mmvqa.registry import MODELS
@@ -21,7 +22,8 @@ BY_NAME = "zeroshot_smolvlm_custom"
 """The config of a model that comes with none, and takes the place of this one's reader."""
 
 _PARTS = ("reader", "evidence")
-_PIXELS_PER_FRAME = 1280 * 720
+_FEW_FRAMES = 4
+_PIXELS_PER_FRAME, _MOST_IN_HD = 1280 * 720, 200
 
 
 def is_zero_shot(cfg: Config) -> bool:
@@ -40,8 +42,8 @@ def _steps(cfg: Config) -> list[dict[str, Any]]:
     return [step for _, dataset in dataset_configs(cfg) for step in dataset.get("pipeline") or ()]
 
 
-def _use_hub_model(model: dict[str, Any], source: str) -> None:
-    """Choose the reader of a Hugging Face model, by its family."""
+def _use_hub_model(model: dict[str, Any], source: str) -> str:
+    """Choose the reader of a Hugging Face model by its family, and return that."""
     from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
     model["reader"] = {"type": "mmvqa.ChatVLM", **hub_name(source)}
@@ -56,6 +58,14 @@ def _use_hub_model(model: dict[str, Any], source: str) -> None:
             "It takes BLIP-VQA, such as Salesforce/blip-vqa-base, and chat models that read "
             "images, such as HuggingFaceTB/SmolVLM2-256M-Video-Instruct."
         )
+    return family
+
+
+def _usual_form(family: str, options: ModelOptions) -> str:
+    """SmolVLM2 is fine-tuned on a few images, and answers as well from them as from a video."""
+    are_few = not options.fps and (options.frames or 0) <= _FEW_FRAMES
+    is_images = family not in AsVideo.FAMILIES or (family == "smolvlm" and are_few)
+    return "images" if is_images else "video"
 
 
 def configure(cfg: Config, options: ModelOptions, source: str | Function | None = None) -> set[str]:
@@ -66,21 +76,24 @@ def configure(cfg: Config, options: ModelOptions, source: str | Function | None 
     """
     frames, plain = options.frames or options.default_frames, None
     if callable(source):
-        plain = {"type": "mmvqa.FunctionReader", "function": source, "num_frames": frames}
+        plain = {"type": "mmvqa.FunctionReader", "function": source}
+        plain |= {} if options.fps else {"num_frames": frames}
     elif source and options.endpoint:
         server = asdict(options.endpoint)
         plain = {"type": "mmvqa.ServerReader", "model": source, "endpoint": server}
     elif source and is_reader(source):
         cfg.model.reader = {"type": source}
     elif source:
-        _use_hub_model(cfg.model, source)
+        family = _use_hub_model(cfg.model, source)
         if cfg.model.reader.type == "mmvqa.ChatVLM":
-            options = replace(options, choice=options.choice or options.default_choice)
+            choice = options.choice or options.default_choice
+            form = options.frames_as or _usual_form(family, options)
+            options = replace(options, choice=choice, frames_as=form)
     if plain:  # It gets evenly spaced frames, large enough for any model.
         cfg.model.reader, cfg.model.evidence, cfg.model.num_frames = plain, None, frames
         for step in _steps(cfg):
             if full_name(step) == "mmvqa.DecodeFrames":
-                step["max_pixels"] = frames * _PIXELS_PER_FRAME
+                step["max_pixels"] = min(frames, _MOST_IN_HD) * _PIXELS_PER_FRAME
     return set_options(cfg, _steps(cfg), options, plain is not None)
 
 
@@ -108,8 +121,11 @@ def complete(cfg: Config, device: torch.device) -> None:
         )
     model.dtype = model.get("dtype") or best_dtype(device)
     if model.dtype not in DTYPES:
-        raise UserError(f"The dtype must be {' or '.join(DTYPES)}, not {model.dtype!r}.")
+        raise UserError(f"The dtype must be one of {', '.join(DTYPES)}, not {model.dtype!r}.")
     _pin(model, _PARTS)
+    if cfg.get("device") == AUTO and is_hub_model(model.get("reader")):
+        # BLIP is small, and mmvqa runs its layers itself.
+        model.reader.spread = issubclass(class_of(model.reader), ChatVLM)
     frames, matcher = model.get("num_frames", 4), model.get("evidence")
     for step in _steps(cfg):
         if full_name(step) == "mmvqa.SearchFrames":

@@ -6,7 +6,12 @@ from mmvqa.datasets.benchmarks import MSRVTTQA, MSVDQA, TGIFQA, NExTGQA, NExTQA
 from mmvqa.datasets.changing_priors import ChangingPriorsDataset
 from mmvqa.datasets.custom import CustomDataset
 from mmvqa.datasets.planted.dataset import PlantedDataset
-from mmvqa.datasets.samplers import ByVideoSampler, FewVideosBatchSampler, SimilarLengthBatchSampler
+from mmvqa.datasets.samplers import (
+    ByVideoSampler,
+    FewVideosBatchSampler,
+    SimilarLengthBatchSampler,
+    VideoBatchSampler,
+)
 from mmvqa.datasets.scene_shortcut import SceneShortcutDataset
 from mmvqa.datasets.spliced import SplicedDataset
 
@@ -24,6 +29,7 @@ __all__ = [
     "SceneShortcutDataset",
     "SimilarLengthBatchSampler",
     "SplicedDataset",
+    "VideoBatchSampler",
     "VideoQADataset",
     "transforms",
 ]

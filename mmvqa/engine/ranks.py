@@ -7,13 +7,17 @@ from datetime import timedelta
 from typing import Any
 
 from mmengine import dist
+from mmengine.device import get_device
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 from torch import distributed, nn
 
+from mmvqa.compat.cpu import start_gloo
 from mmvqa.errors import UserError
 
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_LINES = 0.05, 60
+PATIENCE = timedelta(days=20)
+"""How long ranks wait where one may be hours behind. The launcher ends the wait if one dies."""
 
 
 def bare_model(runner: Runner) -> nn.Module:
@@ -34,7 +38,7 @@ def wait_for_all() -> object:
     under_slurm = {"SLURM_PROCID", "RANK"} <= os.environ.keys()
     if os.environ.get("TORCHELASTIC_USE_AGENT_STORE") != "True" and not under_slurm:
         return None
-    store, _, total = next(distributed.rendezvous("env://", timeout=timedelta(days=20)))
+    store, _, total = next(distributed.rendezvous("env://", timeout=PATIENCE))
     key = f"mmvqa/ready/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}"
     store.add(key, 1)
     told_at = time.monotonic()
@@ -44,6 +48,16 @@ def wait_for_all() -> object:
             print(f"Waiting for {total - ready} ranks to prepare their data", file=sys.stderr)
             told_at = time.monotonic()
     return store
+
+
+def start_patient_group(launcher: str) -> None:
+    """Start the process group for a job that builds several runners, or may build none."""
+    if launcher == "none" or dist.is_distributed():
+        return
+    if get_device() == "cpu":
+        start_gloo(PATIENCE.total_seconds())
+    else:
+        dist.init_dist(launcher, timeout=int(PATIENCE.total_seconds()))
 
 
 def from_first_rank(checkpoint: dict[str, Any] | None) -> dict[str, Any] | None:

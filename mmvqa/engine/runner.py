@@ -30,7 +30,7 @@ from mmvqa.compat.cpu import (
     start_gloo,
 )
 from mmvqa.config.inputs import is_config_source
-from mmvqa.devices import keep_freed_memory
+from mmvqa.devices import keep_freed_memory, usable_device
 from mmvqa.engine import ranks, resuming, work_dir
 from mmvqa.engine.faults import clear_errors, raise_on_full_disk
 from mmvqa.engine.hooks.worker_seed import WorkerSeedHook
@@ -124,6 +124,10 @@ class VQARunner(Runner):
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict[str, Any] | None, model: nn.Module) -> nn.Module:
+        if device := self.cfg.get("device"):
+            if self.world_size > 1:
+                raise UserError("Each of several ranks takes its own GPU. Leave out --device.")
+            return model.to(usable_device(device))
         if not any(weights.requires_grad for weights in model.parameters()):
             return model.to(get_device())  # There are no gradients to share.
         if self.distributed and get_device() == "cpu":

@@ -2,9 +2,10 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import starmap, zip_longest
 from typing import Any
 
-from mmengine.dist import collect_results
+from mmengine.dist import broadcast_object_list, gather_object, is_main_process
 from mmengine.evaluator import BaseMetric
 
 from mmvqa.evaluation.intervals import accuracy_context
@@ -15,6 +16,12 @@ from mmvqa.messages import printable
 from mmvqa.registry import METRICS
 
 __all__ = ["VQAMetric"]
+
+
+def _collected(items: list[Any], size: int) -> list[Any]:
+    """Return all ranks' items on rank 0, one from each in turn, less what a sampler repeated."""
+    turns = zip_longest(*gather_object(items) or ())
+    return [item for turn in turns for item in turn if item is not None][:size]
 
 
 @METRICS.register_module()
@@ -30,6 +37,7 @@ class VQAMetric(BaseMetric):
     """
 
     default_prefix = ""
+    results: list[Any]
 
     def __init__(
         self,
@@ -44,16 +52,19 @@ class VQAMetric(BaseMetric):
         self._places: list[int] = []
 
     def process(self, data_batch: Any, data_samples: Sequence[dict[str, Any]]) -> None:
-        # One result per sample, so that mmengine can trim what the sampler repeated.
+        # One result per sample, so that what the sampler repeated can be trimmed.
         self.results += [(sample["record"], sample["prediction"]) for sample in data_samples]
         self._places += [sample.get("index", 0) for sample in data_samples]
 
     def evaluate(self, size: int) -> dict[str, float]:
-        self._places = collect_results(self._places, size, "gpu") or []
+        """Unlike mmengine's, this takes ranks with any numbers of results."""
+        results, self._places = _collected(self.results, size), _collected(self._places, size)
         try:
-            return super().evaluate(size)
+            message: list[Any] = [self.compute_metrics(results) if is_main_process() else None]
         finally:
-            self._places = []
+            self.results, self._places = [], []
+        broadcast_object_list(message)
+        return {f"{self.prefix}/" * bool(self.prefix) + k: v for k, v in message[0].items()}
 
     def compute_metrics(self, results: list[tuple[Record, Prediction]]) -> dict[str, float]:
         if len(self._places) == len(results):  # The dataset's order, whatever the sampler's.
@@ -62,8 +73,8 @@ class VQAMetric(BaseMetric):
             ]
         predictions = {prediction.id: prediction for _, prediction in results}
         if self.dump is not None:
-            rows = {prediction.id: dump_row(prediction, record) for record, prediction in results}
-            write_dump(self.dump, list(rows.values()))
+            distinct = {prediction.id: (prediction, record) for record, prediction in results}
+            write_dump(self.dump, starmap(dump_row, distinct.values()))
         records = [record for record, _ in results]
         scores = score(records, predictions, count=self.count)
         for note in score_notes(records, predictions) if self.interval else ():

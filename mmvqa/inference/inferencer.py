@@ -28,6 +28,7 @@ from mmvqa.structures.answerer import answer_batch
 from mmvqa.visualization.pictures import Illustrator, picture_path, pictures_in, save_picture
 
 BATCH_SIZE = 16
+_BATCH_BYTES = 2**28  # A batch that holds this much takes no further video.
 # A table can have thousands of questions with a rare word.
 _DETAILED_WARNINGS = 10
 
@@ -44,12 +45,13 @@ class VideoQAInferencer(BaseInferencer):
             ``endpoint``, or a function ``(frames, question, options) -> str``.
         features: Precomputed features, as HDF5 files or folders of .npy files. A video is then
             named by its id.
-        device: Where to run. By default the GPU, if there is one.
+        device: Where to run. By default the GPU, if there is one. ``"auto"`` spreads a chat
+            model over all GPUs.
         show_progress: Whether to show a bar while answering.
         evidence: For a pretrained model: whether to look for evidence, or the name of the
             image-text model to look with.
-        dtype: For a pretrained model: ``"float32"`` or ``"bfloat16"``. By default the second, if
-            the device has it.
+        dtype: For a pretrained model: ``"float32"``, ``"bfloat16"`` or ``"float16"``. By default
+            the second, if the device has it.
         choice: ``"letter"`` shows the options and reads the reply. ``"likelihood"`` scores each,
             and ``"rotations"`` shows them in every rotation.
         frames: The most frames that a model which writes its answers is given.
@@ -57,6 +59,9 @@ class VideoQAInferencer(BaseInferencer):
         max_new_tokens: The most tokens that a reply may have.
         endpoint: The address of an OpenAI-compatible server.
         decline: Check each question's premise, and set ``declined`` if it is not in the video.
+        fps: Give the model this many frames a second, and at most ``frames``.
+        subtitles: For a chat model or a server: one video's subtitles, or a folder of them.
+        frames_as: For a local chat model: ``"video"`` or ``"images"``.
 
     Example:
         >>> ask = VideoQAInferencer("Salesforce/blip-vqa-base")
@@ -79,13 +84,15 @@ class VideoQAInferencer(BaseInferencer):
         max_new_tokens: int | None = None,
         endpoint: str | None = None,
         decline: bool = False,
+        fps: float | None = None,
+        subtitles: str | Path | None = None,
+        frames_as: str | None = None,
     ) -> None:
         # Not BaseInferencer's own, which executes a checkpoint's config and loads weights loosely.
         if not isinstance(loaded := checkpoint, LoadedModel):
             server = None if endpoint is None else Endpoint(endpoint)
-            options = ModelOptions(
-                evidence, dtype, choice, frames, prompt, max_new_tokens, server, decline
-            )
+            how = evidence, dtype, choice, frames, prompt, max_new_tokens, server, decline
+            options = ModelOptions(*how, fps, subtitles, frames_as)
             loaded = load_model(loaded, device, options)
             options.require(loaded.options_taken)
         self.loaded = loaded
@@ -134,6 +141,16 @@ class VideoQAInferencer(BaseInferencer):
         if batch_size < 1:
             raise UserError(f"batch_size must be at least 1, not {batch_size}.")
         records = self.records(video, question, options, window)
+        return self._answer(records, batch_size, return_vis, out_dir, return_datasamples)
+
+    def _answer(
+        self,
+        records: Sequence[Record],
+        batch_size: int,
+        return_vis: bool = False,
+        out_dir: str | Path | None = None,
+        return_datasamples: bool = False,
+    ) -> dict[str, list[Any]]:
         by_video = rows_by_video(records)
         for name in () if self._by_id else by_video:
             check_video(name)
@@ -173,10 +190,10 @@ class VideoQAInferencer(BaseInferencer):
     def _warn_of_lost_text(self, records: Sequence[Record]) -> None:
         for note in (note for record in records for note in text_notes(self.model, record)):
             if note not in self._warned and len(self._warned) >= _DETAILED_WARNINGS:
-                warnings.warn("More questions have text that the model cannot read.", stacklevel=3)
+                warnings.warn("More questions have text that the model cannot read.", stacklevel=4)
                 return
             self._warned.add(note)
-            warnings.warn(note, stacklevel=3)
+            warnings.warn(note, stacklevel=4)
 
     def _init_pipeline(self, loaded: LoadedModel, files: Sequence[str | Path]) -> Compose:
         if loaded.feature_files and not files:
@@ -199,8 +216,19 @@ class VideoQAInferencer(BaseInferencer):
 
     def preprocess(self, inputs: Sequence[Record], batch_size: int = 1) -> Iterator[dict[str, Any]]:
         """Yield the model's input for a batch of records at a time."""
-        for start in range(0, len(inputs), batch_size):
-            yield pseudo_collate([self._input(r) for r in inputs[start : start + batch_size]])
+        batch: list[Any] = []
+        for record in inputs:
+            item = self._input(record)
+            held = {id(other["inputs"]): other["inputs"].nbytes for other in batch}
+            if id(item["inputs"]) not in held and sum(held.values()) > _BATCH_BYTES:
+                yield pseudo_collate(batch)
+                batch = []
+            batch.append(item)
+            if len(batch) == batch_size:
+                yield pseudo_collate(batch)
+                batch = []
+        if batch:
+            yield pseudo_collate(batch)
 
     def forward(self, inputs: dict[str, Any]) -> list[VQADataSample]:
         """Answer a batch, with the model's repairs."""

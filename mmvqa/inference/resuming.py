@@ -11,7 +11,7 @@ from mmengine.dist import get_rank
 
 from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.datasets import VideoQADataset
-from mmvqa.inference.store import REPLIES, AnswerStore, StoredAnswerer, answer_key, footage_in
+from mmvqa.inference.store import REPLIES, AnswerStore, Footage, StoredAnswerer, answer_key
 from mmvqa.io.journal import Journal
 from mmvqa.structures import VQADataSample
 from mmvqa.structures.answerer import Answerer, ModelAnswerer, answer_batch
@@ -24,11 +24,12 @@ class _SkippingPipeline:
     pipeline: Callable[[dict[str, Any]], Any]
     model: str | None
     stored: Collection[str]
+    footage_in: Footage
 
     def __call__(self, results: dict[str, Any]) -> Any:
         record = results["record"]
         # With its id, a repeated question stays in its batch, which can matter in bfloat16.
-        footage = footage_in(results.get("filename"), record), record.id
+        footage = self.footage_in(results.get("filename"), record), record.id
         if answer_key(self.model, record, footage) in self.stored:
             sample = VQADataSample(record=record, clip_times=None, index=results["sample_idx"])
             item: Any = {"inputs": torch.empty(0), "data_samples": sample}
@@ -66,6 +67,8 @@ def store_answers(loaded: LoadedModel, dataset: Any, folder: Path) -> AnswerStor
     # A wrapper, or a dataset that makes its own items, may show more than a question's file.
     if type(dataset).__getitem__ is VideoQADataset.__getitem__:
         stored = frozenset(store.journal.entries)
-        dataset.pipeline = _SkippingPipeline(dataset.pipeline, store.model, stored)
+        dataset.pipeline = _SkippingPipeline(
+            dataset.pipeline, store.model, stored, store.footage_in
+        )
     _answer_through(loaded, partial(StoredAnswerer, store=store))
     return store

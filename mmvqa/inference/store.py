@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +11,20 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.config.splits import innermost
+from mmvqa.config.toolboxes import full_name
 from mmvqa.io.cache.store import digest
 from mmvqa.io.cache.videos import fingerprint
 from mmvqa.io.files import file_stamp, files_under
 from mmvqa.io.journal import Journal
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
+from mmvqa.io.subtitles import SubtitleFinder
 from mmvqa.models.pretrained.reader import Reply, prediction_of
 from mmvqa.structures.answerer import Answerer, ModelInput, briefly
 
 REPLIES = "replies.jsonl"
 """The store's name in a folder of results."""
+_FIELDS = Prediction.__slots__
 
 
 def _model_key(loaded: LoadedModel) -> str | None:
@@ -43,10 +46,20 @@ def answer_key(model: str | None, record: Record, footage: object) -> str:
     return digest([model, record.question, record.options, footage])
 
 
-def footage_in(video: str | Path | None, record: Record) -> object:
-    """Return what stands for a question's part of a video file. With None, it has features."""
-    source = record.video if video is None else fingerprint(Path(video))
-    return source, record.window, record.spans
+class Footage:
+    """Says what stands for a question's part of a video file, and for its subtitles."""
+
+    def __init__(self, dataset: Any) -> None:
+        steps = innermost(dataset).get("pipeline") or ()
+        paths = (step["path"] for step in steps if full_name(step) == "mmvqa.LoadSubtitles")
+        self.subtitles = next(map(SubtitleFinder, paths), None)
+
+    def __call__(self, video: str | Path | None, record: Record) -> object:
+        """With no file, the video has features."""
+        source = record.video if video is None else fingerprint(Path(video))
+        if self.subtitles and (file := self.subtitles.find(record, video)):
+            return source, record.window, record.spans, fingerprint(file), record.subtitle_offset
+        return source, record.window, record.spans
 
 
 class AnswerStore:
@@ -59,6 +72,7 @@ class AnswerStore:
 
     def __init__(self, journal: Journal, loaded: LoadedModel) -> None:
         self.journal, self.loaded, self.model, self.reused = journal, loaded, _model_key(loaded), 0
+        self.footage_in = Footage(loaded.config["dataset"])
         if loaded.reader is not None:
             loaded.reader.keep_replies_in(journal)
 
@@ -86,7 +100,7 @@ class AnswerStore:
     def add(self, answers: Iterable[tuple[str, Prediction]]) -> None:
         """Keep all but those that failed with nothing to show, which are to be asked again."""
         kept = {
-            key: {name: value for name, value in asdict(answer).items() if value is not None}
+            key: {name: value for name in _FIELDS if (value := getattr(answer, name)) is not None}
             for key, answer in answers
             if not answer.error or answer.prediction
         }
@@ -112,6 +126,7 @@ class StoredAnswerer(Answerer):
         footage = sample.get("footage") or (
             *(self._hash(asked.clips), asked.keep),
             *(sample.clip_times, sample.get("frame_times"), sample.get("scored"), brief),
+            *(sample.get("frame_spans"), sample.get("subtitles")),
         )
         return self.store.key(sample.record, footage)
 

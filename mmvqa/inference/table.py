@@ -140,7 +140,13 @@ class TableJob:
         options: Any = [record.options or [] for record in records]
         try:
             questions, window = [record.question for record in records], records[0].window
-            answers = ask(video, questions, options, window=window, batch_size=len(rows))
+            asked = ask.records(video, questions, options, window)
+            for new, record in zip(asked, records, strict=True):
+                new.subtitle_file, new.subtitle_offset = (
+                    record.subtitle_file,
+                    record.subtitle_offset,
+                )
+            answers = ask._answer(asked, len(rows))
         except UserError as error:
             if len(rows) == 1 or (self.finder and video in str(error)):
                 self._fail(rows, error)
@@ -155,11 +161,9 @@ class TableJob:
         self, ask: "VideoQAInferencer", store: "AnswerStore", video: str, rows: Sequence[int]
     ) -> None:
         """Answer one video's rows, from the store where it has them."""
-        from mmvqa.inference.store import footage_in
-
         records, file = {row: self.records[row] for row in rows}, video if self.finder else None
         try:
-            footage = footage_in(file, replace(records[rows[0]], spans=None))
+            footage = store.footage_in(file, replace(records[rows[0]], spans=None))
         except UserError as error:
             return self._fail(rows, error)
         keys = {row: store.key(record, footage) for row, record in records.items()}

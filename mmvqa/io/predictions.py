@@ -142,10 +142,11 @@ def dump_row(prediction: Prediction, record: Record) -> dict[str, Any]:
     )
 
 
-def write_dump(path: str | Path, rows: Sequence[Mapping[str, Any]]) -> None:
+def write_dump(path: str | Path, rows: Iterable[Mapping[str, Any]]) -> None:
     """Write rows in the format that the file's suffix names, and otherwise as JSON Lines."""
     if Path(path).suffix.lower() in SUFFIXES:
-        write_table(Path(path), [list(rows[0]), *(list(row.values()) for row in rows)])
+        table = list(rows)
+        write_table(Path(path), [list(table[0]), *(list(row.values()) for row in table)])
         return
     with atomic_write(path) as file:
         for row in rows:

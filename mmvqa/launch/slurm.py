@@ -26,6 +26,13 @@ def join_slurm_job(cfg: Config) -> None:
         raise UserError(
             f"--launcher slurm needs srun, which sets {error.args[0]}. Use tools/slurm_train.sh."
         ) from None
+    # sbatch sets those for its own script too, where one process would wait for the others.
+    is_in_step = any(name.startswith(("SLURM_STEP", "SLURM_SRUN")) for name in slurm)
+    if int(total) > 1 and "SLURM_JOB_ID" in slurm and not is_in_step:
+        raise UserError(
+            f"--launcher slurm needs srun, which starts the job's {total} tasks. In an sbatch "
+            "script, put srun before the command."
+        )
     local = int(slurm.get("SLURM_LOCALID", rank))
     if gpus := torch.cuda.device_count():  # With --gpus-per-task, each task sees only its own.
         local %= gpus

@@ -1,4 +1,4 @@
-"""torchrun for ``tools/dist_train.sh`` and ``tools/dist_test.sh``.
+"""torchrun for the ``tools/dist_*.sh`` scripts.
 
 It adds two things. A failure ends in one message, not in a traceback from each rank, with status 2
 for a user's mistake. And when any process of the job ends, on any machine, all the others do.

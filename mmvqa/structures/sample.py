@@ -13,6 +13,8 @@ class VQADataSample(BaseDataElement):
         record: The annotation.
         clip_times: Each clip's ``(start, end)`` in seconds, or None where times are unknown.
         frame_times: When each clip's middle frame is shown, if the clips are frames.
+        frame_spans: Then also their ``clip_times``, which stay when a probe changes the clips.
+        subtitles: The cues that are shown during the clips, if any were asked for.
         scored: If set, its options are scored by likelihood, however the model usually chooses.
         index: The question's place in its dataset, if it is from one.
         prediction: The model's answer. Only ``mode="predict"`` sets it.
@@ -21,6 +23,8 @@ class VQADataSample(BaseDataElement):
     record: Record
     clip_times: list[Span] | None
     frame_times: list[float]
+    frame_spans: list[Span] | None
+    subtitles: list[tuple[float, float, str]]
     scored: bool
     index: int
     prediction: Prediction

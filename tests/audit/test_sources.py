@@ -163,7 +163,7 @@ def test_mistakes_are_named(clips, tmp_path, capsys):
         ({"x": 3}, {}, "not int"),
         ({"x": lambda *_: 0}, {}, "x returned int"),
         ({"x": biased_models.perfect}, {"videos": clips}, "2 video.s. cannot be used"),
-        ({"x": biased_models.perfect}, {"frames": 0}, "from 1 to 64"),
+        ({"x": biased_models.perfect}, {"frames": 0}, "from 1 to 1024"),
         ({"x": biased_models.perfect}, {"predictions": {"x": ann}}, "both a model and a file"),
         ({}, {"limit": 0}, "--limit"),
     ):

@@ -100,7 +100,7 @@ def test_a_model_that_is_shown_its_options_learns_their_letters(tmp_path, monkey
     [
         ("blip", dict(choice="letter"), "cannot be shown options"),
         ("blip", dict(prompt="Be brief."), "--prompt is for chat models"),
-        ("blip", dict(frames=65), "from 1 to 64"),
+        ("blip", dict(frames=1025), "from 1 to 1024"),
         ("blip", dict(max_new_tokens=0), "at least 1"),
         ("blip", dict(choice="best"), "one of letter, likelihood"),
         ("smolvlm", dict(prompt="<image> {question}"), "Leave <image> out"),

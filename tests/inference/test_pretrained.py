@@ -4,9 +4,11 @@ import json
 import shutil
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from huggingface_hub import errors
 from transformers import AutoModel, AutoTokenizer
 
 from benchmarks.plain import PlainReader
@@ -203,9 +205,25 @@ def test_large_frames_are_shrunk_as_they_are_decoded(tmp_path):
     )
 
 
-def test_without_a_connection_a_name_is_pinned_to_its_cached_commit(tiny, tmp_path, monkeypatch):
+def refusal(kind, status):
+    response = SimpleNamespace(status_code=status, headers={}, request=None)
+    return kind("No.", response=response)
+
+
+def test_a_gated_model_says_how_to_get_access(monkeypatch):
+    def gated(*arguments, **settings):
+        raise refusal(errors.GatedRepoError, 403)
+
+    monkeypatch.setattr(pretrained, "_hub_answers", lambda name: False)
+    monkeypatch.setattr("transformers.utils.hub.hf_hub_download", gated)
+    with pytest.raises(UserError, match=r"(?s)it is gated.*Accept its terms.*hf auth login"):
+        VideoQAInferencer("lab/gated", evidence=False)
+
+
+@pytest.mark.parametrize("status", [None, 429, 503])
+def test_without_the_hub_a_name_is_pinned_to_its_cached_commit(status, tiny, tmp_path, monkeypatch):
     def unreachable(*arguments, **settings):
-        raise ConnectionError
+        raise refusal(errors.HfHubHTTPError, status) if status else ConnectionError
 
     home, commit = tmp_path / "models--lab--blip", "0123456789" * 4
     shutil.copytree(tiny("blip"), home / "snapshots" / commit)

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 import torch
+from mmengine import Config
 
 from mmvqa import apis
 from mmvqa.checkpoints.format import read_checkpoint
 from mmvqa.errors import UserError
-from mmvqa.launch.slurm import first_host
+from mmvqa.launch.slurm import first_host, join_slurm_job
 from tests import jobs
 
 TOOLS = Path(__file__).parents[2] / "tools"
@@ -62,3 +63,13 @@ def test_the_scripts_take_mmaction2s_arguments(tmp_path, variables, flags):
     srun = f"--partition=short --job-name=mine {flags} --kill-on-bad-exit=1 --mem 1G".split()
     task = ["python3", str(TOOLS / "test.py"), "a b.py", "best.pth", "--launcher", "slurm"]
     assert done.stdout.splitlines() == srun + task
+
+
+def test_an_sbatch_script_needs_srun_too(monkeypatch):
+    batch = dict(SLURM_JOB_ID="7", SLURM_PROCID="0", SLURM_NTASKS="4", SLURM_NODELIST="127.0.0.1")
+    monkeypatch.setattr(os, "environ", os.environ | batch)
+    with pytest.raises(UserError, match="put srun before the command"):
+        join_slurm_job(Config(dict(launcher="slurm")))
+    os.environ["SLURM_STEP_ID"] = "0"
+    join_slurm_job(Config(dict(launcher="slurm")))
+    assert os.environ["WORLD_SIZE"] == "4"

@@ -112,14 +112,12 @@ class Comparison:
 
 def baseline_scores(questions: Questions) -> dict[str, np.ndarray]:
     """Return, for each baseline, how likely it is to be right on each question."""
-    methods = {"answer_prior": baselines.answer_prior, "first_word": baselines.first_word_prior}
-    scores = {}
+    scores, methods = {}, baselines.suited(questions.multiple_choice)
     if questions.multiple_choice:
-        methods["options_only"] = baselines.options_only
         scores["chance"] = np.array(
             [len(r.right_indices or "1") / len(r.options or "1") for r in questions.records]
         )
-    for name, method in (methods | {"blind": baselines.blind}).items():
+    for name, method in methods.items():
         scores[name] = questions.right(
             baselines.predict(method, questions.training, questions.records)
         )

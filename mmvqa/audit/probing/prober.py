@@ -42,6 +42,13 @@ def draw_donors(videos: Sequence[str]) -> list[int] | None:
     return np.unique(owners, return_index=True)[1][before[owners]].tolist()
 
 
+def _silent(sample: Any) -> Any:
+    """Return a question without its video's subtitles, which another video would not have."""
+    silent = sample.clone()
+    silent.pop("subtitles", None)
+    return silent
+
+
 class Prober:
     """Asks one model. Every model gets the same donors.
 
@@ -138,7 +145,8 @@ class Prober:
         for name in names:
             if self.donors or name not in changes.NEED_A_DONOR:
                 change = cache(Footage.changed)
-                pairs = zip(samples, footage, strict=True)
+                shown = map(_silent, samples) if name == "swapped_video" else samples
+                pairs = zip(shown, footage, strict=True)
                 found = self._probe([ModelInput(s, *change(video, name)) for s, video in pairs])
                 self._probes[name].update(zip(batch, found, strict=True))
 

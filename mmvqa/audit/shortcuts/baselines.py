@@ -144,6 +144,12 @@ def blind(known: Sequence[Record], asked: Sequence[Record]) -> list[Prediction]:
     return [found.get(record.id) or Prediction(record.id) for record in asked]
 
 
+def suited(multiple_choice: bool) -> dict[str, Baseline]:
+    """Return the baselines for some questions, by name."""
+    methods: dict[str, Baseline] = {"answer_prior": answer_prior, "first_word": first_word_prior}
+    return methods | ({"options_only": options_only} if multiple_choice else {}) | {"blind": blind}
+
+
 def folds(records: Sequence[Record]) -> list[tuple[list[int], list[int]]]:
     """Cut questions by video. Return, for each part, the rows outside it and the rows in it."""
     parts = numbered([record.video for record in records])[0] % _FOLDS

@@ -11,8 +11,10 @@ from mmvqa.errors import UserError, check_choice
 from mmvqa.features.search import VideoSearch
 from mmvqa.io.video.frame_times import frame_times
 from mmvqa.io.video.reading import read_frames
-from mmvqa.io.video.sampling import EQUAL_IN, Clips, Timeline, is_uneven, sample_clips
+from mmvqa.io.video.sampling import EQUAL_IN, Clips, Timeline, frames_at, is_uneven, sample_clips
 from mmvqa.registry import TRANSFORMS
+
+_LEAST_TO_CHOOSE_AMONG = 20
 
 
 @TRANSFORMS.register_module()
@@ -57,8 +59,11 @@ class SampleClips:
         found = {"frame_indices": indices, "frame_times": times[indices], "clip_times": seconds}
         return results | found
 
+    def _count(self, timeline: Timeline) -> int:
+        return self.shape[0]
+
     def _sample(self, results: dict[str, Any], timeline: Timeline) -> Clips:
-        count, length, interval = self.shape
+        count, (_, length, interval) = self._count(timeline), self.shape
         parts = count * length if interval is None else count
         offsets = np.random.random(parts) if self.random else None
         if interval is not None:
@@ -70,10 +75,21 @@ class SampleClips:
 
 @TRANSFORMS.register_module()
 class SampleFrames(SampleClips):
-    """``SampleClips`` for clips of one frame."""
+    """``SampleClips`` for clips of one frame. With ``fps``, ``num_frames`` is the most."""
 
-    def __init__(self, num_frames: int, random: bool = False, equal_in: str = "time") -> None:
+    def __init__(
+        self,
+        num_frames: int,
+        random: bool = False,
+        equal_in: str = "time",
+        fps: float | None = None,
+    ) -> None:
         super().__init__(num_frames, clip_len=1, random=random, equal_in=equal_in)
+        self.fps = fps
+
+    def _count(self, timeline: Timeline) -> int:
+        count = frames_at(self.fps, timeline.times[-1] - timeline.times[0], self.shape[0])
+        return min(count, len(timeline.frames)) if self.fps else count
 
 
 @TRANSFORMS.register_module()
@@ -83,17 +99,21 @@ class SearchFrames(SampleFrames):
     Args:
         num_frames: How many frames to pick.
         matcher: The config of an ``ImageTextMatcher``. ``prepare_config`` fills in the model's.
+        fps: Pick this many a second, up to ``num_frames``. A matcher gets enough to choose among.
     """
 
-    def __init__(self, num_frames: int, matcher: dict[str, Any] | None = None) -> None:
-        super().__init__(num_frames)
+    def __init__(
+        self, num_frames: int, matcher: dict[str, Any] | None = None, fps: float | None = None
+    ) -> None:
+        super().__init__(num_frames, fps=fps)
         self.search = VideoSearch(matcher) if matcher else None
 
     def _sample(self, results: dict[str, Any], timeline: Timeline) -> Clips:
         if self.search is None:
             return super()._sample(results, timeline)
         video = Path(results["filename"]), results.get("stamp")
-        return self.search.clips(*video, timeline, results["record"].question, self.shape[0])
+        count = max(self._count(timeline), min(_LEAST_TO_CHOOSE_AMONG, self.shape[0]))
+        return self.search.clips(*video, timeline, results["record"].question, count)
 
 
 @TRANSFORMS.register_module()
@@ -114,6 +134,8 @@ class DecodeFrames:
     def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
         file, indices = results["filename"], results["frame_indices"]
         if (key := (file, results.get("stamp"), indices.tobytes())) not in self.last:
+            if self.last.maxsize == 1:  # Hundreds of frames must not be held twice.
+                self.last.clear()
             self.last[key] = read_frames(file, indices.ravel(), self.decoder, self.max_pixels)
         frames = self.last[key].copy()
         return FrameResults(results, clips=frames.reshape(*indices.shape, *frames.shape[1:]))

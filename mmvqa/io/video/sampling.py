@@ -83,6 +83,12 @@ def frames_in(window: Span | None, frame_times: np.ndarray) -> range:
     return range(first, max(int(frame_times[:-1].searchsorted(end - _SAME_TIME)), first + 1))
 
 
+def frames_at(fps: float | None, seconds: float, most: int) -> int:
+    """Return how many frames a rate takes of some seconds. Without a rate, the most."""
+    # The sum of some clips' seconds must round as their video's length does.
+    return min(max(round(round(fps * seconds, 6)), 1), most) if fps else most
+
+
 def sample_clips(
     total: int,
     num_clips: int,

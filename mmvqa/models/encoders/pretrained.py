@@ -42,8 +42,10 @@ def _hub_answers(name: str) -> bool:
 
     try:
         model_info(name, timeout=_HUB_SECONDS)
-    except Exception as error:  # A refusal is an answer, which loading will explain.
-        return isinstance(error, errors.HfHubHTTPError | errors.HFValidationError)
+    except errors.HfHubHTTPError as error:  # A refusal is an answer, which loading will explain.
+        return error.response.status_code < 500 and error.response.status_code != 429
+    except Exception as error:
+        return isinstance(error, errors.HFValidationError)
     return True
 
 
@@ -51,7 +53,7 @@ def _hub_answers(name: str) -> bool:
 def hub_access(name: str) -> Iterator[Any]:
     """Yield the ``transformers`` module, and explain a failure to load ``name`` with it."""
     import transformers
-    from huggingface_hub import constants
+    from huggingface_hub import constants, errors
 
     offline = constants.HF_HUB_OFFLINE
     constants.HF_HUB_OFFLINE = offline or not (Path(name).is_dir() or _hub_answers(name))
@@ -63,6 +65,8 @@ def hub_access(name: str) -> Iterator[Any]:
     )
     try:
         yield transformers
+    except torch.OutOfMemoryError:
+        raise
     except Exception as error:  # The hub's client raises many kinds.
         reason = str(error).strip().splitlines()[0] if str(error).strip() else repr(error)
         advice = (
@@ -71,6 +75,12 @@ def hub_access(name: str) -> Iterator[Any]:
         )
         if "trust_remote_code" in str(error):
             reason, advice = "it needs code of its own.", "mmvqa never runs a model's own code."
+        elif isinstance(error.__cause__ or error, errors.GatedRepoError):
+            reason = "it is gated."
+            advice = (
+                f"Accept its terms at https://huggingface.co/{name}, and then run `hf auth login` "
+                "or set HF_TOKEN."
+            )
         elif Path(name).is_dir():
             advice = "The folder must hold the model and its processor, as transformers saves them."
         raise UserError(f"Cannot load the pretrained model {name!r}: {reason}\n{advice}") from error

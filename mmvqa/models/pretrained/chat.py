@@ -1,5 +1,6 @@
-"""Chat models that read images, through transformers' general interfaces."""
+"""Chat models that read images or video, through transformers' general interfaces."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
@@ -13,6 +14,7 @@ from torch.nn import functional as F
 
 from mmvqa.errors import UserError
 from mmvqa.io.replies.reasoning import closing_mark
+from mmvqa.models.pretrained.chat_inputs import AsImages, AsVideo
 from mmvqa.models.pretrained.decoding import Decoder, Tokens, Watched, padded_tokens
 from mmvqa.models.pretrained.frames import Frame, FrameCache
 from mmvqa.models.pretrained.hub_reader import HubReader
@@ -22,7 +24,7 @@ from mmvqa.registry import MODELS
 
 # The families in which the tests compare a shared prompt with plain transformers. Others may have
 # positions or masks of their own, which would give wrong answers in silence.
-_SHARING = ("smolvlm", "llava_onevision", "qwen2_vl", "qwen2_5_vl")
+_SHARING = AsVideo.FAMILIES
 
 
 def _resized(inputs: dict[str, Any], ids: Tensor) -> dict[str, Any]:
@@ -42,7 +44,7 @@ def _followed_by(inputs: dict[str, Any], tokens: Tokens) -> dict[str, Any]:
 
 
 def _stems(prompts: Sequence[str], tokens: Sequence[list[int]]) -> list[tuple[int, int]]:
-    """Find the rotations of one question, which start with the same line.
+    """Find the prompts with the same first line: one question's rotations, or any with subtitles.
 
     Return for each prompt the first of those, and how many tokens they all start with.
     """
@@ -89,6 +91,8 @@ class ChatVLM(HubReader):
         choice_prompt: The same for multiple choice by likelihood. The options are not shown: each
             is scored as the reply, so their order and number do not matter.
         share: Read the frames once for all questions, in the families where that is tested.
+        video: Give the frames to the processor as a video, with their times, in those families.
+            Otherwise they are separate images.
         **kwargs: ``name``, ``revision``, ``dtype`` and ``processor``, as for any hub model, and
             the other arguments of ``Reader``.
     """
@@ -102,19 +106,24 @@ class ChatVLM(HubReader):
         prompt: str = "{question} Answer with a single word.",
         choice_prompt: str = "{question} Answer briefly.",
         share: bool = True,
+        video: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(prompt=prompt, choice_prompt=choice_prompt, **kwargs)
         if not getattr(self.processor, "chat_template", None):
             raise UserError(f"{self.name} has no chat template, so mmvqa cannot ask it a question.")
-        image = getattr(self.processor, "image_token", None)
-        if image and any(
-            str(image) in text for text in (prompt, choice_prompt, self.letter_prompt or "")
-        ):
-            raise UserError(f"Leave {image} out of the prompt. The frames are put before it.")
-        if hasattr(self.processor.image_processor, "do_image_splitting"):
-            self.processor.image_processor.do_image_splitting = False  # A frame is one tile.
+        for mark in (getattr(self.processor, f"{kind}_token", None) for kind in ("image", "video")):
+            if mark and any(
+                str(mark) in t for t in (prompt, choice_prompt, self.letter_prompt or "")
+            ):
+                raise UserError(f"Leave {mark} out of the prompt. The frames are put before it.")
         config = self.model.config
+        as_video = AsVideo(self.processor, config)
+        self.reads_video = video and as_video.is_supported()
+        if video and not self.reads_video:
+            note = f"mmvqa cannot give {self.name} a video, so it gets separate images."
+            warnings.warn(note, stacklevel=2)
+        self.shown = as_video if self.reads_video else AsImages(self.processor, config)
         layers = getattr(config.get_text_config(), "layer_types", None) or ()
         self.share = share and config.model_type in _SHARING and set(layers) <= {"full_attention"}
         ends = self.model.generation_config.eos_token_id
@@ -129,20 +138,9 @@ class ChatVLM(HubReader):
             limit, lambda o: min(o.size, limit)
         )
 
-    def _chat(self, images: Sequence[Any], text: str, **options: Any) -> Any:
-        content = [
-            *({"type": "image", "image": image} for image in images),
-            {"type": "text", "text": text},
-        ]
-        if "enable_thinking" in str(self.processor.chat_template):
-            options["enable_thinking"] = False
-        return self.processor.apply_chat_template(
-            [{"role": "user", "content": content}], add_generation_prompt=True, **options
-        )
-
     @cached_property
     def _reply_start(self) -> str:
-        return self._chat([None], "\0").rpartition("\0")[2]
+        return self.shown.text("\0").rpartition("\0")[2]
 
     @cached_property
     def _end_of_reasoning(self) -> str:
@@ -150,65 +148,69 @@ class ChatVLM(HubReader):
         return f"{mark}\n\n" if (mark := closing_mark(self._reply_start)) else ""
 
     def _inputs(self, frames: Sequence[Frame], text: str) -> dict[str, Any]:
-        options = {"tokenize": True, "return_dict": True, "return_tensors": "pt"}
-        return self.on_device(self._chat([frame.image for frame in frames], text, **options))
+        return self.on_device(self.shown.inputs(frames, text))
 
-    def _ids(self, text: str) -> list[int]:
-        return self.tokenizer(text, add_special_tokens=False).input_ids
+    def _prompt_tokens(self, prompt: str) -> list[int]:
+        return self.shown.tail(prompt)
 
-    def _prompt_tokens(self, prompt: str, frames: int = 1) -> list[int]:
-        """Return the prompt's tokens after its last image."""
-        ids = self._ids(self._chat([None] * frames, prompt))
-        return ids[len(ids) - ids[::-1].index(self._ids(self.processor.image_token)[0]) :]
-
-    def _with_cached_frames(
-        self, frames: Sequence[Frame], inputs: dict[str, Any]
-    ) -> dict[str, Any]:
-        """Put features in place of SmolVLM's pixels. It embeds each frame on its own."""
+    def _with_cached_frames(self, frames: Sequence[Frame], prompt: str) -> dict[str, Any]:
+        """Return SmolVLM's inputs with features in place of pixels. It embeds each frame alone."""
         from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-        pixels = {key: inputs.pop(key) for key in list(inputs) if key.startswith("pixel_")}
-        places = {frame.key: place for place, frame in enumerate(frames)}
+        inputs, pixels_of = self.shown.frame_by_frame(frames, prompt)
 
         def embed(lacking: list[Frame]) -> Any:
-            frame = {key: value[:, [places[lacking[0].key]]] for key, value in pixels.items()}
-            return self.model.get_image_features(**frame).pooler_output
+            pixels = self.on_device(pixels_of(lacking[0]))
+            return self.model.get_image_features(**pixels).pooler_output
 
         features = BaseModelOutputWithPooling(pooler_output=self._features.get(frames, embed, 1))
-        return inputs | {"mm_encoder_outputs": {"image": features}}
+        return self.on_device(inputs) | {"mm_encoder_outputs": {"image": features}}
 
     def _read_frames(self, frames: Sequence[Frame], prompt: str) -> Openings | None:
-        """Read a prompt up to its last image, or return None if the question comes before that."""
+        """Read a prompt up to its last frame, or return None if the question comes before that."""
         from transformers import DynamicCache
 
-        inputs, tail = self._inputs(frames, prompt), self._prompt_tokens(prompt, len(frames))
+        if (tail := self.shown.tail(prompt, len(frames))) == self.shown.tail("", len(frames)):
+            return None
+        is_smolvlm = self.model.config.model_type == "smolvlm"
+        inputs = (self._with_cached_frames if is_smolvlm else self._inputs)(frames, prompt)
         ids, cache = inputs["input_ids"], DynamicCache(config=self.model.config)
-        if tail == self._prompt_tokens("", len(frames)) or ids[0, -len(tail) :].tolist() != tail:
+        if ids[0, -len(tail) :].tolist() != tail:
             return None
         inputs = _resized(inputs, ids[:, : -len(tail)])
-        if self.model.config.model_type == "smolvlm":
-            inputs = self._with_cached_frames(frames, inputs)
         self.model(**inputs, cache=cache, use_cache=True, logits_to_keep=1)
         # In Qwen's models, an image takes fewer positions than tokens.
         offset, length = getattr(self.model.base_model, "rope_deltas", None), cache.get_seq_length()
         end = ids.new_tensor([length + (0 if offset is None else int(offset))])
         return Openings.of(cache, ids.new_ones(1, length, dtype=torch.bool), end)
 
+    def _warn_if_long(self, positions: int) -> None:
+        most = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
+        if most and positions > most:
+            warnings.warn(
+                f"A prompt with its frames is longer than the {most:,} tokens that {self.name} was "
+                "made for, so its answers may be poor. Lower --frames.",
+                stacklevel=2,
+            )
+
     def _read(self, frames: Sequence[Frame], prompts: list[str], scored: bool) -> Iterator[Decoder]:
-        keys = tuple(frame.key for frame in frames)
+        keys = self.shown.key(frames)
         if self.share and keys not in self._read_before:
             if openings := self._read_frames(frames, prompts[0]):
                 self._read_before[keys] = openings
             self.share = openings is not None
-        closing = self._ids(self._end_of_reasoning) if scored else []
+        closing = self.shown.ids(self._end_of_reasoning) if scored else []
         if not self.share:
             for prompt in prompts:
-                yield _PlainDecoder(self.model, _followed_by(self._inputs(frames, prompt), closing))
+                inputs = _followed_by(self._inputs(frames, prompt), closing)
+                self._warn_if_long(inputs["input_ids"].shape[1])
+                yield _PlainDecoder(self.model, inputs)
             return
-        tails = [self._prompt_tokens(prompt, len(frames)) + closing for prompt in prompts]
+        tails = [self.shown.tail(prompt, len(frames)) + closing for prompt in prompts]
         tokens = padded_tokens(tails, self.model.device)
         words = tokens.holding(self.model.get_input_embeddings()(tokens.values))
         openings, stems = self._read_before[keys], _stems(prompts, tails)
+        self._warn_if_long(int(openings.ends) + max(map(len, tails)))
         yield PackedDecoder(self.model, openings, [0] * len(prompts), words, stems)
 
     def opening(self, frames: int) -> list[int]:
@@ -223,8 +225,8 @@ class ChatVLM(HubReader):
         """Write it as the model would. An answer ends with a full stop, as the model's own do."""
         space = "" if (self._reply_start + self._end_of_reasoning)[-1:].isspace() else " "
         if choice:
-            return self._ids(space + self.as_text(text))
-        return self._ids(space + self.as_text(f"{text}.")) + self.ends[:1]
+            return self.shown.ids(space + self.as_text(text))
+        return self.shown.ids(space + self.as_text(f"{text}.")) + self.ends[:1]
 
     def as_answer(self, text: str) -> str:
         text = text.strip().removesuffix(".")

@@ -18,11 +18,15 @@ class Frame:
         pixels: uint8 RGB ``[H, W, 3]``.
         key: Their hash.
         time: When it is shown, in seconds from the video's start.
+        interval: The seconds from one frame to the next, on average, or 0 if that is unknown.
+        duration: When the video ends, or the window that is asked about. 0 if that is unknown.
     """
 
     pixels: np.ndarray
     key: bytes
     time: float = 0.0
+    interval: float = 0.0
+    duration: float = 0.0
 
     @classmethod
     def of(cls, pixels: np.ndarray, time: float = 0.0) -> "Frame":

@@ -11,7 +11,7 @@ from mmvqa.errors import check_choice
 from mmvqa.models.encoders.pretrained import hub_access, load_hub_model
 from mmvqa.registry import MODELS, building
 
-DTYPES = ("float32", "bfloat16")
+DTYPES = ("float32", "bfloat16", "float16")
 
 
 def pinned_revision(name: str, revision: str | None = None) -> str | None:
@@ -35,8 +35,9 @@ class HubModel(nn.Module):
     Args:
         name: The model's name on the hub, or its folder.
         revision: A commit, branch or tag. By default the latest.
-        dtype: ``"float32"`` or ``"bfloat16"``.
+        dtype: ``"float32"``, ``"bfloat16"`` or ``"float16"``.
         processor: Settings for the model's processor.
+        spread: Spread the layers over all GPUs, for a model that fits on none. They then stay.
     """
 
     loader = "AutoModel"
@@ -47,20 +48,25 @@ class HubModel(nn.Module):
         revision: str | None = None,
         dtype: str = "float32",
         processor: dict[str, Any] | None = None,
+        spread: bool = False,
     ) -> None:
         super().__init__()
-        self.name, self.revision = name, revision
+        self.name, self.revision, self.spread = name, revision, spread
         precision = getattr(torch, check_choice("dtype", dtype, DTYPES))
         # Left open, the attention is the config file's to choose, and it can name code to fetch.
-        model = load_hub_model(
-            name, self.loader, precision, revision=revision, attn_implementation=None
-        )
+        settings: dict[str, Any] = {"revision": revision, "attn_implementation": None}
+        settings |= {"device_map": "auto"} if spread else {}
+        model = load_hub_model(name, self.loader, precision, **settings)
         self.model = model.eval().requires_grad_(False)
         with hub_access(name) as transformers:
             settings = {**(processor or {}), "revision": revision, "trust_remote_code": False}
             self.processor = transformers.AutoProcessor.from_pretrained(name, **settings)
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
         self.forget()
+
+    def _apply(self, *args: Any, **kwargs: Any) -> Any:
+        """torch moves a module through this."""
+        return self if self.spread else super()._apply(*args, **kwargs)
 
     def forget(self) -> None:
         """Start anew what is kept of the frames seen so far."""

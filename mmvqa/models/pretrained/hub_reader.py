@@ -56,6 +56,9 @@ class HubReader(Reader, HubModel):
         """Break up what the tokenizer would take for a control token, such as ``<image>``."""
         if len(self.tokenizer.tokenize(text)) > MAX_TOKENS:
             raise UserError(f"{quoted(text)} is longer than the limit of {MAX_TOKENS} tokens.")
+        return self.escaped_subtitles(text)
+
+    def escaped_subtitles(self, text: str) -> str:
         return self._special.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
 
     def likelihood(self, log_probability: Any, tokens: int) -> Any:

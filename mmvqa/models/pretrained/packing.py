@@ -123,13 +123,14 @@ class PackedDecoder(Decoder):
         earlier = seen.tril(seen.shape[2] - shape[1])
         hidden = ~torch.cat([openings.mask[:, None].expand(-1, shape[1], -1), earlier], 2)
         mask = inputs.new_zeros(hidden.shape).masked_fill_(hidden, torch.finfo(inputs.dtype).min)
-        return self.model.get_decoder()(
+        states = self.model.get_decoder()(
             inputs_embeds=inputs.new_zeros(*shape, inputs.shape[1]).index_put(places, inputs),
             position_ids=openings.ends[:, None] + layout[0].clamp(min=0),
             attention_mask=mask[:, None],
             cache=self.cache,
             use_cache=True,
-        ).last_hidden_state[places]
+        ).last_hidden_state
+        return states.to(inputs.device)[places]  # The last layer may be on another GPU.
 
     def _embed(self, tokens: list[int]) -> Tensor:
         return self.model.get_input_embeddings()(self.owners.new_tensor(tokens))

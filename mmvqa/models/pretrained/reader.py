@@ -33,7 +33,8 @@ class Question:
     """A question, as a reader gets it.
 
     Attributes:
-        prompt: The whole text to give the model: the question, any options, and how to answer.
+        prompt: The whole text to give the model: any subtitles, the question, any options, and
+            how to answer.
         text: The question alone.
         options: The options that the prompt shows. There are none if they are to be scored.
         id: The question's id, for messages.
@@ -170,6 +171,10 @@ class Reader(nn.Module, ABC):
         """Return a user's text as the model can read it, or raise a UserError."""
         return text
 
+    def escaped_subtitles(self, text: str) -> str:
+        """Do the same for subtitles, which may be far longer than a question."""
+        return self.escaped(text)
+
     def as_text(self, text: str) -> str:
         """Start with a capital, as chat data does. SmolVLM2 answers far worse without one."""
         return self.escaped(text[:1].upper() + text[1:] if self.takes_prompts else text)
@@ -184,17 +189,20 @@ def is_scored(reader: Reader, record: Record) -> bool:
     return bool(record.options) and reader.choice == "likelihood"
 
 
-def question_for(reader: Reader, record: Record, scored: bool = False) -> Question:
+def question_for(
+    reader: Reader, record: Record, scored: bool = False, subtitles: str = ""
+) -> Question:
     """Return a record's question with its prompt. Options are shown if the reader chooses so."""
     options = (record.options or ()) if reader.choice == "letter" and not scored else ()
     template = reader.choice_prompt if scored else reader.prompt
-    if scored and "{options}" in template:
+    if scored and prompts.lists_options(template):
         raise UserError("The prompt lists {options}, which needs --choice letter or rotations.")
     if options:
         template = reader.letter_prompt or prompts.letter_template(options)
     text = reader.as_text(record.question)
     if reader.takes_prompts:
         text = prompts.fill(template, text, list(map(reader.escaped, options)))
+        text = prompts.with_subtitles(text, subtitles and reader.escaped_subtitles(subtitles))
     return Question(text, record.question, options, record.id)
 
 

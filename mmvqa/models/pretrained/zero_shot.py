@@ -1,6 +1,9 @@
 """IGV's causal scene with a pretrained indicator: choose the evidence, and answer from it alone."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress, pairwise
 from multiprocessing.pool import ThreadPool
 from typing import Any
 
@@ -12,8 +15,9 @@ from torch import Tensor
 
 from mmvqa.errors import UserError
 from mmvqa.io.predictions import Prediction, require_finite, with_shares
-from mmvqa.io.records import Record
-from mmvqa.io.video.sampling import sample_clips
+from mmvqa.io.records import Record, Span
+from mmvqa.io.subtitles import as_lines
+from mmvqa.io.video.sampling import frames_at, sample_clips
 from mmvqa.models.methods.readout import TOP_ANSWERS, evidence_span
 from mmvqa.models.pretrained.evidence import evidence_scores
 from mmvqa.models.pretrained.frames import Frame
@@ -31,19 +35,27 @@ Video = list[Frame] | np.ndarray
 """One frame for each clip, or features ``[K, C]``."""
 
 
+def _spans(sample: VQADataSample, count: int) -> Sequence[Span]:
+    """Return the seconds that each clip stands for. Another video's clips take this one's time."""
+    spans = sample.get("frame_spans") or sample.clip_times or [(0.0, 0.0)]
+    if len(spans) == count:
+        return spans
+    return list(pairwise(np.linspace(spans[0][0], spans[-1][1], count + 1).tolist()))
+
+
 def _times(sample: VQADataSample, count: int) -> Sequence[float]:
     """Return when each clip's middle frame is shown."""
     if len(times := sample.get("frame_times") or ()) == count:
         return times
-    spans = sample.clip_times or ()
-    return [(start + end) / 2 for start, end in spans] if len(spans) == count else [0.0] * count
+    return [(start + end) / 2 for start, end in _spans(sample, count)]
 
 
 def _videos(inputs: Sequence[Tensor], samples: Sequence[VQADataSample]) -> list[Video]:
     videos: list[Video] = []
     times = list(map(_times, samples, map(len, inputs)))
     for row, clips in enumerate(inputs):
-        if row and times[row] == times[row - 1] and clips.equal(inputs[row - 1]):
+        before = inputs[row - 1]
+        if row and times[row] == times[row - 1] and (clips is before or clips.equal(before)):
             videos.append(videos[-1])
         elif clips.ndim == 2:
             videos.append(torch.nn.functional.normalize(clips.float(), dim=-1).numpy())
@@ -75,8 +87,11 @@ class ZeroShot(BaseModel):
             like the evidence, and an open question gets evidence alone.
         evidence: The config of an ``ImageTextMatcher``. With None, the whole video is read.
         num_frames: The most frames that the reader gets. They are spread over the evidence.
-        dtype: ``"float32"`` or ``"bfloat16"``, for the parts that are Hugging Face models.
-            ``prepare_config`` fills in the second where the device has it.
+        dtype: ``"float32"``, ``"bfloat16"`` or ``"float16"``, for the parts that are Hugging Face
+            models. ``prepare_config`` fills in the second where the device has it.
+        fps: Give the reader this many frames a second, up to ``num_frames``.
+        subtitle_characters: The most of any subtitles that a prompt has. Those nearest to the
+            frames are kept.
     """
 
     def __init__(
@@ -85,11 +100,14 @@ class ZeroShot(BaseModel):
         evidence: dict[str, Any] | None = None,
         num_frames: int = 4,
         dtype: str | None = None,
+        fps: float | None = None,
+        subtitle_characters: int = 8000,
     ) -> None:
         super().__init__()
         if not reader and not evidence:
             raise UserError("This model has no reader, so it cannot do without its evidence.")
         self.num_frames, precision = num_frames, {"dtype": dtype or "float32"}
+        self.fps, self.subtitle_characters = fps, subtitle_characters
 
         def build(part: dict[str, Any] | None) -> Any:
             return MODELS.build(precision | part if is_hub_model(part) else part) if part else None
@@ -116,25 +134,38 @@ class ZeroShot(BaseModel):
 
     @torch.no_grad()
     def _read(
-        self, frames: Sequence[Frame], records: Sequence[Record], scored: bool
+        self, frames: Sequence[Frame], asked: Sequence[tuple[Record, str]], scored: bool
     ) -> list[Prediction]:
-        reader = self.reader
+        """Answer questions, each with its subtitles, about the same frames."""
+        reader, records = self.reader, [record for record, _ in asked]
         assert reader is not None
-        questions = [question_for(reader, record, scored) for record in records]
+        questions = [question_for(reader, record, scored, lines) for record, lines in asked]
         if scored:
             scores = reader.score(frames, questions, list(map(_filled, records)))
             return [_choose(*pair) for pair in zip(records, scores, strict=True)]
         replies = reader.generate(frames, questions)
         return [prediction_of(reader, *pair) for pair in zip(records, replies, strict=True)]
 
-    def _frames(self, video: Video, keep: np.ndarray) -> list[Frame]:
+    def _frames(self, sample: VQADataSample, video: Video, keep: np.ndarray) -> list[Frame]:
         if not isinstance(video, list):
             raise UserError("A reader needs frames. For features, set model.reader=None.")
         if not (kept := np.flatnonzero(keep)).size:
             assert self.reader is not None
             return [Frame.of(np.zeros_like(video[0].pixels))] if self.reader.needs_frames else []
-        spread = sample_clips(len(kept), min(self.num_frames, len(kept))).frames[:, 0]
-        return [video[clip] for clip in kept[spread]]
+        spans = _spans(sample, len(video))
+        seconds = math.fsum(end - start for start, end in set(compress(spans, keep)))
+        count = min(frames_at(self.fps, seconds, self.num_frames), len(kept))
+        timing = {"interval": seconds / count, "duration": spans[-1][1]}
+        spread = sample_clips(len(kept), count).frames[:, 0]
+        return [replace(video[clip], **timing) for clip in kept[spread]]
+
+    def _subtitles(self, sample: VQADataSample, frames: list[Frame], keep: np.ndarray) -> str:
+        """Return the lines of the clips that are kept, as far as there is room."""
+        cues = sample.get("subtitles") or ()
+        if cues and not keep.all():
+            kept = list(compress(_spans(sample, len(keep)), keep))
+            cues = [c for c in cues if any(c.start < end and c.end >= start for start, end in kept)]
+        return "\n".join(as_lines(cues, [f.time for f in frames], self.subtitle_characters))
 
     def _answer(
         self, samples: Sequence[VQADataSample], videos: Sequence[Video], kept: Sequence[np.ndarray]
@@ -142,12 +173,13 @@ class ZeroShot(BaseModel):
         records = [sample.record for sample in samples]
         if self.reader is None:
             return list(map(self._match, records, videos, kept))
-        frames = list(map(self._frames, videos, kept))
+        frames = list(map(self._frames, samples, videos, kept))
+        asked = list(zip(records, map(self._subtitles, samples, frames, kept), strict=True))
         scored = [s.get("scored") or is_scored(self.reader, s.record) for s in samples]
         groups: dict[object, list[int]] = {}  # Questions of one kind about the same frames.
         for row, record in enumerate(records):
             key = (
-                tuple((frame.key, frame.time) for frame in frames[row]),
+                tuple((f.key, f.time, f.interval, f.duration) for f in frames[row]),
                 bool(record.options),
                 scored[row],
             )
@@ -158,7 +190,7 @@ class ZeroShot(BaseModel):
         ]
 
         def call(rows: list[int]) -> list[tuple[int, Prediction]]:
-            answers = self._read(frames[rows[0]], [records[row] for row in rows], scored[rows[0]])
+            answers = self._read(frames[rows[0]], [asked[row] for row in rows], scored[rows[0]])
             return list(zip(rows, answers, strict=True))
 
         if threads == 1:
