@@ -9,7 +9,17 @@ import torch
 from rich.console import Console
 from rich.table import Column, Table
 
-from benchmarks import confounder, epoch, evidence, extraction, igv, memory, pretrained, tuning
+from benchmarks import (
+    confounder,
+    epoch,
+    evidence,
+    extraction,
+    igv,
+    memory,
+    peer,
+    pretrained,
+    tuning,
+)
 from mmvqa.cli import report
 from mmvqa.cli.options import add_config_arguments, config_from
 from mmvqa.devices import keep_freed_memory
@@ -59,6 +69,24 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--dtype", choices=["float32", "bfloat16"])
     command.set_defaults(
         run=lambda a: pretrained.measure(a.model, a.data_root, a.videos, a.sample, a.dtype)
+    )
+
+    command = commands.add_parser("lmms-eval", help=peer.__doc__)
+    command.add_argument("model", help="a Hugging Face name or folder")
+    for flag, meaning in (
+        ("--peer", "the python of an environment that has lmms-eval"),
+        ("--ann", "questions with four options"),
+        ("--videos", "their folder"),
+        ("--out", "a new folder"),
+    ):
+        command.add_argument(flag, type=Path, required=True, help=meaning)
+    command.add_argument("--count", type=int, default=9, help="the number of videos")
+    command.add_argument("--each", type=int, default=12, help="the questions about each")
+    command.add_argument("--frames", type=int, default=4)
+    command.set_defaults(
+        run=lambda a: peer.measure(
+            a.model, a.peer, a.ann, a.videos, a.count, a.each, a.frames, a.out
+        )
     )
 
     command = commands.add_parser("tuning", help=tuning.__doc__)

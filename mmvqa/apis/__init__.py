@@ -5,15 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mmvqa.apis.auditing import audit
+    from mmvqa.apis.evaluating import evaluate
     from mmvqa.apis.repairing import repair
     from mmvqa.apis.runs import prepare_config, test, train
     from mmvqa.config.loading import load_config
     from mmvqa.inference.inferencer import VideoQAInferencer
 
-__all__ = ["VideoQAInferencer", "audit", "load_config", "prepare_config", "repair", "test", "train"]
+__all__ = [
+    "VideoQAInferencer",
+    "audit",
+    "evaluate",
+    "load_config",
+    "prepare_config",
+    "repair",
+    "test",
+    "train",
+]
 _ELSEWHERE = {
     "VideoQAInferencer": "inference.inferencer",
     "audit": "apis.auditing",
+    "evaluate": "apis.evaluating",
     "repair": "apis.repairing",
     "load_config": "config.loading",
 }

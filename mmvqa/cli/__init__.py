@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 from mmvqa import __version__
+from mmvqa.cli.repeats import Parser
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
 from mmvqa.launch import ERROR_FOLDER
@@ -22,6 +23,7 @@ COMMANDS = (
     "ask",
     "app",
     "serve",
+    "eval",
     "audit",
     "repair",
     "prepare",
@@ -29,12 +31,14 @@ COMMANDS = (
     "check",
     "score",
 )
+_LESS_MEMORY = (
+    "To ask a model in less memory, lower --frames, give --dtype bfloat16 or float16, or spread it "
+    "over several GPUs with --device auto. To train, lower train_dataloader.batch_size."
+)
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="mmvqa", description="Video question answering that resists shortcuts."
-    )
+    parser = Parser(prog="mmvqa", description="Video question answering that resists shortcuts.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
@@ -58,13 +62,18 @@ def report(mistake: object) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status: 2 for a mistake that the user can fix."""
-    args = build_parser().parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    args = build_parser().parse_args(words, argparse.Namespace(words=words))
     try:
         status = args.run(args) or 0
         sys.stdout.flush()
         return status
     except UserError as error:
         return report(error)
+    except RuntimeError as error:
+        if not isinstance(error, getattr(sys.modules.get("torch"), "OutOfMemoryError", ())):
+            raise
+        return report(f"{'. '.join(str(error).split('. ')[:2])}.\n{_LESS_MEMORY}")
     except KeyboardInterrupt:
         if ERROR_FOLDER not in os.environ:  # A launcher speaks for its ranks.
             print("\nStopped.", file=sys.stderr)

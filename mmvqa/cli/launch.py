@@ -1,4 +1,4 @@
-"""The command behind ``tools/dist_train.sh`` and ``tools/dist_test.sh``."""
+"""The command behind the ``tools/dist_*.sh`` scripts."""
 
 import signal
 import sys
@@ -11,14 +11,16 @@ from mmvqa.launch.torchrun import launch
 _USAGE = {
     "train": "usage: dist_train.sh CONFIG NUM_PROCESSES [options of mmvqa train]",
     "test": "usage: dist_test.sh CONFIG [CHECKPOINT] NUM_PROCESSES [options of mmvqa test]",
+    "eval": "usage: dist_eval.sh NUM_PROCESSES MODEL... [options of mmvqa eval]",
 }
 
 
 def main(argv: Sequence[str]) -> int:
-    """Run ``train CONFIG N ...`` or ``test CONFIG [CHECKPOINT] N ...`` on N processes."""
+    """Run ``train CONFIG N``, ``test CONFIG [CHECKPOINT] N`` or ``eval N``, on N processes."""
     command, *arguments = argv
     numbers = [text.isdecimal() for text in arguments[1:3]]
     place = 1 if command == "train" or numbers in ([True], [True, False]) else 2
+    place = 0 if command == "eval" else place
     if len(arguments) <= place or not arguments[place].isdecimal() or int(arguments[place]) < 1:
         print(_USAGE[command], file=sys.stderr)
         return 2

@@ -1,17 +1,17 @@
 """Tools that inspect a config. The scripts of their names in ``tools/`` run them."""
 
-import argparse
 import signal
 import sys
 from collections.abc import Sequence
 
 from mmvqa.cli import browse_dataset, get_flops, print_config, report
+from mmvqa.cli.repeats import Parser
 from mmvqa.cli.terminal import plain_warnings
 from mmvqa.errors import UserError
 
 
 def main(argv: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser(prog="python -m mmvqa.cli.tools", description=__doc__)
+    parser = Parser(prog="python -m mmvqa.cli.tools", description=__doc__)
     tools = parser.add_subparsers(required=True, metavar="TOOL")
     for module in (print_config, browse_dataset, get_flops):
         name, about = module.__name__.rpartition(".")[2], module.__doc__

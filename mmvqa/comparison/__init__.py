@@ -1,0 +1,1 @@
+"""Several models on several benchmarks, in one table."""

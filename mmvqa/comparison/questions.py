@@ -1,0 +1,114 @@
+"""A benchmark's questions, its official figure, and what can be scored without the video."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmvqa.audit.shortcuts import baselines
+from mmvqa.errors import UserError
+from mmvqa.evaluation.intervals import Bootstrap, Estimate
+from mmvqa.evaluation.scoring import are_counts, is_right, official_metric, official_weights
+from mmvqa.io.annotations.reader import AnnotationFile, read_annotation_file
+from mmvqa.io.annotations.split import shuffled_videos
+from mmvqa.io.predictions import Prediction
+from mmvqa.io.records import Record, scored_answer
+from mmvqa.io.replies.yes_no import YES_NO
+
+
+def _sample(records: Sequence[Record], limit: int) -> set[str]:
+    """Return so many videos of each task. A larger sample holds every smaller one."""
+    tasks: dict[str | None, set[str]] = {}
+    for record in records:
+        tasks.setdefault(record.task, set()).add(record.video)
+    videos = {video for names in tasks.values() for video in shuffled_videos(names, 0)[:limit]}
+    pairs = {record.pair for record in records if record.video in videos} - {None}
+    return videos | {record.video for record in records if record.pair in pairs}
+
+
+def _chance(record: Record) -> float:
+    if record.options:
+        return len(record.right_indices or "1") / len([*filter(None, record.options)])
+    return 0.5 * (scored_answer(record.answer or "") in YES_NO)
+
+
+@dataclass
+class Questions:
+    """One column of the table.
+
+    Attributes:
+        name: Its heading.
+        path: The annotation file, or the folder of its tasks.
+        file: All that this holds.
+        videos: The folder of the videos.
+        asked: The questions that are asked, within any limit.
+    """
+
+    name: str
+    path: Path
+    file: AnnotationFile
+    videos: Path
+    asked: list[Record]
+
+    @classmethod
+    def read(
+        cls, name: str, path: Path, videos: Path | None, limit: int | None, how: Mapping[str, Any]
+    ) -> "Questions":
+        file = read_annotation_file(path, **how).checked()
+        if file.records[0].answer is None:
+            raise UserError(f"{path} has no answers. For predictions to submit, use `mmvqa test`.")
+        kept = _sample(file.records, limit) if limit else None
+        asked = [record for record in file.records if kept is None or record.video in kept]
+        return cls(name, path, file, videos or (path if path.is_dir() else path.parent), asked)
+
+    @cached_property
+    def metric(self) -> str:
+        return official_metric(self.asked)
+
+    def right(self, predictions: Mapping[str, Prediction]) -> list[float]:
+        count = are_counts(self.asked)
+        return [float(is_right(r, predictions.get(r.id), count=count)) for r in self.asked]
+
+    @cached_property
+    def _units(self) -> list[list[int]]:
+        """The rows of each thing that is right or wrong: a question, or a pair of them."""
+        units: dict[object, list[int]] = {}
+        for row in sorted(range(len(self.asked)), key=lambda row: self.asked[row].video):
+            pair = self.asked[row].pair if self.metric == "accuracy_pairs" else row
+            units.setdefault(pair, []).append(row)
+        return list(units.values())
+
+    @cached_property
+    def _bootstrap(self) -> tuple[Bootstrap, np.ndarray]:
+        firsts, weights = [rows[0] for rows in self._units], official_weights(self.asked)
+        return Bootstrap([self.asked[row].video for row in firsts]), np.take(weights, firsts)
+
+    def _by_unit(self, right: Sequence[float]) -> np.ndarray:
+        return np.array([math.prod(right[row] for row in rows) for rows in self._units])
+
+    def estimate(self, right: Sequence[float]) -> Estimate:
+        """Return the official figure, from how likely each question is to be right."""
+        bootstrap, weights = self._bootstrap
+        return bootstrap.weighted_rate(self._by_unit(right), weights)
+
+    def difference(self, first: Sequence[float], second: Sequence[float]) -> Estimate:
+        """Return how far one model's official figure is above another's, on the same resamples."""
+        bootstrap, weights = self._bootstrap
+        halved = (self._by_unit(first) - self._by_unit(second) + 1) / 2
+        found = bootstrap.weighted_rate(halved, weights)
+        value, low, high = (round(2 * x - 100, 9) for x in (found.value, found.low, found.high))
+        return replace(found, value=value, low=low, high=high)
+
+    def baselines(self) -> dict[str, Estimate]:
+        """Return chance, and the blind baselines. Each learns from the other videos' questions."""
+        found, records = {}, self.file.records
+        if any(chances := list(map(_chance, self.asked))):
+            found["chance"] = self.estimate(chances)
+        for name, method in baselines.suited(all(r.options for r in records)).items():
+            guesses = baselines.predict(method, None, records)
+            found[name] = self.estimate(self.right({guess.id: guess for guess in guesses}))
+        return found
