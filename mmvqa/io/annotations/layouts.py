@@ -270,7 +270,7 @@ LAYOUTS = (
         "vinoground",
         ["idx", "GT"],
         without=["answer", *USUAL_COLUMNS["id"]],
-        patterns={"id": r"(?P<pair>\d+)_(?:pos|neg)\Z"},
+        patterns={"idx": r"(?P<pair>\d+)_(?:pos|neg)\Z"},
         columns={"id": ["idx"], "answer": ["GT"]},
         answer_as="letter",
     ),

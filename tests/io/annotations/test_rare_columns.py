@@ -84,3 +84,9 @@ def test_longvideobench_names_its_subtitles(read):
     (record,) = read([row])
     for found in (record, *read(record_line(record))):
         assert (found.subtitle_file, found.subtitle_offset) == ("x_en.json", 7.5)
+
+
+@pytest.mark.parametrize("second", ["", "7"])
+def test_an_idx_that_is_empty_or_repeats_is_no_id(read, second):
+    records = read(f"idx,video,question,GT\n7,a,Who?,me\n{second},b,Who?,you\n")
+    assert [(record.id, record.answer) for record in records] == [("a_0", "me"), ("b_0", "you")]
