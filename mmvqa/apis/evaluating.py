@@ -13,11 +13,11 @@ from mmengine import Config, dist
 
 from mmvqa.apis.runs import test
 from mmvqa.audit.probing.models import model_names
-from mmvqa.comparison.cells import Cell, file_name
+from mmvqa.comparison.cells import Cell, check_cells, file_name
 from mmvqa.comparison.logs import Log, by_model, place_log
 from mmvqa.comparison.models import Source, read_models
-from mmvqa.comparison.questions import Questions
-from mmvqa.comparison.results import Scored, results_of, warn_if_unequal
+from mmvqa.comparison.questions import Questions, usual_name
+from mmvqa.comparison.results import Scored, results_of
 from mmvqa.comparison.tables import FILES, write_results
 from mmvqa.config.model_options import Endpoint, ModelOptions
 from mmvqa.engine.ranks import start_patient_group
@@ -47,10 +47,9 @@ def _read_benchmarks(
         raise UserError(f"Give --videos one folder, or one for each of the {len(ann)} benchmarks.")
     if limit is not None and limit < 1:
         raise UserError(f"--limit must be at least 1, not {limit}.")
-    stems = [path.resolve().name if path.is_dir() else path.stem for path in ann]
     folders: list[Path | None] = [*videos] or [None]
     folders *= len(ann) // len(folders)
-    parts = zip(model_names(ann, stems), ann, folders, strict=True)
+    parts = zip(model_names(ann, [*map(usual_name, ann)]), ann, folders, strict=True)
     return [Questions.read(name, path, folder, limit, how) for name, path, folder in parts]
 
 
@@ -147,8 +146,7 @@ def compare(
         cells = [
             Cell(e, questions, dict(ann_options), out) for e in entrants for questions in columns
         ]
-        for cell in cells:
-            cell.check()
+        check_cells(cells)
         taken, from_logs = {entrant.name for entrant in entrants}, []
         for name, group in logs.items() if dist.is_main_process() else ():
             for questions in columns:
@@ -156,12 +154,12 @@ def compare(
                     row = f"{name} (log)" if name in taken else name
                     from_logs.append(_score_logs(row, files, questions, prediction_options, out))
         scored = list(filter(None, [_run(cell, job.launcher) for cell in cells]))
-        warn_if_unequal(scored)
-    if not dist.is_main_process():
-        return None
-    how = {name: str(v) if isinstance(v, Path) else v for name, v in ann_options.items()}
-    run = {"command": command, "limit": limit, "ann_options": how}
-    write_results(out, results := results_of(columns, scored + from_logs, notes, **run))
+        if not dist.is_main_process():
+            return None
+        how = {name: str(v) if isinstance(v, Path) else v for name, v in ann_options.items()}
+        run = {"command": command, "limit": limit, "ann_options": how}
+        results = results_of(columns, scored + from_logs, **run) | {"notes": notes}
+    write_results(out, results)
     return results
 
 

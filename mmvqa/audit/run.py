@@ -35,6 +35,7 @@ from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.checkpoints.training_videos import overlap_note
 from mmvqa.errors import UserError
 from mmvqa.inference.store import REPLIES
+from mmvqa.io.annotations.folder import home_of
 from mmvqa.io.files import atomic_write, make_folder, refuse_overwriting, write_json
 from mmvqa.io.records import Record, record_line
 from mmvqa.registry import building
@@ -66,7 +67,7 @@ def _read_data(subjects: Sequence[Subject], settings: Settings) -> AuditData:
     logs = [log.path for log in subjects if isinstance(log, PredictionsFile)]
     if (ann := settings.ann or next(iter(logs), None)) is None:
         raise UserError("Give the questions with --ann FILE, or a dataset with --data-root DIR.")
-    videos = settings.videos or (ann.parent if any(map(reads_videos, subjects)) else None)
+    videos = settings.videos or (home_of(ann) if any(map(reads_videos, subjects)) else None)
     try:
         return from_files(ann, settings.train_ann, videos, settings.ann_options)
     except UserError as error:

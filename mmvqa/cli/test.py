@@ -48,12 +48,13 @@ def _config_and_checkpoint(args: argparse.Namespace) -> tuple["Config", str | No
     from mmvqa.config.loading import apply_options
     from mmvqa.config.pretrained import BY_NAME, configure, is_zero_shot
     from mmvqa.config.splits import dataset_configs
+    from mmvqa.io.annotations.folder import home_of
 
     options, given, stem = options_from(args), args.checkpoint, f"{Path(args.config).stem}_"
     is_model = not Path(args.config).is_file() and is_name(args.config, options)
     if given is None and (is_model or is_repair_file(args.config)):
         given, args.config, stem = args.config, BY_NAME, ""
-        args.data_root = args.data_root or (args.ann and Path(args.ann).parent)
+        args.data_root = args.data_root or (args.ann and home_of(Path(args.ann)))
     cfg = config_from(args)
     for _, dataset in dataset_configs(cfg) if args.videos else ():
         dataset.video_dir = str(Path(args.videos).absolute())

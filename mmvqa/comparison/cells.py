@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -16,9 +17,9 @@ from mmengine.hooks import Hook
 from mmvqa import __version__
 from mmvqa.checkpoints.loading import LoadedModel, config_of
 from mmvqa.comparison.models import Entrant
-from mmvqa.comparison.questions import Questions
+from mmvqa.comparison.questions import Questions, usual_name
 from mmvqa.config.model_options import set_prompts
-from mmvqa.config.prepare import DERIVED_PARTS, check_subtitles, read_splits
+from mmvqa.config.prepare import DERIVED_PARTS, NoSubtitlesError, check_subtitles, read_splits
 from mmvqa.config.pretrained import hub_models
 from mmvqa.config.splits import Split, innermost
 from mmvqa.config.toolboxes import full_name
@@ -105,6 +106,7 @@ class Cell:
     questions: Questions
     ann_options: dict[str, Any]
     out: Path
+    has_subtitles: bool = True
 
     @cached_property
     def folder(self) -> Path:
@@ -117,7 +119,7 @@ class Cell:
     @property
     def dump(self) -> Path:
         """Its name lets ``--predictions`` tell its model."""
-        names = Path(self.entrant.source).name, self.questions.path.stem
+        names = Path(self.entrant.source).name, usual_name(self.questions.path)
         return self.folder / f"{'_'.join(map(file_name, names))}.jsonl"
 
     def config(self, launcher: str = "none") -> Config:
@@ -133,12 +135,17 @@ class Cell:
             "exclude_videos": sorted({r.video for r in questions.file.records} - asked),
             "pipeline": innermost(cfg.test_dataloader.dataset).pipeline,
         }
+        if not self.has_subtitles:
+            dataset = cfg.test_dataloader.dataset
+            dataset.pipeline = [
+                s for s in dataset.pipeline if full_name(s) != "mmvqa.LoadSubtitles"
+            ]
         if self.entrant.repaired is None:  # Repairs are fitted to a model with its prompts.
-            benchmark, has_open = (
+            benchmark, all_choose = (
                 questions.file.benchmark,
-                not all(r.options for r in questions.asked),
+                all(r.options for r in questions.asked),
             )
-            set_prompts(cfg.model, benchmark.prompt, benchmark.open_prompt if has_open else None)
+            set_prompts(cfg.model, benchmark.prompt, None if all_choose else benchmark.open_prompt)
         cfg.test_evaluator = {"type": "mmvqa.VQAMetric", "interval": False}
         cfg.work_dir, cfg.launcher, cfg.log_level = str(self.folder), launcher, "WARNING"
         cfg.visualizer = {"type": "Visualizer", "vis_backends": [{"type": "LocalVisBackend"}]}
@@ -161,7 +168,10 @@ class Cell:
                     f"{len(missing):,} video(s) of {self.questions.name} are not in "
                     f"{self.questions.videos}:\n{listing(missing)}\nGive --videos their folder."
                 )
-            check_subtitles(cfg.test_dataloader.dataset.pipeline, self._split)
+            try:
+                check_subtitles(cfg.test_dataloader.dataset.pipeline, self._split)
+            except NoSubtitlesError:
+                self.has_subtitles = False
 
     def key(self) -> str | None:
         """Return a name for all that its answers depend on, or None if only the model can tell."""
@@ -183,7 +193,10 @@ class Cell:
         """Say whether its dump is whole, unchanged, and of this model and these questions."""
         try:
             done = json.loads((self.folder / _DONE).read_bytes())
-            return bool(key and self.settings()) and done == [key, fingerprint(self.dump)]
+            # Deleting the stored answers is how a user has a server asked again.
+            if "choice" in self.settings() and not any(self.folder.glob("replies*.jsonl")):
+                return False
+            return bool(key) and done == [key, fingerprint(self.dump)]
         except (OSError, UserError, ValueError):
             return False
 
@@ -198,6 +211,18 @@ class Cell:
         if checkpoint := self.entrant.checkpoint:
             found |= {"checkpoint": checkpoint, "checkpoint_hash": fingerprint(Path(checkpoint))}
         return found | json.loads((self.folder / _SETTINGS).read_bytes())
+
+
+def check_cells(cells: Sequence[Cell]) -> None:
+    """Subtitles need only be there for one of the benchmarks."""
+    for cell in cells:
+        cell.check()
+    reading = [cell for cell in cells if "subtitles" in cell.entrant.taken]
+    lacking = [cell.questions.name for cell in reading if not cell.has_subtitles]
+    if lacking and len(lacking) == len(reading):
+        raise NoSubtitlesError("--subtitles")
+    for name in dict.fromkeys(lacking):
+        warnings.warn(f"{name} has no subtitles, so it is asked without them.", stacklevel=2)
 
 
 def _parts(settings: Any) -> Sequence[Any]:

@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +12,11 @@ from mmvqa.io.prediction_files import read_predictions
 from mmvqa.io.prediction_files.opening import PredictionSettings
 from mmvqa.messages import listing
 
-# lmms-eval names a log by its time and its task, in a folder that is named for the model.
-_NO_NAME = re.compile(r"(?:[\d_]+samples(?:_.*)?)?")
+# lmms-eval names a log by its time and its task, in a folder that is named for the model. Nor
+# do these words name one.
+_NO_NAME = re.compile(
+    r"(?i)[\d_]+samples(?:_.*)?|[-_. ]*(?:(?:pred(?:iction)?|result|dump|output|answer|log)s?)?"
+)
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,6 @@ class Log:
     path: Path
     questions: Questions
     ids: frozenset[str]
-    is_exact: bool
 
 
 def _matched(path: Path, questions: Questions, settings: PredictionSettings) -> Log:
@@ -36,7 +37,7 @@ def _matched(path: Path, questions: Questions, settings: PredictionSettings) -> 
         raise UserError(
             f"Only {len(ids):,} of {len(found):,} rows of {path} are {questions.name}'s."
         )
-    return Log(path, questions, ids, len(ids) == len(found) == len(records))
+    return Log(path, questions, ids)
 
 
 def place_log(path: Path, columns: Sequence[Questions], settings: PredictionSettings) -> Log:
@@ -49,11 +50,9 @@ def place_log(path: Path, columns: Sequence[Questions], settings: PredictionSett
             faults[str(error)] = None
     if not fits:
         raise UserError("\n".join([f"{path} fits no benchmark."] * (len(faults) > 1) + [*faults]))
-    named = [log for log in fits if _without(path.stem, log.questions.name) != path.stem]
-    for candidates in (fits, named, [log for log in named or fits if log.is_exact]):
-        with suppress(ValueError):
-            (log,) = candidates
-            return log
+    named = [log for log in fits if _unnamed(log) != path.stem]
+    if len(candidates := named or fits) == 1:
+        return candidates[0]
     names = listing(log.questions.name for log in fits)
     raise UserError(f"{path} could answer any of these. Put one's name in its own:\n{names}")
 
@@ -62,10 +61,16 @@ def _without(stem: str, word: str) -> str:
     return re.sub(rf"(?i)(?:\A|[-_. ]){re.escape(word)}(?![^-_. ])", "", stem, count=1)
 
 
+def _unnamed(log: Log) -> str:
+    """Return a log's stem without its benchmark's name, as it is given or as it is known."""
+    questions = log.questions
+    return _without(_without(log.path.stem, questions.name), questions.file.benchmark.name)
+
+
 def _short_name(log: Log) -> str:
-    name, records = log.path.stem, log.questions.file.records
+    name, records = _unnamed(log), log.questions.file.records
     tasks = {record.task for record in records if record.id in log.ids and record.task}
-    for word in (log.questions.name, *sorted(tasks)):
+    for word in sorted(tasks):
         name = _without(name, word)
     return log.path.absolute().parent.name if _NO_NAME.fullmatch(name) else name.lstrip("-_. ")
 

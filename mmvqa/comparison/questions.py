@@ -1,6 +1,7 @@
 """A benchmark's questions, its official figure, and what can be scored without the video."""
 
 import math
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,12 +13,25 @@ import numpy as np
 from mmvqa.audit.shortcuts import baselines
 from mmvqa.errors import UserError
 from mmvqa.evaluation.intervals import Bootstrap, Estimate
-from mmvqa.evaluation.scoring import are_counts, is_right, official_metric, official_weights
+from mmvqa.evaluation.scoring import (
+    are_counts,
+    is_right,
+    official_metric,
+    official_weights,
+    whole_pairs,
+)
+from mmvqa.io.annotations.folder import home_of
 from mmvqa.io.annotations.reader import AnnotationFile, read_annotation_file
 from mmvqa.io.annotations.split import shuffled_videos
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, scored_answer
 from mmvqa.io.replies.yes_no import YES_NO
+from mmvqa.progress import progress
+
+
+def usual_name(path: Path) -> str:
+    """Return a file's stem, or a folder's name. ``MVBench/json`` is named as ``MVBench`` is."""
+    return home_of(path.resolve()).name if path.is_dir() else path.stem
 
 
 def _sample(records: Sequence[Record], limit: int) -> set[str]:
@@ -63,11 +77,22 @@ class Questions:
             raise UserError(f"{path} has no answers. For predictions to submit, use `mmvqa test`.")
         kept = _sample(file.records, limit) if limit else None
         asked = [record for record in file.records if kept is None or record.video in kept]
-        return cls(name, path, file, videos or (path if path.is_dir() else path.parent), asked)
+        return cls(name, path, file, videos or home_of(path), asked)
 
     @cached_property
     def metric(self) -> str:
         return official_metric(self.asked)
+
+    @cached_property
+    def tasks(self) -> list[str]:
+        """Those that are asked, if there are several."""
+        tasks = [task for task in dict.fromkeys(record.task for record in self.asked) if task]
+        return tasks if len(tasks) > 1 else []
+
+    def by_task(self, right: Sequence[float], task: str) -> Estimate:
+        rows = [row for row, record in enumerate(self.asked) if record.task == task]
+        rows.sort(key=lambda row: self.asked[row].video)
+        return Bootstrap([self.asked[row].video for row in rows]).rate(np.take(right, rows))
 
     def right(self, predictions: Mapping[str, Prediction]) -> list[float]:
         count = are_counts(self.asked)
@@ -76,11 +101,9 @@ class Questions:
     @cached_property
     def _units(self) -> list[list[int]]:
         """The rows of each thing that is right or wrong: a question, or a pair of them."""
-        units: dict[object, list[int]] = {}
-        for row in sorted(range(len(self.asked)), key=lambda row: self.asked[row].video):
-            pair = self.asked[row].pair if self.metric == "accuracy_pairs" else row
-            units.setdefault(pair, []).append(row)
-        return list(units.values())
+        alone = [[row] for row in range(len(self.asked))]
+        units = whole_pairs(self.asked) if self.metric == "accuracy_pairs" else alone
+        return sorted(units, key=lambda rows: self.asked[rows[0]].video)
 
     @cached_property
     def _bootstrap(self) -> tuple[Bootstrap, np.ndarray]:
@@ -108,7 +131,16 @@ class Questions:
         found, records = {}, self.file.records
         if any(chances := list(map(_chance, self.asked))):
             found["chance"] = self.estimate(chances)
-        for name, method in baselines.suited(all(r.options for r in records)).items():
-            guesses = baselines.predict(method, None, records)
-            found[name] = self.estimate(self.right({guess.id: guess for guess in guesses}))
+        methods = baselines.suited(all(record.options for record in records))
+        with progress(f"Blind baselines of {self.name}", len(methods), transient=True) as show:
+            for done, (name, method) in enumerate(methods.items(), 1):
+                guesses = baselines.predict(method, None, records)
+                found[name] = self.estimate(self.right({guess.id: guess for guess in guesses}))
+                show(done)
+        if "options_only" in found and found["blind"].high < found["chance"].value:
+            warnings.warn(
+                f"The blind baselines of {self.name} are below chance, as where videos are "
+                "altered copies of each other. A blind model can score more than they show.",
+                stacklevel=2,
+            )
         return found

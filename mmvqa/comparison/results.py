@@ -36,7 +36,7 @@ class Scored:
         dump: Path,
     ) -> "Scored":
         records, right = questions.asked, questions.right(predictions)
-        entry = {
+        entry: dict[str, Any] = {
             "model": model,
             "benchmark": questions.name,
             "score": asdict(questions.estimate(right)),
@@ -44,6 +44,11 @@ class Scored:
             "settings": dict(settings),
             "dump": str(dump.absolute()),
         }
+        # A log may be of some tasks alone. Its figure over all of them then says little.
+        tried = {record.task for record in records if record.id in predictions}
+        tasks = [task for task in questions.tasks if task in tried]
+        entry["tasks"] = {task: asdict(questions.by_task(right, task)) for task in tasks}
+        entry["complete"] = tasks == questions.tasks
         for note in score_notes(records, predictions):
             warnings.warn(f"{model} on {questions.name}: {note}", stacklevel=2)
         return cls(entry, right)
@@ -53,7 +58,7 @@ def _benchmark(questions: Questions, cells: Sequence[Scored]) -> dict[str, Any]:
     differences = [
         {"first": first.entry["model"], "second": second.entry["model"]}
         | asdict(questions.difference(first.right, second.right))
-        for first, second in combinations(cells, 2)
+        for first, second in combinations([c for c in cells if c.entry["complete"]], 2)
     ]
     return {
         "name": questions.name,
@@ -62,6 +67,8 @@ def _benchmark(questions: Questions, cells: Sequence[Scored]) -> dict[str, Any]:
         "recognised_as": questions.file.benchmark.name,
         "hash": digest(list(map(record_line, questions.asked))),
         "metric": questions.metric,
+        "tasks": questions.tasks,
+        "missing_tasks": questions.file.missing_tasks,
         "questions": len(questions.asked),
         "all_questions": len(questions.file.records),
         "baselines": {name: asdict(found) for name, found in questions.baselines().items()},
@@ -69,16 +76,15 @@ def _benchmark(questions: Questions, cells: Sequence[Scored]) -> dict[str, Any]:
     }
 
 
-def warn_if_unequal(cells: Sequence[Scored]) -> None:
+def _warn_if_unequal(cells: Sequence[Scored]) -> None:
     settings = [cell.entry["settings"] for cell in cells]
-    if len({(s["frames"], s["fps"]) for s in settings if s["frames"] and "choice" in s}) > 1:
+    if len({(s["frames"], s["fps"]) for s in settings if "choice" in s}) > 1:
         warnings.warn("The models saw different numbers of frames. Give --frames.", stacklevel=2)
 
 
-def results_of(
-    columns: Sequence[Questions], cells: Sequence[Scored], notes: Sequence[str], **run: Any
-) -> dict[str, Any]:
+def results_of(columns: Sequence[Questions], cells: Sequence[Scored], **run: Any) -> dict[str, Any]:
     """``run`` has the settings that all cells share."""
+    _warn_if_unequal(cells)
     benchmarks = [
         _benchmark(questions, [c for c in cells if c.entry["benchmark"] == questions.name])
         for questions in columns
@@ -86,4 +92,4 @@ def results_of(
     versions = {"mmvqa": __version__} | {n: version(n) for n in ("torch", "transformers", "av")}
     entries = [cell.entry for cell in cells]
     found = {"format_version": FORMAT_VERSION, "cells": entries, "benchmarks": benchmarks}
-    return found | {"notes": list(notes), **run, "versions": versions}
+    return found | {**run, "versions": versions}

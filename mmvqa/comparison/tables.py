@@ -22,7 +22,6 @@ _BASELINES = {
     "options_only": "Options alone",
     "blind": "Question and options, no video",
 }
-_METRICS = {"accuracy_tasks": "mean over tasks", "accuracy_pairs": "both of a pair"}
 _LOST = ("unparsed", "failed", "missing")
 _NONE = "-"
 _IN_LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
@@ -60,13 +59,23 @@ def _ends(found: Mapping[str, float]) -> list[float]:
 
 
 def _heading(benchmark: Results) -> str:
-    metric = _METRICS.get(benchmark["metric"])
-    return benchmark["name"] + (f" ({metric})" if metric else "")
+    count, missing = len(benchmark["tasks"]), len(benchmark["missing_tasks"])
+    tasks = f"{max(count, 1)} of {max(count, 1) + missing} tasks" if missing else f"{count} tasks"
+    meaning = {
+        "accuracy": f"{tasks} pooled" if count or missing else "",
+        "accuracy_tasks": f"mean over {tasks}",
+        "accuracy_pairs": "both of a pair",
+    }[benchmark["metric"]]
+    return benchmark["name"] + (f" ({meaning})" if meaning else "")
+
+
+def _score(cell: Results) -> str:
+    return _ranged(cell["score"]) if cell["complete"] else "some tasks only"
 
 
 def _scores(results: Results) -> Grid:
     columns, cells = results["benchmarks"], results["cells"]
-    texts = {(cell["model"], cell["benchmark"]): _ranged(cell["score"]) for cell in cells}
+    texts = {(cell["model"], cell["benchmark"]): _score(cell) for cell in cells}
     models = [
         [model, *(texts.get((model, column["name"]), _NONE) for column in columns)]
         for model in dict.fromkeys(cell["model"] for cell in cells)
@@ -85,6 +94,16 @@ def _scores(results: Results) -> Grid:
     return Grid(
         title, ["Model", *map(_heading, columns)], [models, blind, [["Questions", *counts]]]
     )
+
+
+def _tasks(results: Results, benchmark: Results) -> Grid:
+    cells = [cell for cell in results["cells"] if cell["benchmark"] == benchmark["name"]]
+    rows = [
+        [task, *(_ranged(c["tasks"][task]) if task in c["tasks"] else _NONE for c in cells)]
+        for task in benchmark["tasks"]
+    ]
+    header = ["Task", *(cell["model"] for cell in cells)]
+    return Grid(f"Accuracy on each task of {benchmark['name']}", header, [rows])
 
 
 def _differences(results: Results) -> Grid:
@@ -136,18 +155,15 @@ def _how_asked(results: Results) -> Grid:
 
 def grids(results: Results) -> list[Grid]:
     """Return the tables that have any rows. Their text is safe for a terminal."""
+    by_task = (_tasks(results, benchmark) for benchmark in results["benchmarks"])
+    replies = _lost_replies(results), _how_asked(results)
     found = [
         Grid(
-            grid.title,
+            printable(grid.title, 1000),
             [printable(text, 1000) for text in grid.header],
             [[[printable(t, 1000) for t in row] for row in rows] for rows in grid.groups if rows],
         )
-        for grid in (
-            _scores(results),
-            _differences(results),
-            _lost_replies(results),
-            _how_asked(results),
-        )
+        for grid in (_scores(results), _differences(results), *by_task, *replies)
     ]
     return [grid for grid in found if grid.groups]
 
@@ -162,7 +178,7 @@ def _for_markdown(text: str) -> str:
 
 def _markdown(results: Results) -> Iterator[str]:
     for grid in grids(results):
-        yield f"## {grid.title}\n"
+        yield f"## {_for_markdown(grid.title)}\n"
         rule = ["---"] * len(grid.header)
         for row in (grid.header, rule, *(row for rows in grid.groups for row in rows)):
             yield f"| {_joined(row, _for_markdown, ' | ')} |"
@@ -220,7 +236,11 @@ def _csv_rows(results: Results) -> Iterator[list[Any]]:
         name, metric, total = column["name"], column["metric"], column["questions"]
         for cell in (cell for cell in results["cells"] if cell["benchmark"] == name):
             counts = *(cell["metrics"].get(lost, 0) for lost in _LOST), _declined(cell["metrics"])
-            yield [cell["model"], name, "model", metric, *_ends(cell["score"]), total, *counts]
+            ends = _ends(cell["score"]) if cell["complete"] else [None] * 3
+            yield [cell["model"], name, "model", metric, *ends, total, *counts]
+            for task, found in cell["tasks"].items():
+                figure = f"accuracy/{task}", *_ends(found), found["questions"]
+                yield [cell["model"], name, "task", *figure, *blanks]
         for baseline, found in column["baselines"].items():
             yield [baseline, name, "baseline", metric, *_ends(found), total, *blanks]
         for found in column["differences"]:

@@ -150,6 +150,14 @@ def _warn_of_ignored_options(cfg: Config, records: Sequence[Record]) -> None:
         )
 
 
+class NoSubtitlesError(UserError):
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"{path} has subtitles for none of the videos. Name each file as its video is named, "
+            "such as clip.srt for clip.mp4."
+        )
+
+
 def check_subtitles(pipeline: Sequence[Mapping[str, Any]], split: Split) -> None:
     """Read every video's subtitles, so that a bad file is refused before any work."""
     for settings in (step for step in pipeline if full_name(step) == "mmvqa.LoadSubtitles"):
@@ -160,10 +168,7 @@ def check_subtitles(pipeline: Sequence[Mapping[str, Any]], split: Split) -> None
                 lacking += not step.cues(record, split.videos[video])
                 show(done)
         if lacking == len(firsts):
-            raise UserError(
-                f"{settings['path']} has subtitles for none of the videos. Name each file as its "
-                "video is named, such as clip.srt for clip.mp4."
-            )
+            raise NoSubtitlesError(settings["path"])
         if lacking:
             warnings.warn(f"{lacking:,} of {len(firsts):,} videos have no subtitles.", stacklevel=2)
 

@@ -14,6 +14,7 @@ from av.container import InputContainer
 
 from mmvqa.errors import UserError
 from mmvqa.io.annotations.times import as_time, to_seconds
+from mmvqa.io.cache.videos import fingerprint
 from mmvqa.io.files import files_under
 from mmvqa.io.json_text import read_json
 from mmvqa.io.records import Record
@@ -114,6 +115,7 @@ class SubtitleFinder:
             raise UserError(f"The subtitles {printable(path, 1000)} do not exist.")
         if self.path.is_file() and self.path.suffix.lower() not in {*_FORMATS, *VIDEO_SUFFIXES}:
             raise UserError(f"{path} is neither a video nor a {', '.join(_FORMATS)} file.")
+        self._owners: dict[Path, Path] = {}
         self._named: dict[str, list[tuple[int, Path]]] = {}
         for file in (file for file in files_under(path) if file.suffix.lower() in _FORMATS):
             self._named.setdefault(video_key(f"{file.stem}.mp4"), []).append((0, file))
@@ -134,8 +136,20 @@ class SubtitleFinder:
         names = [Path(record.subtitle_file or "").stem, str(video or ""), record.video]
         for key in map(video_key, names):
             if found := self._named.get(key.rpartition("/")[2]):
-                return _best(found, key)
+                file = _best(found, key)
+                if video and not record.subtitle_file:
+                    self._claim(file, Path(video))
+                return file
         return Path(video) if video and Path(video).is_file() else None
+
+    def _claim(self, file: Path, video: Path) -> None:
+        """Videos of one name in two folders must not get the same subtitles."""
+        owner = self._owners.setdefault(file, video)
+        if owner != video and fingerprint(owner) != fingerprint(video):
+            raise UserError(
+                f"{file} could be the subtitles of {owner} or of {video}. Give each its own file, "
+                "which may be empty, in a folder that is named as the video's is."
+            )
 
 
 def _best(found: Sequence[tuple[int, Path]], video: str) -> Path:

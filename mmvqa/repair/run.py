@@ -16,6 +16,7 @@ from mmvqa.config.toolboxes import full_name
 from mmvqa.errors import UserError
 from mmvqa.evaluation.scoring import score_notes
 from mmvqa.inference.questions import check_questions
+from mmvqa.io.annotations.folder import home_of
 from mmvqa.io.files import make_folder, refuse_overwriting
 from mmvqa.io.journal import Journal
 from mmvqa.registry import building
@@ -29,7 +30,7 @@ _ASKING_MORE = {"mmvqa.Rotations", "mmvqa.AddLikelihood", "mmvqa.CheckPremise"}
 def _read_questions(
     loaded: LoadedModel, ann: Path, videos: Path | None, out: Path, settings: Mapping[str, Any]
 ) -> Split:
-    data = from_files(ann, None, None if loaded.feature_files else videos or ann.parent, settings)
+    data = from_files(ann, None, None if loaded.feature_files else videos or home_of(ann), settings)
     inputs = [file for file in (*data.inputs, *loaded.files) if not _is_refitted(file, loaded)]
     refuse_overwriting([out, _store(out)], inputs, "--out")
     make_folder(out.parent, "Choose another --out.")

@@ -156,8 +156,9 @@ def test_mistakes_are_named(trained, tmp_path, capsys):
         ([checkpoint, other], "different datasets"),
         ([odd], "cannot be built"),
     ):
-        usual = ["audit", "--data-root", root, "--out", tmp_path / "out"]
-        assert main(list(map(str, usual + arguments))) == 2
+        usual = {"--data-root": root, "--out": tmp_path / "out"}
+        flags = [word for pair in usual.items() if pair[0] not in arguments for word in pair]
+        assert main(list(map(str, ["audit", *flags, *arguments]))) == 2
         assert message in capsys.readouterr().err
 
 

@@ -87,7 +87,8 @@ def test_a_sweep_resumes_and_summarises(tmp_path, monkeypatch):
     assert main([*command, "--epochs", "1"]) == 0
     assert len(trained) == 5
 
-    assert main([*command, "--epochs", "2", "--seeds", "1"]) == 0
+    command.remove("2")  # The second seed.
+    assert main([*command, "--epochs", "2"]) == 0
     assert len(trained) == 7
 
 

@@ -122,6 +122,8 @@ def test_failed_and_unparsed_replies_are_shown_and_the_failed_asked_again(folder
             assert main(flags) == status and len(server.requests) == requests
             row = f"| served | choice | 5 unparsed{', 1 failed' * is_down} |"
             assert row in Path("out/results.md").read_text()
+        next(folder.glob("out/cells/*/*/replies.jsonl")).unlink()
+        assert main(flags) == 0 and len(server.requests) == 22 + 21
 
 
 def test_a_checkpoint_a_repair_file_and_logs_stand_beside_a_model(folder, toy):
@@ -152,9 +154,9 @@ def test_a_log_whose_ids_fit_two_benchmarks_needs_ones_name(folder):
     ann = "open.json", "again.json"
     with pytest.raises(UserError, match="could answer any of these"):
         evaluate([], ann, predictions="a/preds.json")
-    assert [*scores(evaluate([], ann, predictions="a/preds-again.json"))] == [("preds", "again")]
+    assert [*scores(evaluate([], ann, predictions="a/preds-again.json"))] == [("a", "again")]
     found = evaluate([], "open.json", predictions=["a/preds.json", "b/preds.json"])
-    assert [cell["model"] for cell in found["cells"]] == ["a/preds", "b/preds"]
+    assert [cell["model"] for cell in found["cells"]] == ["a", "b"]
     with pytest.raises(UserError, match="none of the questions"):
         evaluate([], "choice.json", predictions="a/preds.json")
 
@@ -177,7 +179,9 @@ def test_a_benchmarks_prompt_and_its_mean_over_tasks(folder):
     assert benchmark["metric"] == "accuracy_tasks" and cell["metrics"]["accuracy"] == 50
     assert cell["score"]["value"] == pytest.approx(cell["metrics"]["accuracy_tasks"])
     assert cell["score"]["value"] == pytest.approx((100 + 100 / 3) / 2)
-    assert "mvbench (mean over tasks)" in Path("out/results.md").read_text() and found["notes"]
+    assert (
+        "mvbench (mean over 2 of 20 tasks)" in Path("out/results.md").read_text() and found["notes"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -211,6 +215,52 @@ def test_a_model_that_cannot_read_subtitles_says_so_in_the_table(folder):
     assert (
         "sees is asked in its usual way. --subtitles is for" in Path("out/results.md").read_text()
     )
+
+
+def test_a_log_of_some_tasks_is_not_compared_on_all(folder):
+    (folder / "MVBench/json").mkdir(parents=True)
+    for task in ("action_count", "moving_count"):
+        rows = [
+            dict(video=f"{n}.mp4", question=f"{task}?", candidates=[*COLORS], answer="red")
+            for n in range(3)
+        ]
+        (folder / f"MVBench/json/{task}.json").write_text(json.dumps(rows))
+        log = json.dumps([row | dict(prediction="red") for row in rows])
+        for model in ("whole", "part")[: 1 + (task == "moving_count")]:
+            (folder / f"{model}_mvbench_{task}.json").write_text(log)
+    with pytest.warns(UserWarning):
+        found = evaluate([], "MVBench/json", predictions=sorted(folder.glob("*_mvbench_*")))
+    assert [*scores(found)] == [("part", "MVBench"), ("whole", "MVBench")]
+    assert not found["benchmarks"][0]["differences"]
+    markdown = Path("out/results.md").read_text()
+    assert "| part | some tasks only |" in markdown and "| action_count | - | 100.0 (" in markdown
+
+
+def test_a_question_without_its_pair_is_no_pair(folder):
+    ids = ["0_pos", "0_neg", "1_pos", "1_neg", "2_pos", "3_pos"]
+    rows = [
+        dict(idx=id_, video_name=f"{id_}.mp4", question="Which?\nA. x\nB. y", GT="AB"["neg" in id_])
+        for id_ in ids
+    ]
+    Path("pairs.json").write_text(json.dumps(rows))
+    Path("mine.json").write_text(json.dumps([dict(idx=id_, response="A") for id_ in ids]))
+    with pytest.warns(UserWarning):
+        found = evaluate([], "pairs.json", predictions="mine.json")
+    assert (
+        found["cells"][0]["score"]["value"] == found["cells"][0]["metrics"]["accuracy_pairs"] == 0
+    )
+    assert found["benchmarks"][0]["baselines"]["chance"]["value"] == 25
+
+
+def test_only_one_benchmark_needs_subtitles(folder):
+    (folder / "videos/0.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\nred\n")
+    Path("later.json").write_text(json.dumps(json.loads(Path("open.json").read_text())[1:]))
+    with pytest.warns(UserWarning):
+        found = evaluate("CountingReader", ["open.json", "later.json"], subtitles="videos")
+    assert [bool(cell["settings"]["subtitles"]) for cell in found["cells"]] == [True, False]
+    assert "later has no subtitles, so it is asked without them." in found["notes"]
+    with pytest.raises(UserError, match="none of the videos"):
+        evaluate("CountingReader", "later.json", subtitles="videos")
 
 
 AWKWARD = ["=SUM(A1) | <b>", "[a]_b & 50% #1 $x^2$ {y}\\z ~--\"`'", "*Zoé 通义 🙂\x1b[2J\n"]

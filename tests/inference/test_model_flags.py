@@ -58,9 +58,10 @@ def test_they_reach_a_local_chat_model(command, ann, tiny, monkeypatch):
         "test": ["--ann", ann, "--work-dir", out],
         "audit": ["--ann", ann, "--out", out, "--scenes", "colors"],
     }[command]
-    assert main([command, tiny("smolvlm"), "--no-evidence", *map(str, words), *FLAGS]) == 0
+    flags = [*FLAGS[:-1], "2", "--no-evidence", "--dtype", "float32"]
+    assert main([command, tiny("smolvlm"), *map(str, words), *flags]) == 0
     assert seen[0][:2] == (3, "Which?\nA. red\nB. none of these\nSay it.")
-    assert max(tokens for *_, tokens in seen) == 4
+    assert max(tokens for *_, tokens in seen) == 2
 
 
 def test_they_reach_a_fine_tuned_model(tmp_path, prompts, monkeypatch):

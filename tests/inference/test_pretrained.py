@@ -49,8 +49,9 @@ def rows(path):
 
 @pytest.mark.parametrize("family", ["blip", "smolvlm", "qwen2_vl", "llava_onevision", "llava"])
 def test_a_folder_answers_as_plain_transformers_on_four_uniform_frames(family, tiny, shots):
+    as_images = {} if family in ("blip", "smolvlm") else dict(frames_as="images")
     ask, plain = (
-        VideoQAInferencer(tiny(family), evidence=False, dtype="float32"),
+        VideoQAInferencer(tiny(family), evidence=False, dtype="float32", **as_images),
         PlainReader(tiny(family)),
     )
     frames, prompt = (

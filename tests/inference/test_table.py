@@ -85,14 +85,14 @@ def test_one_bad_question_fails_alone_and_both_kinds_mix(table, tmp_path, tiny):
 
 
 def stop_at_the_second_video(table, out, sent):
-    call = VideoQAInferencer.__call__
+    answer = VideoQAInferencer._answer
 
-    def ask(inferencer, video, *arguments, **settings):
-        if video.endswith("b.mp4"):
+    def ask(inferencer, records, *arguments):
+        if records[0].video.endswith("b.mp4"):
             signal.raise_signal(sent)
-        return call(inferencer, video, *arguments, **settings)
+        return answer(inferencer, records, *arguments)
 
-    VideoQAInferencer.__call__ = ask
+    VideoQAInferencer._answer = ask
     return run(table, out)
 
 

@@ -126,3 +126,13 @@ def test_the_budget_keeps_the_lines_nearest_to_the_frames_in_their_order():
     assert as_lines(cues, [71, 12], 42) == ["[00:10-00:13] line 1", "[01:10-01:13] line 7"]
     assert len(as_lines(cues, [0], 8000)) == 10
     assert as_lines([Cue(0, 1, "a" * 99)], [0], 20) == ["[00:00-00:01] aaaaa"]
+
+
+def test_two_videos_of_one_name_do_not_share_a_file(tmp_path):
+    for name, content in {"a/1.srt": "", "a/1.mp4": "x", "copy/1.mp4": "x", "b/1.mp4": "y"}.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(content)
+    finder, record = SubtitleFinder(tmp_path), Record("0", "1.mp4", "?")
+    assert finder.find(record, tmp_path / "a/1.mp4") == finder.find(record, tmp_path / "copy/1.mp4")
+    with pytest.raises(UserError, match="could be the subtitles of"):
+        finder.find(record, tmp_path / "b/1.mp4")

@@ -10,7 +10,7 @@ from mmvqa import apis
 from mmvqa.cli import main
 from mmvqa.io.annotations import read_annotations
 from tests.chat_server import chat_server
-from tests.release import write_answers, write_repairs
+from tests.release import write_answers, write_repairs, write_results
 from tests.release.test_formats import FIXTURES, assert_holds, rows
 from tests.release.write_answers import ADDRESS, ASKED, DATA, TABLES, TUNED, tuned_config
 
@@ -75,3 +75,12 @@ def test_a_repair_file_answers_as_it_did(file, monkeypatch):
     monkeypatch.chdir(FIXTURES)
     now = json.loads(json.dumps(write_repairs.answers(file)))
     assert_holds(now, rows(file.with_suffix(".jsonl")), tolerance=2e-3)
+
+
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("format*/results.json")))
+def test_a_table_of_results_keeps_its_fields_and_figures(file, tmp_path):
+    before, now = json.loads(file.read_text()), write_results.results(tmp_path)
+    for cell in before["cells"]:
+        del cell["dump"]  # Its folder is named after the model's path.
+    del before["versions"], before["notes"]
+    assert_holds(now, before)

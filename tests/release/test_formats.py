@@ -48,6 +48,10 @@ FORMATS = {
         ["repaired/*.json"],
         lambda path: json.loads(path.read_text())["format_version"],
     ),
+    "mmvqa.comparison.results": (
+        ["results.json"],
+        lambda path: json.loads(path.read_text())["format_version"],
+    ),
     "mmvqa.io.cache.store": (["cache/v*"], lambda path: int(path.name[1:])),
     "mmvqa.io.predictions": (["predictions.jsonl"], folder_version),
 }

@@ -22,6 +22,12 @@ from mmvqa.messages import listing, printable
 _INNER_FOLDERS = ("json", "questions")
 
 
+def home_of(annotations: Path) -> Path:
+    """Return the folder that a benchmark's videos are below, unless the user names another."""
+    is_inner = annotations.resolve().name in _INNER_FOLDERS
+    return annotations if annotations.is_dir() and not is_inner else annotations.parent
+
+
 def task_files(folder: Path) -> dict[Path, str]:
     """Return a folder's tables, each with the name that may be its task's."""
     for place in (*(folder / name for name in _INNER_FOLDERS), folder):

@@ -184,9 +184,9 @@ class ChatVLM(HubReader):
         end = ids.new_tensor([length + (0 if offset is None else int(offset))])
         return Openings.of(cache, ids.new_ones(1, length, dtype=torch.bool), end)
 
-    def _warn_if_long(self, positions: int) -> None:
+    def _warn_if_long(self, tokens: int) -> None:
         most = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
-        if most and positions > most:
+        if most and tokens > most:
             warnings.warn(
                 f"A prompt with its frames is longer than the {most:,} tokens that {self.name} was "
                 "made for, so its answers may be poor. Lower --frames.",
@@ -210,7 +210,7 @@ class ChatVLM(HubReader):
         tokens = padded_tokens(tails, self.model.device)
         words = tokens.holding(self.model.get_input_embeddings()(tokens.values))
         openings, stems = self._read_before[keys], _stems(prompts, tails)
-        self._warn_if_long(int(openings.ends) + max(map(len, tails)))
+        self._warn_if_long(openings.mask.shape[1] + max(map(len, tails)))
         yield PackedDecoder(self.model, openings, [0] * len(prompts), words, stems)
 
     def opening(self, frames: int) -> list[int]:

@@ -165,3 +165,12 @@ def test_a_spread_model_and_float16_answer(flags, tiny, video):
 def test_a_rate_must_be_a_number_above_0(fps, tiny):
     with pytest.raises(UserError, match="--fps must be"):
         VideoQAInferencer(tiny("blip"), fps=fps)
+
+
+@pytest.mark.parametrize("family", ["qwen2_5_vl", "qwen3_vl"])
+def test_a_processors_settings_reach_the_video(family, tiny, video):
+    frames = [*map(Frame.of, read_frames(video, range(4)))]
+    small = dict(size=dict(shortest_edge=64, longest_edge=256), cap_pixels_per_frame=True)
+    readers = [ChatVLM(name=tiny(family), video=True, processor=p) for p in (None, small)]
+    usual, fewer = (reader.shown.inputs(frames, "?")["input_ids"].numel() for reader in readers)
+    assert fewer < usual and readers[1].processor.video_processor.cap_pixels_per_frame
