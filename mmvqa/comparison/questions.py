@@ -137,7 +137,7 @@ class Questions:
                 guesses = baselines.predict(method, None, records)
                 found[name] = self.estimate(self.right({guess.id: guess for guess in guesses}))
                 show(done)
-        if "options_only" in found and found["blind"].high < found["chance"].value:
+        if all(chances) and found["blind"].high < found["chance"].value:
             warnings.warn(
                 f"The blind baselines of {self.name} are below chance, as where videos are "
                 "altered copies of each other. A blind model can score more than they show.",

@@ -236,6 +236,20 @@ def test_a_log_of_some_tasks_is_not_compared_on_all(folder):
     assert "| part | some tasks only |" in markdown and "| action_count | - | 100.0 (" in markdown
 
 
+@pytest.mark.parametrize("options", [{}, dict(options=["no", "yes"])])
+def test_blind_baselines_that_copied_videos_mislead_are_warned_of(options, folder):
+    rows = [
+        dict(video=f"{n}-{copy}.mp4", question=f"is it thing{n}?", answer=answer) | options
+        for n in range(20)
+        for copy, answer in enumerate(["yes", "no"])
+    ]
+    (folder / "copies.json").write_text(json.dumps(rows))
+    (folder / "log.json").write_text(json.dumps([row | dict(prediction="yes") for row in rows]))
+    with pytest.warns(UserWarning, match="blind baselines of copies are below chance"):
+        (benchmark,) = evaluate([], "copies.json", predictions=["log.json"])["benchmarks"]
+    assert benchmark["baselines"]["blind"]["high"] < benchmark["baselines"]["chance"]["value"] == 50
+
+
 def test_a_question_without_its_pair_is_no_pair(folder):
     ids = ["0_pos", "0_neg", "1_pos", "1_neg", "2_pos", "3_pos"]
     rows = [
