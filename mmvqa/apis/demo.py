@@ -71,7 +71,9 @@ def demo(seed: int, out: Path) -> Demo:
         results[method] = {"id": scores["test"]["accuracy"], "ood": ood["accuracy"]}
         if "miou" in ood:
             results[method]["miou"] = ood["miou"]
-        checkpoints[method] = read or read_checkpoint(next(Path(cfg.work_dir).glob("best_*.pth")))
+        best = next(Path(cfg.work_dir).glob("best_*.pth"))
+        checkpoints[method] = read or read_checkpoint(best)
+        checkpoints[method].path = str(best)  # As ``out`` spells it, for the commands it prints.
     write_json(out / "results.json", results)
 
     split = read_split(choose_split(datasets_of(cfg), "ood"))
