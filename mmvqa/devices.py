@@ -49,3 +49,9 @@ def keep_freed_memory() -> None:
         if not mallopt(_M_MMAP_THRESHOLD, 256 * 2**20):  # Older releases allow 32 MiB at most.
             mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def return_freed_memory() -> None:
+    """Have glibc give back the holes in its heap, which a cache of large tensors leaves behind."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

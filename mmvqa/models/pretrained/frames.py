@@ -9,6 +9,8 @@ from cachetools import LRUCache
 from PIL import Image
 from torch import Tensor
 
+from mmvqa.devices import return_freed_memory
+
 
 @dataclass(frozen=True, slots=True)
 class Frame:
@@ -57,4 +59,6 @@ class FrameCache:
             for frame, value in zip(part, compute(part), strict=True):
                 # A view would keep its whole batch alive.
                 found[frame.key] = self._kept[frame.key] = value.clone() if step > 1 else value
+        if lacking:
+            return_freed_memory()
         return [found[frame.key] for frame in frames]
