@@ -17,6 +17,9 @@ from mmvqa.messages import quoted
 
 FORMAT_VERSION = 1
 
+Moment = tuple[float, float, float]
+"""A start and an end, in seconds, and a score."""
+
 
 class RankedAnswer(TypedDict):
     """An answer and its probability."""
@@ -43,6 +46,8 @@ class Prediction:
         reply: What a model that writes its answers wrote, unchanged.
         error: Why there is no whole answer, as when a reply was cut off. It then counts as wrong.
         declined: Why the answer should not be trusted, if the model declines the question.
+        moments: The parts of the video that match, best first. It is empty if nothing matches, and
+            None if the model does not search.
     """
 
     id: str
@@ -58,6 +63,7 @@ class Prediction:
     reply: str | None = None
     error: str | None = None
     declined: str | None = None
+    moments: list[Moment] | None = None
 
     @property
     def has_answer(self) -> bool:

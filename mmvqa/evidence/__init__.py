@@ -1,0 +1,1 @@
+"""Choosing the moments that a text is about, from timed vectors. It needs no model and no torch."""
