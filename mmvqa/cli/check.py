@@ -138,6 +138,8 @@ def _describe(
         yield "coverage", _coverage(summary, training_path, training)
         if groups := [" = ".join(map(quoted, group[:4])) for group in summary.spellings]:
             yield "spellings", f"{len(groups):,} with several: {_few(groups, 3)}"
+    elif not summary.places and summary.with_spans:
+        yield "answers", "none, so only spans can be scored"
     elif not summary.places:
         yield "answers", "none, so this file can be predicted but not scored or trained on"
     if summary.with_spans:

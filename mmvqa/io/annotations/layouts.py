@@ -81,12 +81,13 @@ USUAL_COLUMNS: Mapping[str, Sequence[str]] = {
     "answer": ["answer", "answers", "correct_answer"],
     "options": ["options", "choices", "candidates"],
     "type": ["type", "question_type", "answer_type"],
-    "spans": ["spans", "span"],
+    "spans": ["spans", "span", "relevant_windows"],
     "start": ["start", "start_time", "span_start"],
     "end": ["end", "end_time", "span_end"],
     "window": ["window"],
     "window_start": ["window_start"],
     "window_end": ["window_end"],
+    "duration": [],  # Under that name, a table may as well have the length of its span.
     "task": [],
     "pair": [],
     "subtitle_file": ["subtitle_file"],
@@ -285,6 +286,12 @@ LAYOUTS = (
         ["video_name", "Q", "A"],
         without=["question", "B"],
         columns={"question": ["Q"], "answer": ["A"]},
+    ),
+    Layout(
+        "qvhighlights",
+        ["qid", "query", "vid"],
+        without=[*USUAL_COLUMNS["video"], *USUAL_COLUMNS["question"]],
+        columns={"video": ["vid"], "question": ["query"], "duration": ["duration"]},
     ),
     Layout(
         "llava",

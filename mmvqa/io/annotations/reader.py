@@ -10,7 +10,7 @@ from mmvqa.io.annotations.joins import answers_beside, questions_beside
 from mmvqa.io.annotations.settings import Settings
 from mmvqa.io.annotations.single_file import AnnotationFile as AnnotationFile
 from mmvqa.io.annotations.single_file import read_file
-from mmvqa.io.annotations.spans import add_spans_file
+from mmvqa.io.annotations.spans import add_spans_file, spans_beside
 from mmvqa.io.annotations.tasks import warn_of_other_tasks
 from mmvqa.io.records import Record
 from mmvqa.io.tables import collector_paused
@@ -25,7 +25,8 @@ def read_annotations(
     Args:
         path: A CSV, TSV, JSON, JSON Lines, xlsx or Parquet file, whose content tells its layout,
             or a folder with a file for each of a benchmark's tasks.
-        spans: A file of evidence spans, such as NExT-GQA's ``gsub_val.json``.
+        spans: A file of evidence spans, such as NExT-GQA's ``gsub_val.json``. Beside
+            ``val.csv``, that one is found by itself.
         **settings: ``answer_as``, ``answer_file``, ``columns``, ``decimal``, ``layout``, ``sheet``
             and ``skip_bad_rows``, for a file that needs them. Its error names the one it needs.
 
@@ -52,7 +53,10 @@ def read_with_table(
     if Path(path).is_dir():
         raise UserError(f"{path} is a folder. Give one table.")
     with collector_paused():
-        found = read_file(Path(path), Settings.checked(settings))
+        found = read_file(Path(path), given := Settings.checked(settings))
+        has_spans = "spans" in given.columns or any(record.spans for record in found.file.records)
+        if spans is None and found.file.layout == "nextqa" and not has_spans:
+            spans = spans_beside(Path(path))
         return _completed(found.file, spans), found.table
 
 
@@ -69,7 +73,6 @@ def _completed(file: AnnotationFile, spans: str | Path | None) -> AnnotationFile
 def files_read(path: Path, settings: Mapping[str, Any]) -> list[Path]:
     """Return an annotation file or a folder's files, and the others that reading may take."""
     named = settings.get("spans"), settings.get("answer_file")
-    own = (
-        task_files(path) if path.is_dir() else (path, questions_beside(path), answers_beside(path))
-    )
+    beside = questions_beside, answers_beside, spans_beside
+    own = task_files(path) if path.is_dir() else (path, *(find(path) for find in beside))
     return [Path(file) for file in (*own, *named) if file]

@@ -17,8 +17,8 @@ from mmvqa.io.tables import read_table
 from mmvqa.io.tables.table import HeaderTest, NoHeaderError, Table, column_key
 from mmvqa.io.tables.workbook import SheetChoiceError
 
-# These often hold something else, so they count only in a file with no usual video column.
-RARE_VIDEO_COLUMNS = ("vid", "video_uid", "key")
+# These often hold something else, so they count only in a file with no usual column for the field.
+RARE_COLUMNS = {"video": ("vid", "video_uid", "key"), "question": ("query",)}
 
 
 class NoQuestionsError(UserError):
@@ -49,18 +49,19 @@ def _candidates(keys: set[str], settings: Settings) -> Iterator[Layout]:
             yield layout
 
 
-def _with_rare_video(keys: set[str], settings: Settings) -> Settings:
-    taken = set(map(column_key, settings.columns.values()))
-    names = [name for name in RARE_VIDEO_COLUMNS if column_key(name) in keys - taken]
-    return (
-        settings.naming(video=names[0]) if names and "video" not in settings.columns else settings
-    )
+def _with_rare_columns(keys: set[str], settings: Settings) -> Settings:
+    free = keys - set(map(column_key, settings.columns.values()))
+    for field in _lacking(LAYOUTS[-1], keys, settings):
+        names = [name for name in RARE_COLUMNS[field] if column_key(name) in free]
+        if names and field not in settings.columns:
+            settings = settings.naming(**{field: names[0]})
+    return settings
 
 
 def read_questions_table(path: Path, settings: Settings) -> tuple[Table, Settings]:
     """Read the table that has a video column and a question column.
 
-    The settings that are returned name the video's column, if it is a rare one.
+    The settings that are returned name those of the two that have a rare name.
     """
     try:
         return _read(path, settings, lambda keys: any(_candidates(keys, settings))), settings
@@ -68,15 +69,16 @@ def read_questions_table(path: Path, settings: Settings) -> tuple[Table, Setting
         pass
     try:
         table = _read(
-            path, settings, lambda keys: any(_candidates(keys, _with_rare_video(keys, settings)))
+            path, settings, lambda keys: any(_candidates(keys, _with_rare_columns(keys, settings)))
         )
     except NoHeaderError as error:
         keys = set(map(column_key, error.names))
         refuse_unsupported_file(path, keys)
-        lacking = _lacking(LAYOUTS[-1], keys, _with_rare_video(keys, settings)) or REQUIRED
+        lacking = _lacking(LAYOUTS[-1], keys, _with_rare_columns(keys, settings)) or REQUIRED
         raise NoQuestionsError(*no_column(path, lacking, error.names, settings).args) from None
-    Columns(table, LAYOUTS[-1], settings).refuse_two_videos(RARE_VIDEO_COLUMNS[:-1])
-    return table, _with_rare_video(table.keys(), settings)
+    if "video" in _lacking(LAYOUTS[-1], table.keys(), settings):
+        Columns(table, LAYOUTS[-1], settings).refuse_two_videos(RARE_COLUMNS["video"][:-1])
+    return table, _with_rare_columns(table.keys(), settings)
 
 
 def _read(path: Path, settings: Settings, is_header: HeaderTest) -> Table:

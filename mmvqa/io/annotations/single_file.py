@@ -23,7 +23,7 @@ from mmvqa.io.annotations.recognition import (
     recognise,
 )
 from mmvqa.io.annotations.settings import Settings
-from mmvqa.io.annotations.spans import read_spans, read_windows
+from mmvqa.io.annotations.spans import read_durations, read_spans, read_windows
 from mmvqa.io.annotations.tasks import add_tasks
 from mmvqa.io.annotations.times import as_time, to_seconds
 from mmvqa.io.annotations.unsupported import refuse_unsupported_rows
@@ -218,6 +218,8 @@ def _records(found: Recognised) -> tuple[list[Record], bool, Options | None]:
     )
     for record, window in zip(records, windows, strict=False):
         record.window = window
+    for record, duration in zip(records, read_durations(columns), strict=False):
+        record.duration = duration
     if options:
         for row in options.numbered:
             records[row].numbered_options = True

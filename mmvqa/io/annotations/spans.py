@@ -1,4 +1,4 @@
-"""Evidence spans and windows, from a table's columns or from NExT-GQA's own file."""
+"""Evidence spans, windows and durations, from a table's columns or from NExT-GQA's own file."""
 
 import re
 import warnings
@@ -25,7 +25,7 @@ from mmvqa.messages import quoted
 _RANGE = re.compile(r"(-?[^-\u2013]+)[-\u2013](.+)")
 _BRACKETED = re.compile(r"[\[(]([^\[\]()]+)[\])]")
 # What R, pandas and people put where a question has no span.
-_NO_VALUE = {"", "[]", "-", "NA", "N/A", "n/a", "NaN", "nan", "null", "None"}
+NO_VALUE = {"", "[]", "-", "NA", "N/A", "n/a", "NaN", "nan", "null", "None"}
 _WINDOW = ("window", "window_start", "window_end")
 _ASKED_AT = ("asktime", "questiontime", "querytime", "realtime", "timestamp")
 _LONGEST_VIDEO = 1e7
@@ -40,6 +40,27 @@ def read_windows(columns: Columns) -> list[Span | None]:
         problem = "a question can have only one window. Join them."
         raise BadRowsError(columns.table, dict.fromkeys(several, problem))
     return [spans[0] if spans else None for spans in rows]
+
+
+def read_durations(columns: Columns) -> list[float | None]:
+    """Read the length of each question's video."""
+    if not (key := columns.find("duration")):
+        return []
+    table, times = columns.table, list(map(as_time, columns.table.cells(key)))
+    decimal = columns.settings.decimal or decimal_mark(times)
+
+    def seconds(row: int, time: Time) -> float | None:
+        try:
+            duration = None if time in NO_VALUE else to_seconds(time, decimal)
+        except DecimalMarkError as error:
+            raise table.error(row, str(error)) from None
+        except ValueError as error:
+            raise table.bad_row(row, str(error)) from None
+        if duration is not None and duration <= 0:
+            raise table.bad_row(row, f"the video lasts {duration:g} s. Give its length.")
+        return duration
+
+    return table.each(seconds, times)
 
 
 def _time_of_asking(columns: Columns) -> str | None:
@@ -80,14 +101,15 @@ def read_spans(
     if key:
         blank = columns.layout.blanks.get(fields[0])
         rows = table.each(
-            lambda row, cell: [] if cell == blank else _pairs(table, row, cell), table.cells(key)
+            lambda row, cell: [] if cell == blank else split_spans(table, row, cell),
+            table.cells(key),
         )
     elif start and end:
         times = zip(map(as_time, table.cells(start)), map(as_time, table.cells(end)), strict=True)
-        rows = [[] if _NO_VALUE.issuperset(pair) else [pair] for pair in times]
+        rows = [[] if NO_VALUE.issuperset(pair) else [pair] for pair in times]
     elif end and fields == _WINDOW:
         ends = map(as_time, table.cells(end))
-        rows = [[] if time in _NO_VALUE else [(0.0, time)] for time in ends]
+        rows = [[] if time in NO_VALUE else [(0.0, time)] for time in ends]
     elif start or end:
         name = fields[2 if start else 1]
         raise UserError(
@@ -111,7 +133,7 @@ def read_spans(
     return spans
 
 
-def _pairs(table: Table, row: int, cell: Any) -> list[tuple[Time, Time]]:
+def split_spans(table: Table, row: int, cell: Any) -> list[tuple[Time, Time]]:
     """Split ``[[1, 2], [5, 6]]``, ``[1, 2]`` or ``1-2; 5-6``, as lists or as text."""
     pairs: list[Any]
     if isinstance(cell, list | dict):
@@ -120,7 +142,7 @@ def _pairs(table: Table, row: int, cell: Any) -> list[tuple[Time, Time]]:
             [item.get("start"), item.get("end")] if isinstance(item, dict) else item
             for item in (cell if nested else [cell])
         ]
-    elif (text := cell_text(cell)) in _NO_VALUE:
+    elif (text := cell_text(cell)) in NO_VALUE:
         pairs = []
     elif text[0] in "[(":
         pairs = [inner.split(",") for inner in _BRACKETED.findall(text)] or [()]
@@ -134,6 +156,12 @@ def _pairs(table: Table, row: int, cell: Any) -> list[tuple[Time, Time]]:
             row, f"cannot read the spans {quoted(cell)}. Write them as 1.5-4 or as 1.5-4; 9-12."
         )
     return [(as_time(start), as_time(end)) for start, end in pairs]
+
+
+def spans_beside(questions: Path) -> Path | None:
+    """Return NExT-GQA's file of spans for a split, which is known by its name."""
+    spans = questions.with_name(f"gsub_{questions.stem}.json")
+    return spans if spans.is_file() else None
 
 
 def add_spans_file(records: list[Record], path: Path) -> None:
@@ -151,7 +179,8 @@ def add_spans_file(records: list[Record], path: Path) -> None:
                     to_span((as_time(start), as_time(end)), "point") for start, end in pairs
                 )
                 if record := by_id.get(f"{video}_{qid}") or _own_id(by_id, video, qid):
-                    record.spans, record.duration, matched = spans or None, duration, True
+                    record.spans, matched = spans or None, True
+                    record.duration = duration or record.duration
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise UserError(
                 f"{path}, video {quoted(video)}: cannot read the true spans. Lay them out as "
