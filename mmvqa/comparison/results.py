@@ -46,9 +46,10 @@ class Scored:
         }
         # A log may be of some tasks alone. Its figure over all of them then says little.
         tried = {record.task for record in records if record.id in predictions}
-        tasks = [task for task in questions.tasks if task in tried]
+        has_answers = "accuracy" in entry["metrics"]
+        tasks = [task for task in questions.tasks if task in tried and has_answers]
         entry["tasks"] = {task: asdict(questions.by_task(right, task)) for task in tasks}
-        entry["complete"] = tasks == questions.tasks
+        entry["complete"] = has_answers and tasks == questions.tasks
         for note in score_notes(records, predictions):
             warnings.warn(f"{model} on {questions.name}: {note}", stacklevel=2)
         return cls(entry, right)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mmvqa.evaluation.grounding import BASELINES, NO_TIME_WORDS
 from mmvqa.io.files import atomic_write, write_json
 from mmvqa.io.tables.writing import write_table
 from mmvqa.messages import printable
@@ -21,6 +22,13 @@ _BASELINES = {
     "first_word": "Commonest answer for the first word",
     "options_only": "Options alone",
     "blind": "Question and options, no video",
+}
+_GROUNDING = {
+    "miop": "mIoP",
+    "miou": "mIoU",
+    "iou@0.5": "R1@0.5",
+    "iou@0.7": "R1@0.7",
+    "map": "mAP",
 }
 _LOST = ("unparsed", "failed", "missing")
 _NONE = "-"
@@ -70,6 +78,8 @@ def _heading(benchmark: Results) -> str:
 
 
 def _score(cell: Results) -> str:
+    if "accuracy" not in cell["metrics"]:
+        return "spans only"
     return _ranged(cell["score"]) if cell["complete"] else "some tasks only"
 
 
@@ -104,6 +114,26 @@ def _tasks(results: Results, benchmark: Results) -> Grid:
     ]
     header = ["Task", *(cell["model"] for cell in cells)]
     return Grid(f"Accuracy on each task of {benchmark['name']}", header, [rows])
+
+
+def _grounding(results: Results, benchmark: Results, group: str) -> Grid:
+    """Each model's spans, above the baselines. Those depend on its spans' and clips' lengths."""
+    labels = {"": ""} | {f"/{name}": f": {name.replace('_', ' ')}" for name in BASELINES}
+    groups = [
+        [
+            [
+                cell["model"] + label,
+                *(f"{metrics[name + group + end]:.1f}" for name in _GROUNDING),
+                f"{metrics[f'total_spans{group}']:,}",
+            ]
+            for end, label in labels.items()
+            if f"map{group}{end}" in (metrics := cell["metrics"])
+        ]
+        for cell in results["cells"]
+        if cell["benchmark"] == benchmark["name"]
+    ]
+    title = f"Evidence on {benchmark['name']}" + ", without time words" * bool(group)
+    return Grid(title, ["Spans", *_GROUNDING.values(), "Questions"], groups)
 
 
 def _differences(results: Results) -> Grid:
@@ -156,6 +186,11 @@ def _how_asked(results: Results) -> Grid:
 def grids(results: Results) -> list[Grid]:
     """Return the tables that have any rows. Their text is safe for a terminal."""
     by_task = (_tasks(results, benchmark) for benchmark in results["benchmarks"])
+    spans = (
+        _grounding(results, benchmark, group)
+        for benchmark in results["benchmarks"]
+        for group in ("", NO_TIME_WORDS)
+    )
     replies = _lost_replies(results), _how_asked(results)
     found = [
         Grid(
@@ -163,7 +198,7 @@ def grids(results: Results) -> list[Grid]:
             [printable(text, 1000) for text in grid.header],
             [[[printable(t, 1000) for t in row] for row in rows] for rows in grid.groups if rows],
         )
-        for grid in (_scores(results), _differences(results), *by_task, *replies)
+        for grid in (_scores(results), _differences(results), *by_task, *spans, *replies)
     ]
     return [grid for grid in found if grid.groups]
 

@@ -1,18 +1,41 @@
-"""NExT-GQA's measures of how well a predicted span covers the evidence, and their baselines."""
+"""How well predicted spans cover the evidence, by NExT-GQA's and QVHighlights' measures."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mmvqa.evaluation.average_precision import THRESHOLDS, average_precision, precision_alone
+from mmvqa.evidence.time_words import named_span
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, Span
 
-FIGURES = ("miop", "iop@0.3", "iop@0.5", "miou", "iou@0.3", "iou@0.5", "acc_gqa")
-BASELINES = ("whole_video", "random_span")
+FIGURES = (
+    *("miop", "iop@0.3", "iop@0.5", "miou", "iou@0.3", "iou@0.5", "iou@0.7"),
+    *("map", "map@0.5", "map@0.75", "acc_gqa"),
+)
+BASELINES = ("whole_video", "random_span", "time_words")
+NO_TIME_WORDS = "/no_time_words"
+"""What follows a figure's name where it is over the questions that name no part of their video."""
 
 _RANDOM_PLACES = 1000
 _SAME_TIME = 1e-3
+_ANY_VIDEO = (0.0, 1e7)
+
+
+@dataclass(frozen=True)
+class _Question:
+    """``figures`` ``[4,F]`` has the prediction's ``FIGURES``, and then each baseline's."""
+
+    figures: NDArray[np.float64]
+    has_time_words: bool
+    lacks_length: bool
+
+
+def has_searched(prediction: Prediction | None) -> bool:
+    """Say whether a prediction has a span, or says that nothing matches."""
+    return prediction is not None and (prediction.span, prediction.moments) != (None, None)
 
 
 def grounding_scores(
@@ -21,40 +44,53 @@ def grounding_scores(
     """Return ``FIGURES`` and their baselines over the records that have spans.
 
     ``right`` says whether each record was answered rightly; without it there is no ``acc_gqa``.
-    A question without a predicted span scores 0. The result is empty if no question has one.
+    A question without a predicted span scores 0. The result is empty if none was searched for.
+    If only some questions have time words, the others' figures are also given apart.
     """
-    sums = {suffix: np.zeros(len(FIGURES)) for suffix in ("", *(f"/{b}" for b in BASELINES))}
-    total = missing = 0
-    lengths_known = True
-    for index, record in enumerate(records):
-        if not record.spans:
-            continue
-        total += 1
-        is_right = bool(right and right[index])
-        prediction = predictions.get(record.id) or Prediction(record.id)
-        clips = prediction.clip_times or []
-        length = record.duration or max((end for _, end in clips), default=None)
-        whole = record.window or ((0, length) if length else None)
-        if whole:
-            sums["/whole_video"] += _figures(record.spans, [whole], is_right)
-        if prediction.span is None:
-            missing += 1
-            continue
-        sums[""] += _figures(record.spans, [prediction.span], is_right)
-        if whole:
-            places = _random_places(prediction.span, clips, whole)
-            sums["/random_span"] += _figures(record.spans, places, is_right)
-        else:
-            lengths_known = False
-    if missing == total:
+    asked = [
+        (record, predictions.get(record.id) or Prediction(record.id), bool(right and right[index]))
+        for index, record in enumerate(records)
+        if record.spans
+    ]
+    if not any(has_searched(prediction) for _, prediction, _ in asked):
         return {}
-    scores = {
-        name + suffix: 100 * float(values[place]) / total
-        for place, name in enumerate(FIGURES)
-        for suffix, values in sums.items()
-        if (lengths_known or not suffix) and (right is not None or name != "acc_gqa")
-    }
-    return scores | {"total_spans": total, "missing_spans": missing}
+    questions = [_question(*parts) for parts in asked]
+    baselines = () if any(question.lacks_length for question in questions) else BASELINES
+    plain = [question for question in questions if not question.has_time_words]
+    groups = {"": questions} | ({NO_TIME_WORDS: plain} if 0 < len(plain) < len(questions) else {})
+    scores: dict[str, float] = {}
+    for group, members in groups.items():
+        sums = np.sum([question.figures for question in members], axis=0)
+        scores |= {
+            name + group + baseline: 100 * float(sums[row, column]) / len(members)
+            for column, name in enumerate(FIGURES)
+            for row, baseline in enumerate(("", *(f"/{baseline}" for baseline in baselines)))
+            if right is not None or name != "acc_gqa"
+        }
+        scores[f"total_spans{group}"] = len(members)
+    return scores | {"missing_spans": sum(_best_span(found) is None for _, found, _ in asked)}
+
+
+def _best_span(prediction: Prediction) -> Span | None:
+    return prediction.span or (prediction.moments[0][:2] if prediction.moments else None)
+
+
+def _question(record: Record, prediction: Prediction, is_right: bool) -> _Question:
+    truth, span, clips = record.spans or (), _best_span(prediction), prediction.clip_times or []
+    length = record.duration or max((end for _, end in clips), default=None)
+    whole = record.window or ((0, length) if length else None)
+    named = named_span(record.question, whole or _ANY_VIDEO)
+    figures = np.zeros((1 + len(BASELINES), len(FIGURES)))
+    if span:
+        ranked = (
+            None if prediction.moments is None else average_precision(truth, prediction.moments)
+        )
+        figures[0] = _figures(truth, [span], is_right, ranked)
+    if whole:
+        figures[1] = _figures(truth, [whole], is_right)
+        figures[2] = _figures(truth, _random_places(span, clips, whole), is_right) if span else 0
+        figures[3] = _figures(truth, [named], is_right) if named else figures[1]
+    return _Question(figures, named is not None, not whole and has_searched(prediction))
 
 
 def overlaps(
@@ -74,20 +110,34 @@ def overlaps(
     return iop.max(axis=0), iou.max(axis=0)
 
 
-def _figures(truth: Sequence[Span], spans: ArrayLike, is_right: bool) -> NDArray[np.float64]:
-    """Return ``FIGURES`` for one question, as means over equally likely ``spans``."""
+def _figures(
+    truth: Sequence[Span],
+    spans: ArrayLike,
+    is_right: bool,
+    precision: NDArray[np.float64] | None = None,
+) -> list[float]:
+    """Return ``FIGURES`` for one question, as means over equally likely ``spans``.
+
+    ``precision`` is the average precision at each threshold, if it is not that of the one span.
+    """
     iop, iou = overlaps(truth, spans)
-    grounded = iop >= 0.5
-    values = [iop, iop >= 0.3, grounded, iou, iou >= 0.3, iou >= 0.5, grounded & is_right]
-    return np.array(values, dtype=np.float64).mean(axis=1)
+    values = [iop, iop >= 0.3, iop >= 0.5, iou, iou >= 0.3, iou >= 0.5, iou >= 0.7]
+    means = np.array(values, dtype=np.float64).mean(axis=1)
+    precision = precision_alone(truth, spans) if precision is None else precision
+    shown = (precision[THRESHOLDS.index(threshold)] for threshold in (0.5, 0.75))
+    return [*means, precision.mean(), *shown, means[FIGURES.index("iop@0.5")] * is_right]
 
 
 def _random_places(span: Span, clips: Sequence[Span], whole: Span) -> ArrayLike:
-    """Return the places ``[N,2]`` where a span as long as ``span`` could have been put."""
+    """Return the places ``[N,2]`` where a span as long as ``span`` could have been put.
+
+    A run of whole clips moves by clips, and any other span slides.
+    """
     start, end = span
-    run = sum(start - _SAME_TIME <= a and b <= end + _SAME_TIME for a, b in clips)
-    if run:
-        return [(first[0], last[1]) for first, last in zip(clips, clips[run - 1 :], strict=False)]
+    run = [(a, b) for a, b in clips if start - _SAME_TIME <= a and b <= end + _SAME_TIME]
+    if run and run[0][0] <= start + _SAME_TIME and run[-1][1] >= end - _SAME_TIME:
+        lasts = clips[len(run) - 1 :]
+        return [(first[0], last[1]) for first, last in zip(clips, lasts, strict=False)]
     length = whole[1] - whole[0]
     width = min(end - start, length)
     starts = whole[0] + (np.arange(_RANDOM_PLACES) + 0.5) / _RANDOM_PLACES * (length - width)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import compress
 
 from mmvqa.errors import UserError
-from mmvqa.evaluation.grounding import grounding_scores
+from mmvqa.evaluation.grounding import grounding_scores, has_searched
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, canonical_answer, normalize_answer, scored_answer
 from mmvqa.io.replies.parser import answer_text, read_reply
@@ -46,7 +46,7 @@ def score(
 
     Returns:
         Percentages (``accuracy``, ``accuracy/<type>``, ``miop``, ``miou``, ``iop@0.5``,
-        ``acc_gqa``, ``miou/whole_video``, ...), ``mse``, and numbers of questions (``total``,
+        ``map``, ``miou/whole_video``, ...), ``mse``, and numbers of questions (``total``,
         ``total/<type>``, ``missing``, ``failed``, ``unparsed``, ...). A figure is left out if the
         records or the predictions lack what it needs, and ``failed`` if it is 0. If any question
         is declined, there are also ``declined``, and ``accuracy_answered`` on the other
@@ -56,7 +56,7 @@ def score(
     """
     found = [predictions.get(record.id) for record in records]
     answered = sum(p is not None and (p.has_answer or has_failed(p)) for p in found)
-    spans_only = not answered and any(p is not None and p.span is not None for p in found)
+    spans_only = not answered and any(map(has_searched, found))
     scores: dict[str, float] = {}
     right = None
     if not spans_only and any(record.answer is not None for record in records):

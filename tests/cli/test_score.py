@@ -38,7 +38,7 @@ def test_the_table_puts_baselines_beside_figures_and_keeps_types_as_text(capsys)
     rows = [line.split() for line in capsys.readouterr().out.splitlines()]
     assert ["accuracy/[red]\\x1b", "100.00", "1"] in rows
     # A random 4 s span starts in 0-4 s, and overlaps 0-2 s by 0.5 s on average.
-    assert ["miop", "50.00", "1", "25.00", "12.50"] in rows
+    assert ["miop", "50.00", "1", "25.00", "12.50", "25.00"] in rows
     assert ["missing", "1"] in rows
 
 
