@@ -53,6 +53,7 @@ def add_prediction_flags(parser: argparse.ArgumentParser) -> None:
     ).add_argument
     add("--id-column", metavar="NAME", help="the column that holds the question's id")
     add("--prediction-column", metavar="NAME", help="the column that holds the prediction")
+    add("--span-column", metavar="NAME", help="that of the predicted spans, or two: START,END")
     add(
         "--prediction-as",
         choices=["text", "letter", "from0", "from1"],
@@ -63,7 +64,9 @@ def add_prediction_flags(parser: argparse.ArgumentParser) -> None:
 def prediction_settings(args: argparse.Namespace) -> "PredictionSettings":
     from mmvqa.io.prediction_files.opening import PredictionSettings
 
-    return PredictionSettings(args.id_column, args.prediction_column, args.prediction_as)
+    return PredictionSettings(
+        args.id_column, args.prediction_column, args.prediction_as, args.span_column
+    )
 
 
 def _field_and_name(text: str) -> tuple[str, str]:

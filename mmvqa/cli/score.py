@@ -65,11 +65,15 @@ def run(args: argparse.Namespace) -> None:
                 warn(f"{metrics[name]:,} of {len(records):,} questions have {what}, and are wrong.")
     for note in score_notes(records, predictions):
         warn(note)
-    if records[0].answer is None:
+    has_answers = any(prediction.has_answer for prediction in predictions.values())
+    if records[0].answer is None and has_answers:
         warn(f"{args.ann} has no answers, so there is no accuracy.")
-    if "miou" not in metrics and args.spans:
+    if "miou" in metrics:
+        if "miou/whole_video" not in metrics and "duration" in map(str.lower, file.unused_columns):
+            warn("the baselines need each video's length. Name it with --column duration=NAME.")
+    elif args.spans or ("accuracy" not in metrics and any(record.spans for record in records)):
         warn("no question with a true span has a predicted one, so there is no grounding score.")
-    elif "miou" not in metrics and "accuracy" not in metrics and records[0].answer is not None:
+    elif "accuracy" not in metrics and not has_answers:
         warn("the predictions hold only spans. Give the true ones with --spans FILE.")
     if args.json:
         print(json.dumps(metrics, indent=2))

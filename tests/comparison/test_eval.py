@@ -217,6 +217,22 @@ def test_a_model_that_cannot_read_subtitles_says_so_in_the_table(folder):
     )
 
 
+def test_spans_stand_beside_their_baselines_and_are_no_answers(folder):
+    marked = dict(answer="red", duration=10, spans=[[7, 10]])
+    rows = [
+        dict(id=f"q{n}", video=f"{n}.mp4", question=question) | marked
+        for n, question in enumerate(["What color is it at the end?", "What color is it?"])
+    ]
+    (folder / "marked.json").write_text(json.dumps(rows))
+    (folder / "finder.json").write_text(json.dumps({"q0": [7, 10], "q1": [4, 10]}))
+    flags = ["--predictions", "finder.json", "--column", "duration=duration", "--out", "out"]
+    assert main(["eval", "--ann", "marked.json", *flags]) == 0
+    markdown = Path("out/results.md").read_text()
+    assert "| finder | spans only |" in markdown
+    assert "| finder: time words | 65.0 | 65.0 | 50.0 | 50.0 | 50.0 | 2 |" in markdown
+    assert "| finder | 50.0 | 50.0 | 100.0 | 0.0 | 10.0 | 1 |" in markdown
+
+
 def test_a_log_of_some_tasks_is_not_compared_on_all(folder):
     (folder / "MVBench/json").mkdir(parents=True)
     for task in ("action_count", "moving_count"):

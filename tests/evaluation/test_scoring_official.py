@@ -82,3 +82,12 @@ def test_nextgqa(real_data, expected, split, spans):
         for figure in ("acc_gqa", "iop@0.3", "iop@0.5", "iou@0.3", "iou@0.5"):
             key = "n_" + figure.replace("@0.", "0")
             assert count(scores, figure + suffix) == official[key]
+
+
+def test_qvhighlights(real_data):
+    folder = real_data / "qvhighlights"
+    records = read_annotations(folder / "highlight_val_release.jsonl")
+    scores = score(records, read_predictions([folder / "moment_detr_val_preds.jsonl"], records))
+    official = json.loads((folder / "moment_detr_val_metrics.json").read_text())["brief"]
+    for name in ("R1@0.5", "R1@0.7", "mAP", "mAP@0.5", "mAP@0.75"):
+        assert round(scores[name.lower().replace("r1", "iou")], 2) == official[f"MR-full-{name}"]

@@ -40,11 +40,23 @@ def read_answers(file: PredictionFile, rows: Sequence[Row]) -> None:
                 "from the annotations, which are the ones used.",
                 stacklevel=2,
             )
+    elif not (table.first("predictionindex") or table.first("question")):
+        _warn_of_unread_answers(table, rows)
     _read_replies_and_errors(file, rows)
     _read_declined(file, rows)
     _read_confidences(file, rows)
     for row in rows:
         _follow_moved_option(row)
+
+
+def _warn_of_unread_answers(table: Table, rows: Sequence[Row]) -> None:
+    """Beside predicted spans, an answer may be the model's or a copy of the true one."""
+    if (key := table.first("ans", "answer")) and any(r.record and r.record.answer for r in rows):
+        warnings.warn(
+            f"{table.path}: {quoted(table.name(key))} is not read. If it holds predicted answers, "
+            f"add --prediction-column {key}.",
+            stacklevel=2,
+        )
 
 
 def _read_replies_and_errors(file: PredictionFile, rows: Sequence[Row]) -> None:

@@ -17,6 +17,7 @@ from mmvqa.errors import UserError
 from mmvqa.io.annotations.labels import split_options, without_labels
 from mmvqa.io.annotations.layouts import USUAL_COLUMNS
 from mmvqa.io.annotations.options import option_columns, parse_list
+from mmvqa.io.annotations.recognition import RARE_COLUMNS
 from mmvqa.io.prediction_files.opening import QUESTION_COLUMNS, PredictionFile
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, normalize_answer
@@ -24,7 +25,7 @@ from mmvqa.io.tables.table import Table, cell_text, column_key
 from mmvqa.io.video_finder import could_be_one_video, video_stem
 from mmvqa.messages import quoted
 
-_PROMPTS = ("input", "prompt")
+_PROMPTS = ("input", "prompt", *RARE_COLUMNS["question"])
 # A question that is asked of more videos than this is not looked for by its options alone.
 _MOST_VIDEOS = 100
 # Two benchmarks may share a few ids or questions by chance, but not this share of them.
@@ -80,7 +81,8 @@ def _rows(file: PredictionFile) -> list[Row]:
     if not any(choices) and (keys := option_columns(table)):
         choices = [list(filter(None, row)) for row in zip(*map(table.texts, keys), strict=True)]
     texts = _written(table, *QUESTION_COLUMNS, *_PROMPTS)
-    videos = _written(table, *USUAL_COLUMNS["video"])
+    rare = () if file.id or file.place else RARE_COLUMNS["video"][:-1]
+    videos = _written(table, *USUAL_COLUMNS["video"], *rare)
     for id_, video, text, options, window in zip(ids, videos, texts, choices, windows, strict=True):
         question, inline = split_options(text)
         listed = without_labels(list(map(cell_text, options or ())))
@@ -312,7 +314,7 @@ def match_rows(file: PredictionFile, records: Sequence[Record], has_ids: bool) -
     # Beside ids, a prompt may be the same in every row, and say nothing of the question.
     pairs = zip(rows, named, strict=True)
     if has_texts := any(row.text for row in rows) and (
-        file.place
+        not file.id
         or table.first(*map(column_key, QUESTION_COLUMNS))
         or any(record and _is_within(row, record) for row, record in pairs)
         or (

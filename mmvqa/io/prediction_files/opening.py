@@ -7,11 +7,12 @@ from pathlib import Path
 from mmvqa.errors import UserError
 from mmvqa.io.annotations.catalog import nestings
 from mmvqa.io.annotations.layouts import USUAL_COLUMNS
+from mmvqa.io.annotations.recognition import RARE_COLUMNS
+from mmvqa.io.prediction_files.span_columns import SpanColumns, find_spans, holds_spans, numbers_of
 from mmvqa.io.tables import read_table
 from mmvqa.io.tables.nesting import Nesting
 from mmvqa.io.tables.table import NoHeaderError, Table, column_key
 from mmvqa.io.tables.workbook import SheetChoiceError
-from mmvqa.io.tables.writing import from_csv_cell
 from mmvqa.messages import quoted
 
 # A file with one of these is a dump, lmms-eval's log or TempCompass's, whatever else it has.
@@ -25,7 +26,7 @@ QUESTION_COLUMNS = (*USUAL_COLUMNS["question"], "q")
 _PLACE_KEYS = ("docid", "index")
 _FORMATS = (
     'Give "id" and "prediction" in each row, {"ID": ANSWER} or {"ID": [START, END]}, or name the '
-    "columns with --id-column NAME and --prediction-column NAME."
+    "columns with --id-column NAME and --prediction-column NAME or --span-column NAME."
 )
 
 
@@ -36,6 +37,7 @@ class PredictionSettings:
     id_column: str | None = None
     prediction_column: str | None = None
     prediction_as: str | None = None
+    span_column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class PredictionFile:
         error: That of the reason why mmvqa has no answer.
         declined: That of the reason why the model declines the question.
         confidence: That of the answer's probability.
+        spans: Those of the predicted spans.
     """
 
     table: Table
@@ -63,26 +66,40 @@ class PredictionFile:
     error: str | None = None
     declined: str | None = None
     confidence: str | None = None
+    spans: SpanColumns | None = None
+
+
+def _content(keys: set[str]) -> set[str]:
+    """Return the keys that do more than say which question a row is about."""
+    return keys - {*_ID_KEYS, "idx", "video", "vid", "answerid"}
 
 
 def _is_answers_alone(keys: set[str]) -> bool:
     """Say whether ``answer`` is a prediction: the file is too bare to be an annotation file."""
-    return "answer" in keys and len(keys - {*_ID_KEYS, "idx", "video", "answerid"}) == 1
+    return _content(keys) == {"answer"}
 
 
 def _is_header(keys: set[str], settings: PredictionSettings) -> bool:
     if settings.prediction_column:
         return column_key(settings.prediction_column) in keys
-    known = (*_DECLARED, *_OTHER_NAMES, "predictionindex", "span")
+    if holds_spans(keys, _content(keys), settings.span_column):
+        return True
+    known = (*_DECLARED, *_OTHER_NAMES, "predictionindex")
     return not keys.isdisjoint(known) or _is_answers_alone(keys) or {"prompt", "text"} <= keys
 
 
 def _answer_key(table: Table, settings: PredictionSettings) -> str | None:
     if settings.prediction_column:
         return table.key_of(settings.prediction_column)
-    if (key := table.first(*_DECLARED)) or table.first("predictionindex"):
-        return key
-    if len(keys := [key for key in _OTHER_NAMES if table.first(key)]) > 1:
+    free = table.keys() - set(map(column_key, (settings.span_column or "").split(",")))
+    # `ask` numbers its columns where the table has some of their names, as its own output has.
+    asked = dict.fromkeys(f"prediction{number}" for number in ["", *numbers_of(table)])
+    keys = [key for key in asked if key in free] or [key for key in _DECLARED if key in free][:1]
+    if not (keys or table.first("predictionindex")):
+        keys = [key for key in _OTHER_NAMES if key in free]
+    elif not keys:
+        return None
+    if len(keys) > 1:
         names = " or ".join(quoted(table.name(key)) for key in keys)
         raise UserError(
             f"{table.path}: the prediction could be in {names}. "
@@ -116,13 +133,6 @@ def _with_our_columns(file: PredictionFile) -> PredictionFile:
     return replace(file, is_parsed=True, reply=reply, error=error) if reply or is_dump else file
 
 
-def _unescaped(table: Table) -> Table:
-    """Drop the apostrophes that keep a spreadsheet from taking a CSV's text for a formula."""
-    if table.unit != "line" or isinstance(table.rows[0], dict):
-        return table
-    return replace(table, rows=[list(map(from_csv_cell, row)) for row in table.rows])
-
-
 def _nestings() -> list[Nesting]:
     by_video = ["{video}", "*"], ["{video}", "{id}", "=prediction"]
     return [["{id}", "=prediction|span"], *nestings(), *by_video]
@@ -135,13 +145,13 @@ def open_predictions(path: Path, settings: PredictionSettings) -> PredictionFile
         raise UserError(f"{path} holds no predictions. {_FORMATS}") from None
     except SheetChoiceError as error:
         raise UserError(f"{path}: {error}. Keep one.") from None
-    if len(table):
-        table = _unescaped(table)
     id_ = table.key_of(settings.id_column) if settings.id_column else table.first(*_ID_KEYS)
     place = None if id_ or settings.id_column else table.first(*_PLACE_KEYS)
-    by_text = not settings.id_column and table.first(*map(column_key, QUESTION_COLUMNS))
+    questions = map(column_key, (*QUESTION_COLUMNS, *RARE_COLUMNS["question"]))
+    by_text = not settings.id_column and table.first(*questions)
     has_idx = not settings.id_column and table.first("idx")
     if not (len(table) and (id_ or place or by_text or has_idx)):
         raise UserError(f"{path} holds no predictions with ids. {_FORMATS}")
-    file = PredictionFile(table, settings, _answer_key(table, settings), id_, place)
-    return _with_our_columns(file)
+    answer = _answer_key(table, settings)
+    spans = find_spans(table, _content(table.keys()), answer, settings.span_column)
+    return _with_our_columns(PredictionFile(table, settings, answer, id_, place, spans=spans))

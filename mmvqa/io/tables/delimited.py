@@ -6,6 +6,7 @@ from typing import Literal
 
 from mmvqa.errors import UserError
 from mmvqa.io.tables.table import MAX_TITLE_ROWS, HeaderTest, NoHeaderError, Table, column_key
+from mmvqa.io.tables.writing import from_csv_cell
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
 
 
@@ -30,11 +31,20 @@ def delimited_table(text: str, path: Path, is_header: HeaderTest) -> Table:
         return _read(lines, start, separator, csv.QUOTE_NONE, path)
 
 
+def _first_row(lines: list[str], separator: str) -> list[str]:
+    """Return the cells of the row that starts at the first line. A quoted one may span several."""
+    ended = (line + "\n" for line in lines)
+    try:
+        return next(csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return next(csv.reader(lines[:1], delimiter=separator, skipinitialspace=True), [])
+
+
 def _find_header(lines: list[str], is_header: HeaderTest) -> tuple[int, str]:
     seen: list[list[str]] = []
-    for index, line in enumerate(lines[: MAX_TITLE_ROWS + 1]):
+    for index in range(min(len(lines), MAX_TITLE_ROWS + 1)):
         for separator in "\t,;|":
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            cells = _first_row(lines[index : index + MAX_TITLE_ROWS], separator)
             if is_header(set(map(column_key, cells))):
                 return index, separator
             # For the error: the first line, or the first that splits like a header.
@@ -83,7 +93,7 @@ def _read(
                 )
             # Files that were joined end to end repeat their header.
             if content.strip() and row != header:
-                rows.append(row)
+                rows.append(list(map(from_csv_cell, row)) if "'" in content else row)
                 numbers.append(number)
             number = end + 1
     except csv.Error as error:
@@ -91,4 +101,4 @@ def _read(
             f"{path}, line {number}: a quoted cell does not end at its closing quotation mark. "
             'Put the whole cell in quotation marks, and double those inside it ("").'
         ) from error
-    return Table(path, dict(enumerate(header)), rows, numbers, "line")
+    return Table(path, dict(enumerate(map(from_csv_cell, header))), rows, numbers, "line")

@@ -66,9 +66,12 @@ def _unwrap(document: dict[str, Any], path: Path, is_header: HeaderTest) -> list
         return isinstance(value, dict) and is_header(set(map(column_key, value)))
 
     # A vocabulary, whose values are all numbers, may have the columns' names among its words.
-    if is_row(document) and any(isinstance(value, str) for value in document.values()):
-        return [document]
     values = list(document.values())
+    has_spans = int in map(type, values) and any(
+        isinstance(value, list) and dict not in map(type, value) for value in values
+    )
+    if is_row(document) and (str in map(type, values) or has_spans):
+        return [document]
     lists = [value for value in values if isinstance(value, list) and value and is_row(value[0])]
     are_objects = all(isinstance(value, dict) for value in values)
     if any(map(is_row, values if are_objects else values[:1])):

@@ -12,7 +12,8 @@ from mmvqa.io.files import atomic_write
 from mmvqa.io.tables.table import cell_text
 
 SUFFIXES = (".xlsx", ".csv", ".tsv", ".parquet")
-_FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.,]*$)")
+# Text that looks escaped already is escaped too, so that it reads back as it was.
+_FORMULA = re.compile(r"'*(?:[=@\t\r]|[+-](?![\d.,]*$))")
 
 
 def _single(cell: Any) -> Any:
@@ -29,6 +30,7 @@ def as_csv_cell(cell: Any) -> Any:
 
 
 def from_csv_cell(cell: str) -> str:
+    """Undo ``as_csv_cell``."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
