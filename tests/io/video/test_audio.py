@@ -52,9 +52,11 @@ def test_a_gap_in_the_stamps_is_silence(name, tmp_path):
     assert heard(video) == pytest.approx([0.5, 15.5], abs=0.01)
 
 
-def test_joined_files_stay_in_step_with_their_frames(tmp_path):
+def test_joined_files_stay_in_step_with_their_frames_though_the_format_changes(tmp_path):
     part = write_with_sound(tmp_path / "part.ts", {0: beeps(1.2, [0.5])}, frames=50)
-    (video := tmp_path / "joined.ts").write_bytes(part.read_bytes() * 3)
+    sound = {0: beeps(1.2, [0.5], 48_000)}
+    other = write_with_sound(tmp_path / "other.ts", sound, 48_000, "stereo", frames=50)
+    (video := tmp_path / "joined.ts").write_bytes(part.read_bytes() * 2 + other.read_bytes())
     assert heard(video) == pytest.approx(scan_video(video)[[0, 50, 100]] + 0.5, abs=0.02)
 
 
