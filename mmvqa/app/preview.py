@@ -12,15 +12,14 @@ from threading import Event
 import av
 import numpy as np
 from av.container import InputContainer, OutputContainer
-from av.video.reformatter import VideoReformatter
 
 from mmvqa.errors import UserError
+from mmvqa.io.video.encoding import NOMINAL_RATE, FrameEncoder
 from mmvqa.io.video.packets import PacketIndex, container_name, index_packets, open_video
 from mmvqa.io.video.pyav_reader import PyAVReader
 
 _LONGEST_SIDE = 640
 _TICK = Fraction(1, 1000)
-_NOMINAL_RATE = 25
 _AT_ONCE = 0.1
 # Of Matroska, only WebM: with H.264 in it, Firefox seeks to the wrong frame.
 _BROWSER_CODECS = {"mov": ("h264", "hevc", "vp9", "av1"), "matroska": ("vp8", "vp9", "av1")}
@@ -78,21 +77,14 @@ def _encode(
     reader: PyAVReader, index: PacketIndex, out: OutputContainer, report: Callable[[float], None]
 ) -> np.ndarray:
     """Write every frame at a steady rate, and return their true times."""
-    stream, reformatter = out.add_stream("libvpx", _NOMINAL_RATE, _ENCODER), VideoReformatter()
-    assert isinstance(stream, av.VideoStream)
-    stream.thread_count = 1
+    encoder = FrameEncoder(out, "libvpx", _ENCODER, Fraction(1, NOMINAL_RATE))
 
     def add(position: int, pixels: np.ndarray) -> None:
-        if position == 0:
-            stream.height, stream.width = pixels.shape[:2]
-        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), "rgb24")
-        frame = reformatter.reformat(frame, format="yuv420p", threads=1)
-        frame.pts = position
-        out.mux(stream.encode(frame))
+        encoder.add(pixels, position, position + 1)
         report(position / max(len(index.stamps), position + 1))
 
     times = reader.scan(index, range(sys.maxsize), add)
-    out.mux(stream.encode())
+    encoder.finish()
     return times
 
 
@@ -103,7 +95,7 @@ def _retime(draft: Path, times: np.ndarray, path: Path) -> None:
         stream = new.add_stream_from_template(old.streams.video[0])
         for packet in old.demux():
             if packet.pts is not None and packet.time_base:
-                position = round(packet.pts * packet.time_base * _NOMINAL_RATE)
+                position = round(packet.pts * packet.time_base * NOMINAL_RATE)
                 start, end = ticks[position : position + 2].tolist()
                 packet.stream, packet.time_base = stream, _TICK
                 packet.pts, packet.dts, packet.duration = start, start, end - start

@@ -28,7 +28,7 @@ def _read(
     if path.is_dir():
         files = frame_files(path)
         size = read_image(files[0]).size
-        for position in wanted.intersection(range(len(files))):
+        for position in sorted(wanted.intersection(range(len(files)))):
             note(position, np.asarray(read_image(files[position]).resize(size)))
     elif decoder != "decord" or not read_with_decord(path, sorted(wanted), note):
         reader.read(wanted, note, index)
