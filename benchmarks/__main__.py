@@ -15,9 +15,12 @@ from benchmarks import (
     evidence,
     extraction,
     igv,
+    library,
     memory,
+    moments,
     peer,
     pretrained,
+    speech,
     tuning,
 )
 from mmvqa.cli import report
@@ -101,6 +104,23 @@ def _parser() -> argparse.ArgumentParser:
     )
     command.add_argument("--seed", type=int, default=0)
     command.set_defaults(run=lambda a: evidence.measure(a.model, a.data_root, a.seed))
+
+    command = commands.add_parser("moments", help=moments.__doc__)
+    command.add_argument("--data-root", required=True, help="as for evidence")
+    command.add_argument("--half", type=int, choices=[0, 1], default=1, help="of the clips")
+    command.add_argument("--seed", type=int, default=0)
+    command.set_defaults(run=lambda a: moments.measure(a.data_root, a.half, a.seed))
+
+    command = commands.add_parser("library", help=library.__doc__)
+    command.add_argument("--hours", type=float, default=100)
+    command.add_argument("--minutes", type=float, default=30, help="of each video")
+    command.set_defaults(run=lambda a: library.measure(a.hours, a.minutes))
+
+    command = commands.add_parser("speech", help=speech.__doc__)
+    command.add_argument("model", help="a chat model's name or folder")
+    command.add_argument("--videos", type=Path, required=True, help="a folder of any clips")
+    command.add_argument("--seed", type=int, default=1, help="even ones chose the settings")
+    command.set_defaults(run=lambda a: speech.measure(a.model, a.videos, a.seed))
     return parser
 
 

@@ -33,3 +33,15 @@ def listing(entries: Iterable[object], limit: int = 20) -> str:
     if len(items) > limit:
         lines.append(f"  ... and {len(items) - limit} more")
     return "\n".join(lines)
+
+
+def clock(seconds: float) -> str:
+    """Return a time as a player shows it, with any tenths: 0:04, 1:20.5 or 1:02:03."""
+    whole, tenths = divmod(round(max(seconds, 0) * 10), 10)
+    hours, minutes = divmod(whole // 60, 60)
+    text = f"{hours}:{minutes:02d}" if hours else str(minutes)
+    return f"{text}:{whole % 60:02d}" + f".{tenths}" * bool(tenths)
+
+
+def clock_span(start: float, end: float) -> str:
+    return f"{clock(start)} to {clock(end)}"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mmvqa.apis.auditing import audit
     from mmvqa.apis.evaluating import evaluate
+    from mmvqa.apis.finding import find
     from mmvqa.apis.repairing import repair
     from mmvqa.apis.runs import prepare_config, test, train
     from mmvqa.config.loading import load_config
@@ -15,6 +16,7 @@ __all__ = [
     "VideoQAInferencer",
     "audit",
     "evaluate",
+    "find",
     "load_config",
     "prepare_config",
     "repair",
@@ -25,6 +27,7 @@ _ELSEWHERE = {
     "VideoQAInferencer": "inference.inferencer",
     "audit": "apis.auditing",
     "evaluate": "apis.evaluating",
+    "find": "apis.finding",
     "repair": "apis.repairing",
     "load_config": "config.loading",
 }

@@ -191,9 +191,9 @@ def evaluate(
         device: As for ``VideoQAInferencer``.
         launcher: ``"pytorch"`` under torchrun, or ``"slurm"`` under srun.
         **settings: How the models are asked, as for ``VideoQAInferencer``: ``evidence``, ``dtype``,
-            ``choice``, ``frames``, ``fps``, ``frames_as``, ``subtitles``, ``prompt``,
-            ``max_new_tokens``, ``endpoint`` and ``decline``. Here the defaults are no evidence,
-            letters, and frames as a video.
+            ``choice``, ``frames``, ``fps``, ``frames_as``, ``subtitles``, ``transcribe``,
+            ``prompt``, ``max_new_tokens``, ``endpoint`` and ``decline``. Here the defaults are
+            no evidence, letters, and frames as a video.
 
     Returns:
         The content of ``results.json``. Ranks other than the first return None.

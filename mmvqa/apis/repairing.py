@@ -33,8 +33,8 @@ def repair(
         ann_options: Settings for the annotation reader.
         device: Where to run. By default the GPU, if there is one.
         **settings: How the model is asked, as for ``VideoQAInferencer``: ``evidence``, ``dtype``,
-            ``choice``, ``frames``, ``fps``, ``frames_as``, ``subtitles``, ``prompt``,
-            ``max_new_tokens``, ``endpoint`` and ``decline``.
+            ``choice``, ``frames``, ``fps``, ``frames_as``, ``subtitles``, ``transcribe``,
+            ``prompt``, ``max_new_tokens``, ``endpoint`` and ``decline``.
 
     Returns:
         The accuracy ``before`` and ``after`` and the paired ``gain``, each with its interval; the

@@ -17,8 +17,7 @@ from mmvqa.config.model_options import (
     Endpoint,
     ModelOptions,
     add_premise_check,
-    add_subtitles,
-    follows_prompts,
+    set_text_and_search,
 )
 from mmvqa.config.splits import innermost
 from mmvqa.config.toolboxes import full_name
@@ -34,6 +33,7 @@ from mmvqa.registry import MODELS, TRANSFORMS
 
 FORMAT_VERSION = 1
 _MAX_BYTES = 10**6
+_TEXT_STEPS = ("mmvqa.LoadSubtitles", "mmvqa.LoadSpeech")
 _FLAGS = ("choice", "frames", "prompt", "max_new_tokens")
 # The functions that this process has repaired. A file cannot hold one, and must not import one.
 _FUNCTIONS: dict[str, Function] = {}
@@ -84,7 +84,7 @@ def write_repair_file(
         model = {"checkpoint": str(Path(source).resolve()), "flags": flags}
     else:
         steps = innermost(source["dataset"])["pipeline"]
-        steps = [step for step in steps if full_name(step) != "mmvqa.LoadSubtitles"]
+        steps = [step for step in steps if full_name(step) not in _TEXT_STEPS]
         model = {
             "model": _portable(source["model"], options.dtype is not None),
             "pipeline": [{k: v for k, v in step.items() if k != "matcher"} for step in steps],
@@ -158,10 +158,8 @@ class RepairFile:
         cfg.model.dtype = options.dtype or model.get("dtype")
         if reader and options.decline:
             add_premise_check(cfg)
-        if options.subtitles is not None and follows_prompts(model):
-            add_subtitles(cfg, options.subtitles)
+        taken = set_text_and_search(cfg, options)
         agreeing = {
-            "subtitles": follows_prompts(model),
             "frames_as": (options.frames_as == "video") == bool((reader or {}).get("video")),
             "fps": options.fps == model.get("fps"),
             "dtype": True,
@@ -172,7 +170,7 @@ class RepairFile:
             "decline": bool(reader),
             FROM_A_FILE: True,
         }
-        return {name for name, agrees in agreeing.items() if agrees}
+        return taken | {name for name, agrees in agreeing.items() if agrees}
 
 
 @contextmanager

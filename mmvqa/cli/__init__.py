@@ -21,6 +21,7 @@ COMMANDS = (
     "train",
     "test",
     "ask",
+    "find",
     "app",
     "serve",
     "eval",

@@ -7,18 +7,14 @@ import signal
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.model_flags import FAILED, add_model_arguments, add_strict_flag, inferencer_from
 from mmvqa.cli.terminal import plain_warnings, warn
 from mmvqa.errors import UserError
-from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided, reads_whole_video
-from mmvqa.io.replies.parser import shown_answer
+from mmvqa.io.files import make_folder
+from mmvqa.io.predictions import Prediction, evidence_spans
 from mmvqa.messages import printable
-
-if TYPE_CHECKING:
-    from rich.table import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object per question")
     parser.add_argument("--show-dir", metavar="DIR", help="write each evidence picture here")
+    parser.add_argument("--cut", metavar="DIR", help="write a clip of each moment of evidence here")
     add_strict_flag(parser)
     add = parser.add_argument_group("a table, in place of the video and the questions").add_argument
     add("--table", type=Path, metavar="FILE", help="with a video and a question in each row")
@@ -52,53 +49,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_annotation_flags(parser)
 
 
-def _summary(question: str, prediction: Prediction, picture: Path | None) -> "Table":
-    from rich.table import Column, Table
-    from rich.text import Text
+def _cut(args: argparse.Namespace, number: int, prediction: Prediction) -> list[Path]:
+    from mmvqa.inference.moment_files import write_clip
 
-    others = [
-        f"{printable(entry['answer'])} ({entry['confidence']:.1%})"
-        for entry in (prediction.top or ())[1:10]
-    ]
-    best = "\n".join(printable(line, 10_000) for line in shown_answer(prediction).splitlines())
-    if prediction.confidence is not None:
-        best += f" ({prediction.confidence:.1%})"
-    rows = {"Question": printable(question, 1000), "Answer": best, "Others": ", ".join(others)}
-    if prediction.declined:
-        rows = {"Question": rows["Question"], "Declined": printable(prediction.declined, 1000)}
-        rows["Its guess"] = best
-    rows["Failed"] = printable(prediction.error or "", 1000)
-    if reads_whole_video(prediction):
-        rows["Evidence"] = "No moment stands out, so the answer comes from the whole video"
-        if prediction.span is not None:
-            rows["Evidence"] += ", {:.1f} to {:.1f} s".format(*prediction.span)
-    elif (chosen := chosen_clips(prediction)) and prediction.clip_scores:
-        rows["Evidence"] = f"{sum(chosen)} of {len(chosen)} clips"
-        if prediction.span is not None:
-            rows["Evidence"] += ", strongest from {:.1f} to {:.1f} s".format(*prediction.span)
-        if is_undecided(prediction):
-            rows["Evidence"] += ". All scores are near 0.5, so the choice tells little"
-        rows["Clips"] = " ".join(
-            f"[{score:.2f}]" if is_chosen else f"{score:.2f}"
-            for score, is_chosen in zip(prediction.clip_scores, chosen, strict=True)
-        )
-    if picture is not None:
-        rows["Picture"] = printable(picture, 1000)
-    table = Table.grid(Column(style="dim", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
-    for name, text in rows.items():
-        if text:  # As Text, in which rich looks for no markup.
-            table.add_row(name, Text(text, "bold" if name in ("Answer", "Declined") else ""))
-    return table
+    if not (spans := evidence_spans(prediction)):
+        warn(f"Question {number + 1} has no moment of its own, so no clip is cut.")
+    return [write_clip(args.cut, number, Path(args.video), span) for span in spans]
 
 
 def _answer_table(args: argparse.Namespace) -> int:
     from mmvqa.inference.table import TableJob
 
-    single = args.options, args.window, args.json, args.show_dir
+    single = args.options, args.window, args.json, args.show_dir, args.cut
     if args.video is not None or any(single) or not args.out:
         raise UserError(
-            "--table needs --out FILE, and takes no video, --options, --window, --json or "
-            "--show-dir."
+            "--table needs --out FILE, and takes no video, --options, --window, --json, "
+            "--show-dir or --cut."
         )
     videos = None if args.features else args.videos or args.table.parent
     with plain_warnings():
@@ -134,11 +100,16 @@ def run(args: argparse.Namespace) -> int:
 
     from rich.console import Console
 
+    from mmvqa.cli.answers import summary
     from mmvqa.inference.questions import check_video
     from mmvqa.visualization.pictures import picture_path
 
     if not args.features and not os.path.isfile(args.checkpoint):  # noqa: PTH113
         check_video(args.video)  # A mistyped name must not wait for a download.
+    if args.cut:
+        if args.features:
+            raise UserError("--cut needs the video's file, and --features has none.")
+        make_folder(args.cut)
 
     # Libraries log to the standard output, which is for the answers alone.
     with plain_warnings(), redirect_stdout(sys.stderr):
@@ -147,12 +118,14 @@ def run(args: argparse.Namespace) -> int:
         results = ask(*asked, window=args.window, out_dir=args.show_dir)["predictions"]
     console, predictions = Console(), [Prediction(**fields) for fields in results]
     for number, prediction in enumerate(predictions):
+        clips = _cut(args, number, prediction) if args.cut else []
         if args.json:
-            print(json.dumps(results[number]))
+            written = {"clips": list(map(str, clips))} if args.cut else {}
+            print(json.dumps(results[number] | written))
             continue
         picture = picture_path(args.show_dir, number) if args.show_dir else None
         console.line(min(number, 1))
-        console.print(_summary(args.questions[number], prediction, picture))
+        console.print(summary(prediction, args.questions[number], picture, clips))
     failed = [prediction for prediction in predictions if prediction.error]
     for prediction in failed:
         if not (prediction.has_answer or prediction.reply):

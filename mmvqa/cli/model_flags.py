@@ -50,6 +50,25 @@ def add_device_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help=meaning)
 
 
+def add_search_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("how a video is read and searched").add_argument
+    add(
+        "--dtype",
+        choices=["float32", "bfloat16", "float16"],
+        help="(default: bfloat16, if the device has it)",
+    )
+    add(
+        "--subtitles",
+        metavar="PATH",
+        help="a video's subtitles, or a folder of files named as the videos are. A video with no "
+        "file there gives its own track",
+    )
+    add("--transcribe", action="store_true", help="turn its speech into text")
+    add("--speech-model", metavar="NAME", help="transcribe with this (default: whisper-base)")
+    add("--text-model", metavar="NAME", help="the encoder that searches text (default: MiniLM)")
+    add("--index-frames", type=int, metavar="N", help="about the most that are searched of a video")
+
+
 def add_model_flags(parser: argparse.ArgumentParser, seeks_evidence: bool = True) -> None:
     add_imports_argument(parser)
     group = parser.add_argument_group("how a model is asked")
@@ -72,11 +91,6 @@ def add_model_flags(parser: argparse.ArgumentParser, seeks_evidence: bool = True
     )
     add = group.add_argument
     add(
-        "--dtype",
-        choices=["float32", "bfloat16", "float16"],
-        help="(default: bfloat16, if the device has it)",
-    )
-    add(
         "--choice",
         choices=["letter", "likelihood", "rotations"],
         help="show the options and read the reply; score each as the reply; or show every rotation "
@@ -91,18 +105,13 @@ def add_model_flags(parser: argparse.ArgumentParser, seeks_evidence: bool = True
         "name; but outside eval, SmolVLM2 gets up to 4 as images)",
     )
     add(
-        "--subtitles",
-        metavar="PATH",
-        help="a video's subtitles, or a folder of files named as the videos are. A video with no "
-        "file there gives its own track",
-    )
-    add(
         "--prompt",
         metavar="TEXT",
         help="a template with {question}, or an instruction to follow the question",
     )
     add("--max-new-tokens", type=int, metavar="N", help="the most that a reply may have")
     add("--decline", action="store_true", help="decline a question about what is not in the video")
+    add_search_flags(parser)
     _add_server_flags(parser)
 
 

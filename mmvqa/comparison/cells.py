@@ -66,6 +66,10 @@ def _settings(cfg: Config, model: Any) -> dict[str, Any]:
     steps = innermost(cfg.test_dataloader.dataset).pipeline
     paths = (step["path"] for step in steps if full_name(step) == "mmvqa.LoadSubtitles")
     found["subtitles"] = next(paths, None)
+    if speech := [
+        step.get("model") or True for step in steps if full_name(step) == "mmvqa.LoadSpeech"
+    ]:
+        found["speech"] = speech[0]
     if (reader := reader_of(model)) is not None:
         names = "choice", "prompt", "letter_prompt", "choice_prompt", "max_new_tokens"
         found |= {name: getattr(reader, name) for name in names}

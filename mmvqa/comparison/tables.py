@@ -176,7 +176,7 @@ def _how_asked(results: Results) -> Grid:
             frames = f"{settings['fps']:g} a second, up to {count}" if settings["fps"] else count
             frames = f"{frames} frames as {settings['frames_as']}" if "choice" in settings else None
         repairs = [step["type"].removeprefix("mmvqa.") for step in settings.get("repairs", ())]
-        extras = [name for name in ("evidence", "subtitles") if settings.get(name)]
+        extras = [name for name in ("evidence", "subtitles", "speech") if settings.get(name)]
         parts = [frames, settings.get("choice"), *extras, *repairs, settings.get("dtype")]
         other = "from its log" if "logs" in settings else "as it was trained"
         rows[cell["model"]] = [cell["model"], ", ".join(filter(None, parts)) or other]

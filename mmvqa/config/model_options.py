@@ -9,9 +9,11 @@ from typing import Any
 from mmvqa.config.splits import dataset_configs
 from mmvqa.config.toolboxes import full_name
 from mmvqa.errors import UserError
+from mmvqa.features.index import check_budget
+from mmvqa.features.speech import SPEECH_MODEL
 from mmvqa.io.subtitles import SubtitleFinder
 from mmvqa.models.pretrained import ChatVLM, Reader, ZeroShot
-from mmvqa.models.pretrained.hub import class_of, is_hub_model
+from mmvqa.models.pretrained.hub import class_of, hub_name, is_hub_model
 from mmvqa.models.pretrained.openai_client import Endpoint
 from mmvqa.models.pretrained.prompts import as_template
 
@@ -27,13 +29,20 @@ _FOR_PRETRAINED = "--no-evidence, --evidence-model and --dtype are for pretraine
 FROM_A_FILE = "from a file"
 """Among the options that a model takes, this marks a repair file."""
 _HELD = "A repair file holds its model's flags. To change them, run `mmvqa repair` again."
+_TEXT, _SEARCH = ("subtitles", "transcribe", "speech_model"), ("text_model", "index_frames")
 _SUITED = {
     "evidence": f"{_FOR_PRETRAINED} A server or a function gets evenly spaced frames.",
     "dtype": _FOR_PRETRAINED,
     "frames": "--frames is for models that write their answers, not for a trained head.",
     "fps": "--fps is for models that need no training. A checkpoint has a fixed number of clips.",
-    "subtitles": "--subtitles is for chat models and servers. BLIP, checkpoints and functions "
-    "cannot read them.",
+    **dict.fromkeys(
+        _TEXT,
+        "--subtitles and --transcribe are for chat models and servers, and for finding a "
+        "pretrained model's evidence. BLIP, checkpoints and functions cannot read text.",
+    ),
+    **dict.fromkeys(
+        _SEARCH, "--text-model and --index-frames are for finding a pretrained model's evidence."
+    ),
     "frames_as": "--frames-as is for local chat models that need no training.",
     "max_new_tokens": "--max-new-tokens is for models that write their answers.",
     "prompt": "--prompt is for chat models and servers. BLIP and trained heads follow none.",
@@ -65,6 +74,10 @@ class ModelOptions:
     fps: float | None = None
     subtitles: str | Path | None = None
     frames_as: str | None = None
+    transcribe: bool = False
+    speech_model: str | None = None
+    text_model: str | None = None
+    index_frames: int | None = None
     default_frames: int = FRAMES
     default_choice: str | None = None
 
@@ -78,6 +91,7 @@ class ModelOptions:
             raise UserError(f"--fps must be a number above 0, not {self.fps:g}.")
         if self.max_new_tokens is not None and self.max_new_tokens < 1:
             raise UserError(f"--max-new-tokens must be at least 1, not {self.max_new_tokens}.")
+        check_budget(self.index_frames)
         if self.frames_as not in (None, "video", "images"):
             raise UserError(f"--frames-as must be video or images, not {self.frames_as!r}.")
         if self.choice not in (None, *CHOICES):
@@ -100,12 +114,6 @@ class ModelOptions:
     def reader_choice(self) -> str | None:
         """Rotations are a repair around a reader that chooses by letter."""
         return "letter" if self.choice == "rotations" else self.choice
-
-
-def hub_name(source: str) -> dict[str, str | None]:
-    """Read a folder, a hub name, or one with ``@revision``."""
-    name, _, revision = (source, "", "") if Path(source).is_dir() else source.partition("@")
-    return {"name": name, "revision": revision or None}
 
 
 def _set_reader(settings: dict[str, Any], kind: type[Reader], options: ModelOptions) -> set[str]:
@@ -156,13 +164,28 @@ def follows_prompts(model: dict[str, Any]) -> bool:
     return issubclass(kind := class_of(model.get("reader")), Reader) and kind.takes_prompts
 
 
-def add_subtitles(config: Any, path: str | Path) -> None:
-    """Have a zero-shot config's pipelines load subtitles."""
-    SubtitleFinder(path)
+def set_text_and_search(config: Any, options: ModelOptions) -> set[str]:
+    """Have a zero-shot config's pipelines load and search text. Return the options that suit it."""
+    added = []
+    if options.subtitles is not None:
+        SubtitleFinder(options.subtitles)
+        added.append(
+            {"type": "mmvqa.LoadSubtitles", "path": str(Path(options.subtitles).absolute())}
+        )
+    if options.transcribe or options.speech_model:
+        added.append({"type": "mmvqa.LoadSpeech", "model": options.speech_model or SPEECH_MODEL})
+    model, taken = config["model"], set[str]()
     for _, dataset in dataset_configs(config):
-        *steps, last = (s for s in dataset["pipeline"] if full_name(s) != "mmvqa.LoadSubtitles")
-        load = {"type": "mmvqa.LoadSubtitles", "path": str(Path(path).absolute())}
-        dataset["pipeline"] = [*steps, load, last]
+        steps = dataset.get("pipeline") or []
+        for step in steps if model.get("evidence") else ():
+            if full_name(step) == "mmvqa.SearchFrames":
+                step.update({name: value for name in _SEARCH if (value := getattr(options, name))})
+                taken |= {*_SEARCH, *_TEXT}
+        if added and (taken or follows_prompts(model)):
+            kinds = {step["type"] for step in added}
+            dataset["pipeline"] = [*added, *(s for s in steps if full_name(s) not in kinds)]
+            taken |= set(_TEXT)
+    return taken
 
 
 def _set_evidence(model: dict[str, Any], evidence: bool | str, is_plain: bool) -> set[str]:
@@ -208,12 +231,10 @@ def set_options(
             if options.frames or options.fps:
                 _set_frames(model, steps, options)
                 taken.add("fps")
-            if options.subtitles is not None and follows_prompts(model):
-                add_subtitles(config, options.subtitles)
-                taken.add("subtitles")
             if options.decline:
                 add_premise_check(config)
                 taken.add("decline")
+        taken |= set_text_and_search(config, options)
     elif tuned := getattr(class_of(model.get("backbone")), "reader_class", None):
         taken |= _set_reader(model["backbone"], tuned, options)
         if "choice" in taken:  # Neither head has any weights.

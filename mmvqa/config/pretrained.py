@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from mmengine import Config
 
-from mmvqa.config.model_options import ModelOptions, hub_name, set_options
+from mmvqa.config.model_options import ModelOptions, set_options
 from mmvqa.config.splits import dataset_configs
 from mmvqa.config.toolboxes import full_name
 from mmvqa.devices import AUTO, best_dtype
@@ -15,7 +15,14 @@ from mmvqa.errors import UserError
 from mmvqa.models.pretrained import ChatVLM, Reader, ZeroShot
 from mmvqa.models.pretrained.chat_inputs import AsVideo
 from mmvqa.models.pretrained.function import Function
-from mmvqa.models.pretrained.hub import DTYPES, class_of, hub_config, is_hub_model, pinned_revision
+from mmvqa.models.pretrained.hub import (
+    DTYPES,
+    class_of,
+    hub_config,
+    hub_name,
+    is_hub_model,
+    pinned_revision,
+)
 from mmvqa.registry import MODELS
 
 BY_NAME = "zeroshot_smolvlm_custom"

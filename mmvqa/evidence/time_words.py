@@ -9,7 +9,9 @@ from mmvqa.io.records import Span, canonical_answer
 
 # How far a stated time reaches to either side, in seconds.
 _AROUND = 2.0
-_VIDEO = r"(?:the|this) (?:video clip|video|clip|recording|footage|film|movie)\b"
+MOST_CHARACTERS = 2000
+"""Words of time are looked for in this much of a question."""
+_VIDEO = r"(?:the |this )?(?:video clip|video|clip|recording|footage|film|movie)\b"
 # "The end of the rope" and "the man in the middle waves" are about places.
 _OF_THE_VIDEO = rf"(?: of {_VIDEO}|\b(?! of\b))"
 _ENDS_A_CLAUSE = r"(?= *(?:$|[,.?!;]|(?:after|before|when|while|as|and then)\b))"
@@ -22,7 +24,8 @@ _PARTS = {
     rf"\bat first{_ENDS_A_CLAUSE}|\binitially\b": (0.0, 0.3),
     rf"{_AT}middle(?: part)? of {_VIDEO}|\b(?:half|mid)-?way through(?: {_VIDEO}|{_ENDS_A_CLAUSE})"
     rf"|{_NO_PLACE}{_AT}middle(?: part)?{_ENDS_A_CLAUSE}": (0.3, 0.7),
-    rf"{_AT}(?:end|ending)(?: part)?{_OF_THE_VIDEO}|\bfinally\b": (0.7, 1.0),
+    rf"{_AT}(?:end|ending)(?: part)?{_OF_THE_VIDEO}": (0.7, 1.0),
+    rf"\bafter the middle(?: part)?(?: of {_VIDEO}|{_ENDS_A_CLAUSE})": (0.5, 1.0),
     rf"{_AT}first half{_OF_THE_VIDEO}": (0.0, 0.5),
     rf"{_AT}(?:second|last|latter) half{_OF_THE_VIDEO}": (0.5, 1.0),
     rf"\bthe (?:beginning|start) of {_VIDEO}": (0.0, 0.3),
@@ -57,10 +60,16 @@ _SECONDS_IN = {"h": 3600, "m": 60, "s": 1}
 
 
 class Named(NamedTuple):
-    """A part of a video, and where the words that name it stand in the question."""
+    """A part of a video.
+
+    Attributes:
+        words: Where those that name it stand in the question.
+        is_vague: Whether they leave its length open, as "near the end" does.
+    """
 
     span: Span
     words: slice
+    is_vague: bool = False
 
 
 def _seconds(text: str, unit: str = "s") -> float:
@@ -98,12 +107,12 @@ def _relative(question: str, whole: Span) -> Iterator[Named]:
     for pattern, (start, end) in _PARTS.items():
         for found in re.finditer(pattern, question, re.IGNORECASE):
             span = first + start * (last - first), first + end * (last - first)
-            yield Named(span, slice(*found.span()))
+            yield Named(span, slice(*found.span()), end - start < 0.5)
 
 
 def named_parts(question: str, whole: Span) -> list[Named]:
     """Return each part that a question names, in its order. One may lie outside the ``whole``."""
-    parts: list[Named] = []
+    question, parts = question[:MOST_CHARACTERS], list[Named]()
     for part in (*_stated(question), *_relative(question, whole)):
         if not any(
             part.words.start < o.words.stop and o.words.start < part.words.stop for o in parts

@@ -1,96 +1,111 @@
-"""Narrowing a long video down to the part that a question is about, coarse to fine."""
+"""Searching one video: its frames and its tracks of text, through the index."""
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from cachetools import LRUCache
 
 from mmvqa.devices import local_device
-from mmvqa.io.video.reading import read_frames
-from mmvqa.io.video.sampling import Clips, Timeline, sample_clips
+from mmvqa.errors import UserError
+from mmvqa.evidence.choice import Evidence, Search, choose_evidence, with_note
+from mmvqa.evidence.queries import Query
+from mmvqa.evidence.tracks import Track
+from mmvqa.features.index import STEP, FrameIndex, check_budget, text_track
+from mmvqa.io.subtitles import Cue
 from mmvqa.models.pretrained import ImageTextMatcher
-from mmvqa.models.pretrained.evidence import STANDS_OUT
-from mmvqa.models.pretrained.frames import Frame
-from mmvqa.progress import progress
+from mmvqa.models.pretrained.hub import hub_name, pinned_revision
 from mmvqa.registry import MODELS, building
 
-SECONDS_PER_CLIP = 4.0
-"""The search goes on while its clips would be longer than this."""
-
-# The most frames of the first pass, which all questions share, and of each later one.
-_COARSE, _FINE = 128, 32
-_PIXELS_PER_FRAME = 384 * 384
+IMAGE_MODEL = "google/siglip-base-patch16-224"
+TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def peak(matches: np.ndarray) -> slice | None:
-    """Return the clips around the best match, with one to spare each side, if it stands out."""
-    best, usual = int(matches.argmax()), float(np.median(matches))
-    if matches[best] - usual < STANDS_OUT:
-        return None
-    low = np.flatnonzero(matches < (matches[best] + usual) / 2)
-    return slice(
-        max(low[low < best], default=0), min(low[low > best], default=len(matches) - 1) + 1
-    )
-
-
-def around(first: int, after: int, total: int, count: int) -> Clips:
-    """Cut a video into clips: most in one part of it, and a few on either side for contrast."""
-    before, later = min(count // 5, first), min(count // 5, total - after)
-    parts = (0, first, before), (first, after, count - before - later), (after, total, later)
-    cuts = [(start, sample_clips(end - start, number)) for start, end, number in parts if number]
-    return Clips(
-        np.concatenate([start + clips.frames for start, clips in cuts]),
-        np.concatenate([start + clips.segments for start, clips in cuts]),
-    )
+def encoder_named(source: str, dtype: str) -> dict[str, Any]:
+    """Return the config of an encoder, from its folder, its hub name, or that with a revision."""
+    settings = hub_name(source)
+    settings["revision"] = pinned_revision(str(settings["name"]), settings["revision"])
+    return {"type": "mmvqa.ImageTextMatcher", "dtype": dtype, **settings}
 
 
 class VideoSearch:
-    """Holds a few small frames and their embeddings at a time, however long the video is.
+    """Loads each encoder when it is first needed.
 
     Args:
-        settings: The config of an ``ImageTextMatcher``.
+        matcher: The config of an ``ImageTextMatcher`` for the frames, or its name.
+        text_model: The name of a sentence encoder, for subtitles, captions and speech.
+        index_frames: The index's budget for each video.
+        dtype: For an encoder that is given by name.
+        device: Where to run an encoder that no model of this process holds.
     """
 
-    def __init__(self, settings: Mapping[str, Any]) -> None:
-        self.settings = settings
-        self._passes: LRUCache[object, np.ndarray] = LRUCache(64)
+    def __init__(
+        self,
+        matcher: Mapping[str, Any] | str,
+        text_model: str | None = None,
+        index_frames: int | None = None,
+        dtype: str = "float32",
+        device: torch.device | None = None,
+    ) -> None:
+        check_budget(index_frames)
+        self._matcher, self._text_model = matcher, text_model or TEXT_MODEL
+        self._budget, self._dtype, self._device = index_frames, dtype, device
+        self._text_tracks: LRUCache[tuple[Cue, ...], Track] = LRUCache(4)
+
+    def _built(self, source: Mapping[str, Any] | str) -> ImageTextMatcher:
+        settings = encoder_named(source, self._dtype) if isinstance(source, str) else source
+        with building():
+            held = ImageTextMatcher.borrowed(settings)
+            return held or MODELS.build(dict(settings)).to(self._device or local_device())
 
     @cached_property
-    def matcher(self) -> ImageTextMatcher:
-        with building():
-            held = ImageTextMatcher.borrowed(self.settings)
-            return held or MODELS.build(dict(self.settings)).to(local_device())
+    def frames(self) -> FrameIndex:
+        return FrameIndex(self._built(self._matcher), self._budget)
 
-    def _embed(self, path: Path, indices: np.ndarray) -> np.ndarray:
-        frames = read_frames(path, indices.tolist(), max_pixels=len(indices) * _PIXELS_PER_FRAME)
-        parts = []
-        with progress(f"Searching {path.name}", len(frames), transient=True) as show:
-            for start in range(0, len(frames), 8):
-                parts.append(self.matcher.embed_frames([*map(Frame.of, frames[start : start + 8])]))
-                show(min(start + 8, len(frames)))
-        return np.concatenate(parts)
+    @cached_property
+    def encoder(self) -> ImageTextMatcher:
+        if (beside := not isinstance(self._matcher, str)) and self._device is None:
+            self._device = self.frames.matcher.model.device
+        try:
+            encoder = self._built(self._text_model)
+        except UserError as error:
+            otherwise = ", or --no-evidence" * beside
+            raise UserError(
+                f"{error}\nText is searched with {self._text_model}, unless you give --text-model "
+                f"with a sentence encoder's folder{otherwise}."
+            ) from error
+        if encoder.reads_images:
+            raise UserError(f"{encoder.name} is no sentence encoder, as {TEXT_MODEL} is.")
+        return encoder
 
-    def clips(
-        self, path: Path, stamp: object, timeline: Timeline, question: str, count: int
-    ) -> Clips:
-        """Return ``count`` clips of the timeline's moments that cover them all."""
-        times, total = timeline.times, len(timeline.frames)
-        first, after, most = 0, total, _COARSE
-        while (wanted := math.ceil((times[after] - times[first]) / SECONDS_PER_CLIP)) > count:
-            if (length := after - first) <= count:
-                break
-            clips = sample_clips(length, min(wanted, most, length))
-            frames = timeline.frames[first + clips.frames[:, 0]]
-            if (key := (path, stamp, frames.tobytes())) not in self._passes:
-                self._passes[key] = self._embed(path, frames)
-            if (found := peak(self._passes[key] @ self.matcher.embed_texts([question])[0])) is None:
-                break
-            inside = first + clips.segments[found]
-            first, after, most = int(inside[0, 0]), int(inside[-1, 1]), _FINE
-            if after - first > length / 2:
-                break
-        return around(first, after, total, count)
+    def text_tracks(self, cue_lists: Sequence[Sequence[Cue]]) -> list[Track]:
+        tracks = []
+        for cues in map(tuple, filter(None, cue_lists)):
+            if cues not in self._text_tracks:
+                self._text_tracks[cues] = text_track(self.encoder, cues)
+            tracks.append(self._text_tracks[cues])
+        return tracks
+
+    def searches(self, query: Query, tracks: Sequence[Track]) -> list[Search]:
+        encoders = (self.frames.matcher if t.texts is None else self.encoder for t in tracks)
+        return [Search.of(t, query, e.embed_apart) for t, e in zip(tracks, encoders, strict=True)]
+
+    def coarseness(self, seconds: float) -> str | None:
+        """Say what the index of a video this long may miss, if the budget makes it coarser."""
+        if self._budget is None or (step := self.frames.step(seconds)) <= STEP:
+            return None
+        return f"Only a frame every {step:.3g} s was searched, so a briefer event may be missed."
+
+    def evidence(
+        self, query: Query, video: Path, times: np.ndarray, cue_lists: Sequence[Sequence[Cue]]
+    ) -> Evidence:
+        """Return a question's evidence. ``times`` are the starts of the frames, and the end."""
+        index = self.frames  # A model that reads no images is refused, whatever the question.
+        if not query.texts:
+            return choose_evidence(query, [])
+        tracks = [index.track(video, query.scope, times), *self.text_tracks(cue_lists)]
+        found = choose_evidence(query, self.searches(query, tracks))
+        return with_note(found, self.coarseness(times[-1] - times[0]))

@@ -14,12 +14,19 @@ from mmvqa.devices import local_device
 from mmvqa.errors import UserError
 from mmvqa.features.sentences import Sentence, has_a_word, sentences
 from mmvqa.features.voice_activity import Sound, possible_speech
-from mmvqa.io.cache.store import cache_root, digest, read_entry, share_work, tidy, write_entry
+from mmvqa.io.cache.store import (
+    cache_root,
+    digest,
+    is_writable,
+    read_entry,
+    share_work,
+    tidy,
+    write_entry,
+)
 from mmvqa.io.cache.videos import fingerprint
-from mmvqa.io.files import make_folder
 from mmvqa.io.subtitles import Cue
 from mmvqa.io.video.audio import has_sound, read_sound, stated_length
-from mmvqa.models.pretrained.hub import pinned_revision
+from mmvqa.models.pretrained.hub import hub_name, pinned_revision, weights_key
 from mmvqa.models.pretrained.whisper import STEPS_A_SECOND, WINDOW, Whisper
 from mmvqa.progress import progress
 
@@ -52,13 +59,6 @@ def _save(entry: Path, transcript: _Transcript) -> None:
         write_entry(entry, {"json": np.frombuffer(json.dumps(transcript).encode(), np.uint8)})
 
 
-def _can_lock() -> bool:
-    with suppress(UserError):
-        make_folder(cache_root() / "locks")
-        return True
-    return False
-
-
 def _settled(said: list[Sentence], window: Sound, is_last: bool) -> tuple[list[Sentence], int]:
     """Return the sentences that are surely whole, and the step at which to start the next window.
 
@@ -88,18 +88,17 @@ class Transcriber:
     """
 
     def __init__(self, name: str = SPEECH_MODEL, device: torch.device | None = None) -> None:
-        self.name, _, self._asked = (name, "", "") if Path(name).is_dir() else name.partition("@")
-        self.device = device
+        self._source, self.device = hub_name(name), device
+        self.name = self._source["name"]
 
     @cached_property
     def _revision(self) -> str | None:
-        return pinned_revision(self.name, self._asked or None)
+        return pinned_revision(**self._source)
 
     @cached_property
     def key(self) -> str:
         """A name for all that decides the text."""
-        weights = [self.name, self._revision] if self._revision else fingerprint(Path(self.name))
-        return digest(["speech", _METHOD, weights])
+        return digest(["speech", _METHOD, weights_key(self.name, self._revision)])
 
     @cached_property
     def _model(self) -> Whisper:
@@ -120,8 +119,8 @@ class Transcriber:
                 _save(entry, transcript)
 
         if transcript.resume_at is not None:
-            if _can_lock():
-                share_work("Transcribing", [digest(["speech", self.key, entry.stem])], complete)
+            if is_writable():
+                share_work(None, [digest(["speech", self.key, entry.stem])], complete)
             else:
                 complete()
         return sorted(transcript.cues)

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import torch
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.infer import BaseInferencer
+from PIL import Image
 
 from mmvqa.checkpoints.loading import LoadedModel, Source, load_model
 from mmvqa.config.model_options import Endpoint, ModelOptions
@@ -19,18 +21,29 @@ from mmvqa.inference.questions import Options, Video, as_records, check_video
 from mmvqa.inference.text_notes import text_notes
 from mmvqa.io.cache.videos import warn_of_flaws
 from mmvqa.io.files import file_stamp, make_folder, refuse_overwriting
+from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, Span, rows_by_video
+from mmvqa.io.replies.parser import shown_answer
 from mmvqa.messages import printable
 from mmvqa.models.pretrained.reader import check_question
 from mmvqa.progress import progress
 from mmvqa.structures import VQADataSample
 from mmvqa.structures.answerer import answer_batch
+from mmvqa.visualization.notebook import ShownDict
 from mmvqa.visualization.pictures import Illustrator, picture_path, pictures_in, save_picture
 
 BATCH_SIZE = 16
 _BATCH_BYTES = 2**28  # A batch that holds this much takes no further video.
 # A table can have thousands of questions with a rare word.
 _DETAILED_WARNINGS = 10
+
+
+def _figures(
+    records: Sequence[Record], answers: Sequence[Prediction], videos: Sequence[Path | None]
+) -> Iterator[tuple[str, Image.Image]]:
+    illustrator = Illustrator()
+    for record, answer, video in zip(records, answers, videos, strict=True):
+        yield f"{record.question} {shown_answer(answer)}", illustrator.draw(record, answer, video)
 
 
 class VideoQAInferencer(BaseInferencer):
@@ -60,8 +73,11 @@ class VideoQAInferencer(BaseInferencer):
         endpoint: The address of an OpenAI-compatible server.
         decline: Check each question's premise, and set ``declined`` if it is not in the video.
         fps: Give the model this many frames a second, and at most ``frames``.
-        subtitles: For a chat model or a server: one video's subtitles, or a folder of them.
+        subtitles: One video's subtitles, or a folder of them. They are searched for evidence, and
+            a chat model or a server reads them.
         frames_as: For a local chat model: ``"video"`` or ``"images"``.
+        **search: ``transcribe``, ``speech_model``, ``text_model`` and ``index_frames``, each as
+            the flag of that name.
 
     Example:
         >>> ask = VideoQAInferencer("Salesforce/blip-vqa-base")
@@ -87,12 +103,13 @@ class VideoQAInferencer(BaseInferencer):
         fps: float | None = None,
         subtitles: str | Path | None = None,
         frames_as: str | None = None,
+        **search: Any,
     ) -> None:
         # Not BaseInferencer's own, which executes a checkpoint's config and loads weights loosely.
         if not isinstance(loaded := checkpoint, LoadedModel):
             server = None if endpoint is None else Endpoint(endpoint)
             how = evidence, dtype, choice, frames, prompt, max_new_tokens, server, decline
-            options = ModelOptions(*how, fps, subtitles, frames_as)
+            options = ModelOptions(*how, fps, subtitles, frames_as, **search)
             loaded = load_model(loaded, device, options)
             options.require(loaded.options_taken)
         self.loaded = loaded
@@ -133,7 +150,7 @@ class VideoQAInferencer(BaseInferencer):
         Returns:
             ``predictions``: a dict per question, with the fields of ``mmvqa.io.Prediction``. Its
             ``id`` is its place in the list. ``visualization``: a uint8 RGB ``[H, W, 3]`` picture
-            per question, or an empty list without ``return_vis``.
+            per question, or an empty list without ``return_vis``. A notebook shows the pictures.
 
         Raises:
             UserError: If a question is empty, a video is unreadable, or the options do not suit.
@@ -168,11 +185,12 @@ class VideoQAInferencer(BaseInferencer):
         self._warn_of_lost_text(records)
         pictures = self.visualize(grouped, samples, return_vis=return_vis, out_dir=out_dir)
         order = np.argsort([int(record.id) for record in grouped]).tolist()
-        return self.postprocess(
-            [samples[place] for place in order],
-            [pictures[place] for place in order] if return_vis else [],
-            return_datasamples,
-        )
+        samples = [samples[place] for place in order]
+        pictures = [pictures[place] for place in order] if return_vis else []
+        results = ShownDict(self.postprocess(samples, pictures, return_datasamples))
+        answers, paths = [s.prediction for s in samples], [self._path(r.video) for r in records]
+        results.figures = partial(_figures, records, answers, paths)
+        return results
 
     def records(
         self,

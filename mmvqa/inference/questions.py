@@ -2,12 +2,14 @@
 
 import math
 import os
+import warnings
 from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
+from mmvqa.inference.text_notes import BLIND_TO_ORDER, asks_blindly_of_order
 from mmvqa.io.records import Record, Span
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
 from mmvqa.io.video.packets import video_codec
@@ -18,7 +20,7 @@ Video = str | int | os.PathLike[str]
 Options = Sequence[str] | Sequence[Sequence[str]]
 
 
-def _text(value: object, what: str) -> str:
+def checked_text(value: object, what: str) -> str:
     if not isinstance(value, str):
         raise UserError(f"{what} must be text, not {type(value).__name__}.")
     if not value.strip():
@@ -48,7 +50,7 @@ def _options(given: Any, of: str, multiple_choice: bool | None) -> tuple[str, ..
     if len(given or ()) < 2:
         why = "This model is multiple-choice. " * bool(multiple_choice)
         raise UserError(f"{why}Give two or more options{of}.")
-    return tuple(_text(option, f"Option {n}{of}") for n, option in enumerate(given, 1))
+    return tuple(checked_text(option, f"Option {n}{of}") for n, option in enumerate(given, 1))
 
 
 def _window(given: Any) -> Span | None:
@@ -83,6 +85,8 @@ def check_questions(reader: Reader | None, records: Sequence[Record]) -> None:
             faults.append(f"{printable(record.id)}: {error}")
     if faults:
         raise UserError(f"The model cannot read these questions:\n{listing(faults)}")
+    if count := sum(asks_blindly_of_order(reader, record) for record in records):
+        warnings.warn(f"{count:,} questions are about order. {BLIND_TO_ORDER}", stacklevel=2)
 
 
 def as_records(
@@ -116,7 +120,7 @@ def as_records(
             Record(
                 id=str(row),
                 video=os.fspath(name) if isinstance(name, os.PathLike) else str(name),
-                question=_text(text, what),
+                question=checked_text(text, what),
                 options=_options(choices, of, multiple_choice),
                 window=_window(window),
             )

@@ -12,6 +12,8 @@ from torch.utils.weak import WeakIdKeyDictionary
 from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.config.splits import innermost
 from mmvqa.config.toolboxes import full_name
+from mmvqa.features.search import TEXT_MODEL
+from mmvqa.features.speech import SPEECH_MODEL
 from mmvqa.io.cache.store import digest
 from mmvqa.io.cache.videos import fingerprint
 from mmvqa.io.files import file_stamp, files_under
@@ -19,6 +21,7 @@ from mmvqa.io.journal import Journal
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
 from mmvqa.io.subtitles import SubtitleFinder
+from mmvqa.models.pretrained.hub import hub_name, weights_key
 from mmvqa.models.pretrained.reader import Reply, prediction_of
 from mmvqa.structures.answerer import Answerer, ModelInput, briefly
 
@@ -47,16 +50,28 @@ def answer_key(model: str | None, record: Record, footage: object) -> str:
 
 
 class Footage:
-    """Says what stands for a question's part of a video file, and for its subtitles."""
+    """Says what stands for a question's part of a video file, and for its text."""
 
     def __init__(self, dataset: Any) -> None:
         steps = innermost(dataset).get("pipeline") or ()
         paths = (step["path"] for step in steps if full_name(step) == "mmvqa.LoadSubtitles")
         self.subtitles = next(map(SubtitleFinder, paths), None)
+        named = {full_name(step): step for step in steps}
+        models = (
+            [named["mmvqa.LoadSpeech"].get("model", SPEECH_MODEL)]
+            if "mmvqa.LoadSpeech" in named
+            else []
+        )
+        if (search := named.get("mmvqa.SearchFrames", {})).get("matcher") and (
+            models or self.subtitles
+        ):
+            models.append(search.get("text_model") or TEXT_MODEL)
+        self.text_models = [weights_key(**hub_name(name)) for name in models]
 
     def __call__(self, video: str | Path | None, record: Record) -> object:
         """With no file, the video has features."""
         source = record.video if video is None else fingerprint(Path(video))
+        source = digest([source, self.text_models]) if self.text_models else source
         if self.subtitles and (file := self.subtitles.find(record, video)):
             return source, record.window, record.spans, fingerprint(file), record.subtitle_offset
         return source, record.window, record.spans
@@ -86,6 +101,8 @@ class AnswerStore:
         found = Prediction(**fields | {"id": record.id})
         found.video, found.question = record.video, record.question
         found.span = found.span and (found.span[0], found.span[1])
+        found.moments = found.moments and [(start, end, s) for start, end, s in found.moments]
+        found.quotes = found.quotes and [(start, end, text) for start, end, text in found.quotes]
         found.clip_times = found.clip_times and [(start, end) for start, end in found.clip_times]
         if found.reply is None or self.loaded.reader is None or self.loaded.repairs:
             return found
@@ -127,6 +144,7 @@ class StoredAnswerer(Answerer):
             *(self._hash(asked.clips), asked.keep),
             *(sample.clip_times, sample.get("frame_times"), sample.get("scored"), brief),
             *(sample.get("frame_spans"), sample.get("subtitles")),
+            *([evidence.read_spans] if (evidence := sample.get("evidence")) else ()),
         )
         return self.store.key(sample.record, footage)
 

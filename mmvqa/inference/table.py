@@ -12,7 +12,14 @@ from mmvqa.errors import UserError
 from mmvqa.io.annotations.reader import files_read, read_with_table
 from mmvqa.io.files import make_folder, refuse_overwriting
 from mmvqa.io.journal import Journal
-from mmvqa.io.predictions import Prediction, dump_row, readable, reads_whole_video, write_dump
+from mmvqa.io.predictions import (
+    Prediction,
+    dump_row,
+    quoted_lines,
+    readable,
+    reads_whole_video,
+    write_dump,
+)
 from mmvqa.io.replies.parser import REQUEST_FAILED
 from mmvqa.io.tables.table import column_key
 from mmvqa.io.tables.writing import SUFFIXES, write_table
@@ -213,9 +220,10 @@ class TableJob:
 
     def _cells(self, row: int) -> list[Any]:
         prediction = readable(self._prediction(row))
-        note = "" if row in self.found else "Not answered yet."
+        note = (prediction.note or "") if row in self.found else "Not answered yet."
         if reads_whole_video(prediction):
-            note = "No moment stands out."
+            note = note or "No moment stands out."
+        note = " ".join([note, *quoted_lines(prediction.quotes)]).strip()
         start, end = (round(time, 2) for time in prediction.span) if prediction.span else ("", "")
         confidence = "" if prediction.confidence is None else round(prediction.confidence, 4)
         cells = [

@@ -3,13 +3,23 @@
 import unicodedata
 from typing import Any
 
+from mmvqa.evidence.queries import parse_query
 from mmvqa.io.records import Record
 from mmvqa.messages import quoted
 from mmvqa.models.encoders.lost_text import LostText, lost_by
 from mmvqa.models.preprocessor import option_texts
-from mmvqa.models.pretrained.reader import reader_of
+from mmvqa.models.pretrained.reader import Reader, reader_of
 
 _WORDS_SHOWN = 8
+BLIND_TO_ORDER = (
+    "This model cannot see the order of its frames. Trust the evidence more than its answer."
+)
+
+
+def asks_blindly_of_order(reader: Reader | None, record: Record) -> bool:
+    if reader is None or reader.sees_order:
+        return False
+    return parse_query(record.question, (0, 1)).is_about_order
 
 
 def _lost_text(model: Any, record: Record) -> LostText:
@@ -33,7 +43,7 @@ def _meaningful(texts: tuple[str, ...]) -> list[str]:
 
 
 def text_notes(model: Any, record: Record) -> list[str]:
-    """Return a sentence on the words that the model does not know, and one on those it cuts off."""
+    """Return a sentence each on the words that the model does not know, cuts off or cannot obey."""
     lost, notes = _lost_text(model, record), []
     asked = quoted(record.question) + " and its options" * bool(record.options)
     if words := _meaningful(lost.unknown):
@@ -46,4 +56,6 @@ def text_notes(model: Any, record: Record) -> list[str]:
         )
     if ends := _meaningful(lost.cut):
         notes.append(f"The model reads only the start of {asked}, and not {quoted(ends[0])}.")
+    if asks_blindly_of_order(reader_of(model), record):
+        notes.append(BLIND_TO_ORDER)
     return notes

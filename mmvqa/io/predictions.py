@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import groupby
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -13,12 +14,17 @@ from mmvqa.io.records import Record, Span
 from mmvqa.io.replies.yes_no import YES_NO
 from mmvqa.io.tables.writing import SUFFIXES, write_table
 from mmvqa.io.text import MAX_ROW_CHARACTERS
-from mmvqa.messages import quoted
+from mmvqa.messages import clock_span, quoted
 
 FORMAT_VERSION = 1
 
 Moment = tuple[float, float, float]
 """A start and an end, in seconds, and a score."""
+
+Quote = tuple[float, float, str]
+"""A start and an end, in seconds, and what is said or written then."""
+
+NOTHING_MATCHES = "Nothing matches."
 
 
 class RankedAnswer(TypedDict):
@@ -48,6 +54,8 @@ class Prediction:
         declined: Why the answer should not be trusted, if the model declines the question.
         moments: The parts of the video that match, best first. It is empty if nothing matches, and
             None if the model does not search.
+        quotes: The subtitles, captions or speech that match, in the order of time.
+        note: What else to know of the evidence, such as that nothing matches.
     """
 
     id: str
@@ -64,6 +72,8 @@ class Prediction:
     error: str | None = None
     declined: str | None = None
     moments: list[Moment] | None = None
+    quotes: list[Quote] | None = None
+    note: str | None = None
 
     @property
     def has_answer(self) -> bool:
@@ -91,12 +101,35 @@ def with_shares(
 def chosen_clips(prediction: Prediction) -> list[bool] | None:
     """Say of each clip whether the answer came from it, or None if the method reads them all.
 
-    A clip is chosen if its score is above one half, and the best one always is.
+    A clip is chosen if its score is above one half, and the best one always is. Where nothing
+    matches, all are read.
     """
     if not (scores := prediction.clip_scores):
         return None
+    if reads_whole_video(prediction):
+        return [True] * len(scores)
     best = scores.index(max(scores))
     return [score > 0.5 or clip == best for clip, score in enumerate(scores)]
+
+
+def chosen_runs(prediction: Prediction) -> list[list[int]]:
+    """Return each run of chosen clips. The one with the highest summed score is first."""
+    chosen, scores = chosen_clips(prediction) or [], prediction.clip_scores or []
+    runs = [list(run) for is_in, run in groupby(range(len(chosen)), chosen.__getitem__) if is_in]
+    return sorted(runs, key=lambda run: -sum(scores[clip] for clip in run))
+
+
+def evidence_spans(prediction: Prediction) -> list[Span]:
+    """Return the seconds that an answer came from, best first. There are none if it is from all."""
+    if reads_whole_video(prediction) or not (times := prediction.clip_times):
+        return []
+    if prediction.moments is not None and prediction.span:
+        return [(start, end) for start, end, _ in prediction.moments] or [prediction.span]
+    return [(times[run[0]][0], times[run[-1]][1]) for run in chosen_runs(prediction)]
+
+
+def quoted_lines(quotes: Iterable[Quote] | None) -> list[str]:
+    return [f'{clock_span(start, end)} "{text}"' for start, end, text in quotes or ()]
 
 
 def is_undecided(prediction: Prediction) -> bool:
@@ -106,8 +139,8 @@ def is_undecided(prediction: Prediction) -> bool:
 
 
 def reads_whole_video(prediction: Prediction) -> bool:
-    """Say whether the model looked for evidence, and found that no moment stands out."""
-    return set(prediction.clip_scores or ()) == {1.0}
+    """Say whether the model looked for evidence, and found that no moment stands out, or none."""
+    return set(prediction.clip_scores or ()) == {0.0 if prediction.moments == [] else 1.0}
 
 
 def require_finite(predictions: Iterable[Prediction]) -> None:

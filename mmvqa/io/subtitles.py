@@ -26,6 +26,7 @@ from mmvqa.messages import listing, printable
 MAX_BYTES = 20 * 2**20
 # FFmpeg's name for each format. Where a video has several files, the first of these is read.
 _FORMATS = {".srt": "srt", ".vtt": "webvtt", ".ass": "ass", ".ssa": "ass", ".json": None}
+SUBTITLE_SUFFIXES = frozenset(_FORMATS)
 _LANGUAGE = re.compile(r"(.+)(?:\.([a-z]{2,3}(?:-\w+)?)|_(en))")
 _TIMES = re.compile(r"\d[:.,]\d+ *--> *\d+[:.,]\d")
 _TIMED_TEXT = re.compile(r"^[ \t]*[\d:.,]+ *-->.*\n[ \t]*\S", re.MULTILINE)
@@ -101,15 +102,21 @@ def read_subtitles(path: Path) -> list[Cue]:
     return sorted({cue for cue in cues if cue.text})
 
 
+def shifted(cues: Sequence[Cue], offset: float) -> list[Cue]:
+    """Return cues on the clock of a video that starts at this second of theirs."""
+    return [Cue(start - offset, end - offset, text) for start, end, text in cues]
+
+
 class SubtitleFinder:
     """Says which file holds a video's subtitles.
 
     Args:
         path: One video's file of subtitles, or a folder of files that are named as the videos
             are. A video with no file there is read itself, for a track of its own.
+        files: Choose among these, and not among all in that folder.
     """
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, files: Sequence[Path] | None = None) -> None:
         self.path, self._only_video = Path(path), ""
         if not os.path.exists(path):  # noqa: PTH110
             raise UserError(f"The subtitles {printable(path, 1000)} do not exist.")
@@ -117,11 +124,16 @@ class SubtitleFinder:
             raise UserError(f"{path} is neither a video nor a {', '.join(_FORMATS)} file.")
         self._owners: dict[Path, Path] = {}
         self._named: dict[str, list[tuple[int, Path]]] = {}
-        for file in (file for file in files_under(path) if file.suffix.lower() in _FORMATS):
+        files = files_under(path) if files is None else files
+        for file in (file for file in files if file.suffix.lower() in _FORMATS):
             self._named.setdefault(video_key(f"{file.stem}.mp4"), []).append((0, file))
             if tagged := _LANGUAGE.fullmatch(file.stem):
                 rank = 1 if (tagged[2] or tagged[3]).partition("-")[0] == "en" else 2
                 self._named.setdefault(video_key(f"{tagged[1]}.mp4"), []).append((rank, file))
+
+    def all_for(self, video: Path) -> list[Path]:
+        """Return every file that is named as a video is, in any language."""
+        return [file for _, file in self._named.get(video_key(video.name), ())]
 
     def find(self, record: Record, video: str | Path | None) -> Path | None:
         """Return the file to read, or None if there is none."""

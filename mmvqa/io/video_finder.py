@@ -169,6 +169,11 @@ class VideoFinder:
         return [path for path in found if _suffix(path) == _suffix(spelling)] or found
 
 
+def videos_below(root: Path) -> list[Path]:
+    """Return the video files and the folders of frames anywhere below a folder."""
+    return [root / path for path in _walk(root)[0]]
+
+
 def _walk(root: Path) -> tuple[list[str], list[str]]:
     """List the videos and folders of frames below ``root``, and the files that could be videos."""
     found, others = [], []

@@ -2,6 +2,7 @@
 
 from mmengine.structures import BaseDataElement
 
+from mmvqa.evidence.choice import Evidence, Search
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, Span
 
@@ -15,6 +16,9 @@ class VQADataSample(BaseDataElement):
         frame_times: When each clip's middle frame is shown, if the clips are frames.
         frame_spans: Then also their ``clip_times``, which stay when a probe changes the clips.
         subtitles: The cues that are shown during the clips, if any were asked for.
+        evidence: What the video's index gave. A probe that changes the clips removes it, and the
+            model then chooses among those.
+        text_searches: The tracks of text that were searched for it.
         scored: If set, its options are scored by likelihood, however the model usually chooses.
         index: The question's place in its dataset, if it is from one.
         prediction: The model's answer. Only ``mode="predict"`` sets it.
@@ -25,6 +29,8 @@ class VQADataSample(BaseDataElement):
     frame_times: list[float]
     frame_spans: list[Span] | None
     subtitles: list[tuple[float, float, str]]
+    evidence: Evidence
+    text_searches: list[Search]
     scored: bool
     index: int
     prediction: Prediction

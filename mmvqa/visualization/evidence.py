@@ -1,26 +1,37 @@
 """Frame strips that show which clips a model answered from."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from mmvqa.evaluation.scoring import is_right
-from mmvqa.io.predictions import Prediction, chosen_clips, is_undecided, reads_whole_video
+from mmvqa.io.predictions import (
+    Prediction,
+    chosen_clips,
+    evidence_spans,
+    is_undecided,
+    quoted_lines,
+    reads_whole_video,
+)
 from mmvqa.io.records import Record, Span
-from mmvqa.io.video.reading import sample_video, scan_video
+from mmvqa.io.video.frame_times import frame_times
+from mmvqa.io.video.reading import pass_frames
+from mmvqa.messages import clock, clock_span
 from mmvqa.visualization.lettering import font_for, one_line, wrap
 
 _RIGHT, _WRONG, _TRUTH, _CHOSEN = "#0b7a3e", "#c4301c", "#1f4fd8", "#f07800"
 _INK, _FAINT, _BLANK = "#1a1a1a", "#666666", "#b9bec6"
 # In pixels: the strip, the space around it and between its clips, and a clip's longest side.
 _WIDTH, _MARGIN, _GAP, _LARGEST = 1200, 16, 6, 240
+_FRAMES_OF_A_MOMENT = 5
 
 
 def clip_frames(video: str | Path, clip_times: Sequence[Span]) -> list[np.ndarray]:
     """Return each clip's middle frame as uint8 RGB, no larger than a strip shows it."""
-    starts = scan_video(video)[:-1]
+    starts = frame_times(Path(video))[:-1]
     first, after = starts.searchsorted(np.array(clip_times).T - 1e-6)
     # A clip in which no frame starts shows the one before.
     middles = np.where(first < after, (first + after) // 2, first - 1).clip(0).tolist()
@@ -31,7 +42,7 @@ def clip_frames(video: str | Path, clip_times: Sequence[Span]) -> list[np.ndarra
         image.thumbnail((_LARGEST, _LARGEST))
         small[position] = np.asarray(image)
 
-    sample_video(Path(video), lambda total: middles, shrink)
+    pass_frames(Path(video), set(middles), shrink, "pyav")
     return [small[position] for position in middles]
 
 
@@ -71,7 +82,7 @@ def _clips(
         frame = None if frames is None else frames[clip]
         image.paste(_tile(frame, (width, height), chosen[clip] if chosen else None), (x, y))
         y += height
-        label = f"{times[clip][0]:.1f} s" if times else f"clip {clip + 1}"
+        label = clock(times[clip][0]) if times else f"clip {clip + 1}"
         label += f" · {scores[clip]:.2f}" if scores and not most else ""
         color = _INK if chosen and chosen[clip] else _FAINT
         draw.text((x + width / 2, y + 10), label, color, font, anchor="ma")
@@ -111,9 +122,15 @@ def _legend(prediction: Prediction, frames: Sequence[np.ndarray] | None, has_spa
     if prediction.clip_scores is not None:
         parts = ["The answer comes from the framed clips. Each label ends in the clip's score."]
     if reads_whole_video(prediction):
-        parts = ["No moment stands out, so the answer comes from the whole video."]
+        parts = [
+            prediction.note or "No moment stands out.",
+            "The answer comes from the whole video.",
+        ]
+    elif prediction.moments is not None:
+        spans = ", ".join(clock_span(*span) for span in evidence_spans(prediction))
+        parts += [f"Evidence: {spans}.", prediction.note or ""]
     elif prediction.span is not None:
-        parts.append("Strongest run: {:.1f} to {:.1f} s.".format(*prediction.span))
+        parts.append(f"Strongest run: {clock_span(*prediction.span)}.")
     if is_undecided(prediction):
         parts.append("All scores are near 0.5, so the choice tells little.")
     if has_spans:
@@ -144,8 +161,16 @@ def draw_strip(
     if record is not None:
         verdict, color = _verdict(record, prediction)
         parts[:0] = _paragraph(record.question, 22, _INK, 3), _paragraph(verdict, 19, color, 2)
-        parts.append(_paragraph(_legend(prediction, frames, bool(spans)), 14, _FAINT, 2))
+        parts.append(_paragraph(_legend(prediction, frames, bool(spans)), 14, _FAINT, 3))
+        parts += [_paragraph(line, 14, _INK, 2) for line in quoted_lines(prediction.quotes)]
     return _stacked(parts)
+
+
+def draw_moment(video: Path, span: Span, caption: str) -> Image.Image:
+    """Draw a few frames of one moment, under a caption."""
+    times = list(pairwise(np.linspace(*span, _FRAMES_OF_A_MOMENT + 1).tolist()))
+    row = _clips(clip_frames(video, times), Prediction("", clip_times=times), ())
+    return _stacked([_paragraph(caption, 16, _INK, 3), row])
 
 
 def draw_comparison(

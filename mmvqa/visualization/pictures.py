@@ -38,7 +38,9 @@ class Illustrator:
         times = prediction.clip_times
         if times and is_still(prediction):
             times = times[:1]
-            prediction = replace(prediction, clip_scores=None, clip_times=None, span=None)
+            prediction = replace(
+                prediction, clip_scores=None, clip_times=None, span=None, moments=None
+            )
         frames = self._frames(video, tuple(times), file_stamp(video)) if video and times else None
         return draw_strip(frames, prediction, record)
 

@@ -28,7 +28,7 @@ def test_text_stays_text(tmp_path, capsys, monkeypatch):
     assert run(model, video, "who is there?", f"{MARKUP}\x1b[2J", "--show-dir", pictures) == 0
     printed = capsys.readouterr().out
     assert f"Answer    {MARKUP} (46.3%)" in printed and f"Question  {MARKUP}\\x1b[2J" in printed
-    assert "4 of 4 clips, strongest from 0.0 to 0.3 s" in printed
+    assert "Evidence  0:00 to 0:00.3" in printed and f"0:00 |{'#' * 40}| 0:00.3" in printed
     assert sorted(tmp_path.rglob("*.png")) == [pictures / "00000.png", pictures / "00001.png"]
 
 

@@ -29,12 +29,12 @@ def test_the_sentence_follows_the_three_answers(no_evidence, no_video, words):
 def test_the_other_answers_are_those_from_a_blank_frame_and_from_the_other_clips(tiny, tmp_path):
     ask = VideoQAInferencer(tiny("blip"), evidence=tiny("siglip"), dtype="float32")
     video, plain = write_shots(tmp_path / "shots.mp4"), PlainReader(tiny("blip"))
-    found = check_answer(ask, Record("0", str(video), "why"))
+    found = check_answer(ask, Record("0", str(video), "why red"))
     (others,) = np.nonzero(np.array(found.answer.clip_scores) < 0.5)
     edges = np.arange(5) * len(others) // 4
     frames = read_frames(video, 5 * others[(edges[:-1] + edges[1:]) // 2] + 2)
-    assert found.no_evidence.prediction == clean_answer(plain.answer(frames, "why"))
-    assert found.no_video.prediction == clean_answer(plain.answer(0 * frames[:1], "why"))
+    assert found.no_evidence.prediction == clean_answer(plain.answer(frames, "why red"))
+    assert found.no_video.prediction == clean_answer(plain.answer(0 * frames[:1], "why red"))
     assert len({answer.confidence for answer in vars(found).values()}) == 3
 
 

@@ -71,11 +71,15 @@ def test_a_folder_answers_as_plain_transformers_on_four_uniform_frames(family, t
 @pytest.mark.parametrize("matcher", ["siglip", "clip"])
 def test_the_answer_comes_from_the_evidence_alone(matcher, tiny, shots):
     ask = VideoQAInferencer(tiny("blip"), evidence=tiny(matcher), dtype="float32")
-    plain, results = PlainReader(tiny("blip")), ask(shots, QUESTIONS, return_vis=True)
+    questions = ["who is eating?", "what color is the wall?", "how many dogs?", "why"]
+    plain, results = PlainReader(tiny("blip")), ask(shots, questions, return_vis=True)
     assert any(min(row["clip_scores"]) < 0.5 for row in results["predictions"])
-    for question, row in zip(QUESTIONS, results["predictions"], strict=True):
+    for question, row in zip(questions, results["predictions"], strict=True):
         (chosen,) = np.nonzero(np.array(row["clip_scores"]) > 0.5)
-        assert row["span"] == pytest.approx((chosen[0] * 0.08, (chosen[-1] + 1) * 0.08))
+        moments, middles = row["moments"] or [(0, 1.6, 1)], (np.arange(20) + 0.5) * 0.08
+        assert row["span"] == pytest.approx(moments[0][:2])
+        inside = [any(start <= at < end for start, end, _ in moments) for at in middles]
+        assert chosen.tolist() == np.flatnonzero(inside).tolist()
         parts = min(len(chosen), 4)
         edges = np.arange(parts + 1) * len(chosen) // parts
         frames = read_frames(shots, 2 * chosen[(edges[:-1] + edges[1:]) // 2] + 1)
@@ -98,7 +102,7 @@ def test_a_still_shot_says_that_no_moment_stands_out(tiny, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "300")
     assert main(["ask", tiny("blip"), "--evidence-model", tiny("siglip"), str(CLIP), "who?"]) == 0
     assert (
-        "No moment stands out, so the answer comes from the whole video, 0.0 to 0.3 s"
+        "No moment stands out. The answer comes from the whole video, 0:00 to 0:00.3"
         in capsys.readouterr().out
     )
 
@@ -172,7 +176,7 @@ def test_an_audit_compares_a_pretrained_model_with_a_checkpoint(tiny, toy, shots
 
 def test_evidence_from_features_in_a_sentence_encoders_space(tmp_path, tiny):
     bert, folder = write_tiny_bert(tmp_path / "bert"), tmp_path / "features"
-    tokens = AutoTokenizer.from_pretrained(bert)("who is there", return_tensors="pt")
+    tokens = AutoTokenizer.from_pretrained(bert)("cats", return_tensors="pt")
     question = (
         AutoModel.from_pretrained(bert)(**tokens).last_hidden_state[0].mean(0).detach().numpy()
     )
@@ -181,7 +185,7 @@ def test_evidence_from_features_in_a_sentence_encoders_space(tmp_path, tiny):
         folder / "7.npy", np.array([question if 10 <= n < 15 else -question for n in range(20)])
     )
     (tmp_path / "val.csv").write_text(
-        "video_id,qid,question,answer,type,a0,a1\n7,0,who is there,cats,CW,cats,wall"
+        "video_id,qid,question,answer,type,a0,a1\n7,0,cats,cats,CW,cats,wall"
     )
     (tmp_path / "gsub_val.json").write_text(
         json.dumps({"7": dict(duration=40, location={"0": [[20, 30]]})})
@@ -193,7 +197,7 @@ def test_evidence_from_features_in_a_sentence_encoders_space(tmp_path, tiny):
     assert (metrics["miou"], metrics["miou/whole_video"], metrics["missing"]) == (100, 25, 0)
     assert main([*map(str, command), tiny("siglip")]) == 2
     ask = VideoQAInferencer("zeroshot_siglip_nextgqa", features=folder, evidence=bert)
-    (found,) = ask("7", "who is there")["predictions"]
+    (found,) = ask("7", "cats")["predictions"]
     assert found["prediction"] is None and sum(score > 0.5 for score in found["clip_scores"]) == 5
 
 

@@ -106,7 +106,7 @@ def test_what_cannot_be_read_is_said_before_any_work(folder, tiny, capsys):
         )
         return capsys.readouterr().err
 
-    assert "cannot read them" in error(tiny("blip"), "subs")
+    assert "cannot read text" in error(tiny("blip"), "subs")
     assert "do not exist" in error("ListeningReader", "none")
     (folder / "empty").mkdir()
     assert "none of the videos" in error("ListeningReader", "empty")

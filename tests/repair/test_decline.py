@@ -9,9 +9,9 @@ from scipy.special import expit
 from mmvqa.apis import VideoQAInferencer
 from mmvqa.cli import main
 from mmvqa.errors import UserError
+from mmvqa.evidence.premises import premise_of
 from mmvqa.io.predictions import Prediction, with_shares
 from mmvqa.models.repairs import CheckPremise
-from mmvqa.models.repairs.premises import premise_of
 from tests.chat_server import chat_server, completion
 from tests.repair.test_wrappers import Scripted, answer
 from tests.stored import CLIP, MODEL

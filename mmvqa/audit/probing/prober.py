@@ -46,6 +46,7 @@ def _silent(sample: Any) -> Any:
     """Return a question without its video's subtitles, which another video would not have."""
     silent = sample.clone()
     silent.pop("subtitles", None)
+    silent.pop("text_searches", None)
     return silent
 
 
@@ -139,6 +140,7 @@ class Prober:
         )
         for sample in samples:
             sample.clip_times = None
+            sample.pop("evidence", None)
         names = changes.OF_THE_VIDEO + changes.OF_THE_EVIDENCE * (footage[0].chosen is not None)
         if all(video.clips.ndim == 5 and video.clips.shape[:2] == (1, 1) for video in footage):
             names = tuple(name for name in names if name not in changes.OF_TIME)

@@ -9,7 +9,7 @@ from mmvqa.datasets.transforms.frames import DecodeFrames, SampleClips, SampleFr
 from mmvqa.datasets.transforms.geometry import CropFrames, FlipFrames, ResizeFrames
 from mmvqa.datasets.transforms.packing import PackVQAInputs
 from mmvqa.datasets.transforms.patches import Patchify
-from mmvqa.datasets.transforms.subtitles import LoadSubtitles
+from mmvqa.datasets.transforms.subtitles import LoadSpeech, LoadSubtitles
 
 __all__ = [
     "CropFrames",
@@ -17,6 +17,7 @@ __all__ = [
     "FlipFrames",
     "KeepTrueSpans",
     "LoadFeatures",
+    "LoadSpeech",
     "LoadSubtitles",
     "PackVQAInputs",
     "Patchify",

@@ -8,13 +8,24 @@ from cachetools import LRUCache
 
 from mmvqa.datasets.transforms.mmaction import FrameResults
 from mmvqa.errors import UserError, check_choice
+from mmvqa.evidence.queries import parse_query
 from mmvqa.features.search import VideoSearch
 from mmvqa.io.video.frame_times import frame_times
 from mmvqa.io.video.reading import read_frames
-from mmvqa.io.video.sampling import EQUAL_IN, Clips, Timeline, frames_at, is_uneven, sample_clips
+from mmvqa.io.video.sampling import (
+    EQUAL_IN,
+    Clips,
+    Timeline,
+    clips_around,
+    frames_at,
+    is_uneven,
+    sample_clips,
+)
 from mmvqa.registry import TRANSFORMS
 
 _LEAST_TO_CHOOSE_AMONG = 20
+# Even clips will do if they last no more than these seconds, or the evidence is this share of them.
+_SHORT_CLIP, _ENOUGH = 1.0, 0.2
 
 
 @TRANSFORMS.register_module()
@@ -46,12 +57,16 @@ class SampleClips:
         self.shape, self.random = (num_clips, clip_len, frame_interval), random
         self._last: LRUCache[object, np.ndarray] = LRUCache(1)
 
-    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+    def _times(self, results: dict[str, Any]) -> np.ndarray:
         filename = results.get("filename")
         if filename is None:
             raise UserError(f"The video {results['record'].video!r} is missing from the data root.")
         if (times := self._last.get(key := (filename, results.get("stamp")))) is None:
             times = self._last[key] = frame_times(Path(filename))
+        return times
+
+    def __call__(self, results: dict[str, Any]) -> dict[str, Any]:
+        times, results = self._times(results), results.copy()
         window = getattr(results.get("record"), "window", None)
         timeline = Timeline.of(times, window, self.in_time and is_uneven(times))
         clips = self._sample(results, timeline)
@@ -94,26 +109,48 @@ class SampleFrames(SampleClips):
 
 @TRANSFORMS.register_module()
 class SearchFrames(SampleFrames):
-    """``SampleFrames``, but of a long video most come from the part that matches the question.
+    """``SampleFrames``, which also adds the question's ``evidence``, from the video's index.
+
+    If even frames would show too little of that, most are taken from it. It also searches the text
+    of a ``LoadSubtitles`` that comes before it.
 
     Args:
         num_frames: How many frames to pick.
         matcher: The config of an ``ImageTextMatcher``. ``prepare_config`` fills in the model's.
         fps: Pick this many a second, up to ``num_frames``. A matcher gets enough to choose among.
+        text_model: As for ``--text-model``.
+        index_frames: As for ``--index-frames``.
     """
 
     def __init__(
-        self, num_frames: int, matcher: dict[str, Any] | None = None, fps: float | None = None
+        self,
+        num_frames: int,
+        matcher: dict[str, Any] | None = None,
+        fps: float | None = None,
+        text_model: str | None = None,
+        index_frames: int | None = None,
     ) -> None:
         super().__init__(num_frames, fps=fps)
-        self.search = VideoSearch(matcher) if matcher else None
+        self.search = None
+        if matcher:
+            dtype = matcher.get("dtype", "float32")
+            self.search = VideoSearch(matcher, text_model, index_frames, dtype)
 
     def _sample(self, results: dict[str, Any], timeline: Timeline) -> Clips:
         if self.search is None:
             return super()._sample(results, timeline)
-        video = Path(results["filename"]), results.get("stamp")
+        record, times = results["record"], timeline.times
+        query = parse_query(record.question, (float(times[0]), float(times[-1])), record.options)
+        video = Path(results["filename"]), self._times(results)
+        evidence = self.search.evidence(query, *video, results.get("text_tracks", ()))
+        results["evidence"] = evidence
         count = max(self._count(timeline), min(_LEAST_TO_CHOOSE_AMONG, self.shape[0]))
-        return self.search.clips(*video, timeline, results["record"].question, count)
+        spans, even = evidence.read_spans, sample_clips(len(times) - 1, count)
+        (start, end), clip = evidence.span, (times[-1] - times[0]) / count
+        # Even frames are the same for all of a video's questions, which then share their work.
+        if len(spans) < 2 and (clip <= _SHORT_CLIP or end - start >= clip * count * _ENOUGH):
+            return even
+        return clips_around(times, spans, count) or even
 
 
 @TRANSFORMS.register_module()

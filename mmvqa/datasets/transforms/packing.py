@@ -1,5 +1,6 @@
 """The last step of every pipeline."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,11 @@ class PackVQAInputs:
             sample.frame_times = shown[:, shown.shape[1] // 2].tolist()
             sample.frame_spans = sample.clip_times
         if "subtitles" in results:
-            sample.subtitles = results["subtitles"]
+            start, end = (0, math.inf) if times is None else (times.min(), times.max())
+            sample.subtitles = [c for c in results["subtitles"] if c.start < end and c.end >= start]
+        if (evidence := results.get("evidence")) is not None:
+            sample.evidence = evidence
+            sample.text_searches = [s for s in evidence.searches if s.track.texts is not None]
         if "sample_idx" in results:
             sample.index = results["sample_idx"]
         return {"inputs": self._tensor(results["clips"]), "data_samples": sample}

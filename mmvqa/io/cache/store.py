@@ -7,7 +7,7 @@ import sys
 import zlib
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 
 from mmvqa.errors import UserError
-from mmvqa.io.files import atomic_write, remove_partial_files
+from mmvqa.io.files import atomic_write, make_folder, remove_partial_files
 from mmvqa.progress import progress
 
 FORMAT_VERSION = 1
@@ -67,6 +67,13 @@ def read_entry(path: Path) -> dict[str, np.ndarray] | None:
     return arrays if _checksum(arrays) == checks.get("crc32") else None
 
 
+def is_writable() -> bool:
+    with suppress(UserError):
+        make_folder(cache_root() / "locks")
+        return True
+    return False
+
+
 def tidy(folder: Path) -> None:
     """Remove the temporary files that killed jobs left in a folder of the cache."""
     remove_partial_files(folder, _ABANDONED_SECONDS)
@@ -88,7 +95,7 @@ def _claim(name: str, wait: bool) -> ExitStack | None:
 
 
 def share_work(
-    description: str,
+    description: str | None,
     names: Sequence[str],
     work: Callable[[str], None],
     start: Callable[[str], None] = lambda name: None,
@@ -99,7 +106,8 @@ def share_work(
     Both must return at once if the result is already there. A name that another process holds is
     put off until the end, so ranks and jobs divide the work without a process group that could
     time out, and take over from one that dies. ``start`` runs up to ``ahead`` names early, so it
-    can set off in the background what ``work`` will need.
+    can set off in the background what ``work`` will need. Without a ``description``, showing
+    progress is left to ``work``.
     """
     claimed: deque[tuple[str, ExitStack]] = deque()
 
@@ -115,7 +123,7 @@ def share_work(
             with claim:
                 work(name)
 
-    with progress(description, len(names)) as show:
+    with progress(description or "", len(names) if description else 0) as show:
         try:
             put_off = []
             for seen, name in enumerate(names, 1):

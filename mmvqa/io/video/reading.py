@@ -108,7 +108,8 @@ def read_frames(
     return read_frame_sets(Path(path), [(indices, max_pixels)], decoder)[0]
 
 
-def _reduced(pixels: np.ndarray, most: float) -> np.ndarray:
+def reduced(pixels: np.ndarray, most: float) -> np.ndarray:
+    """Return a frame with at most this many pixels. With 0, it keeps its size."""
     height, width = pixels.shape[:2]
     if not most or (scale := (most / height / width) ** 0.5) >= 1:
         return pixels
@@ -131,7 +132,7 @@ def read_frame_sets(
     def keep(index: int, pixels: np.ndarray) -> None:
         for order, (_, max_pixels), kept in zip(orders, sets, frames, strict=True):
             if index in order:
-                kept[index] = _reduced(pixels, (max_pixels or 0) / len(order))
+                kept[index] = reduced(pixels, (max_pixels or 0) / len(order))
 
     _read(PyAVReader(path), wanted, keep, decoder)
     pairs = zip(orders, frames, strict=True)

@@ -1,5 +1,6 @@
 """Which frames make up each clip."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -115,3 +116,27 @@ def sample_clips(
     first = np.clip(centres - (reach + 1) // 2, 0, max(total - 1 - reach, 0))
     frames = np.minimum(first[:, None] + np.arange(clip_len) * frame_interval, total - 1)
     return Clips(frames, np.stack([starts, ends], 1))
+
+
+def clips_around(times: np.ndarray, spans: Sequence[Span], count: int) -> Clips | None:
+    """Cut a video into clips: most within some spans, and as many in each, and a few between them.
+
+    ``times`` are the frames' starts, and then the end. Return None if the clips are too few.
+    """
+    total, middles = len(times) - 1, (times[:-1] + times[1:]) / 2
+    firsts = np.minimum(middles.searchsorted([start for start, _ in spans]), total - 1)
+    afters = np.maximum(middles.searchsorted([end for _, end in spans]), firsts + 1)
+    edges = np.unique([0, *firsts, *afters, total])
+    inside = ((firsts[:, None] <= edges[:-1]) & (edges[1:] <= afters[:, None])).any(0)
+    lengths, others = np.diff(edges), (~inside).sum()
+    each = min(count - others, count * 3 // 5 if others else count) // inside.sum()
+    if each < 1 or total < count:
+        return None
+    numbers = np.minimum(np.where(inside, each, 1), lengths)
+    while numbers.sum() < count:  # The longest clips that are left are cut further.
+        numbers[np.lexsort((lengths / numbers, ~inside & (numbers < lengths)))[-1]] += 1
+    parts = list(zip(edges, map(sample_clips, lengths, numbers), strict=False))
+    return Clips(
+        np.concatenate([start + clips.frames for start, clips in parts]),
+        np.concatenate([start + clips.segments for start, clips in parts]),
+    )

@@ -78,7 +78,7 @@ class BLIPVQA(HubReader):
 
     loader = "BlipForQuestionAnswering"
     choices = ("likelihood",)
-    takes_prompts = False
+    takes_prompts = sees_order = False
     length_power = 1.0
 
     def __init__(self, **kwargs: Any) -> None:

@@ -1,5 +1,6 @@
 """A Hugging Face model with its processor, at one revision. No code of its own is ever run."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,10 +9,18 @@ import torch
 from torch import nn
 
 from mmvqa.errors import check_choice
+from mmvqa.io.cache.videos import fingerprint
 from mmvqa.models.encoders.pretrained import hub_access, load_hub_model
 from mmvqa.registry import MODELS, building
 
 DTYPES = ("float32", "bfloat16", "float16")
+_COMMIT = re.compile("[0-9a-f]{40}")
+
+
+def hub_name(source: str) -> dict[str, Any]:
+    """Read a folder, a hub name, or one with ``@revision``."""
+    name, _, revision = (source, "", "") if Path(source).is_dir() else source.partition("@")
+    return {"name": name, "revision": revision or None}
 
 
 def pinned_revision(name: str, revision: str | None = None) -> str | None:
@@ -21,6 +30,12 @@ def pinned_revision(name: str, revision: str | None = None) -> str | None:
     with hub_access(name) as transformers:
         file = transformers.utils.cached_file(name, "config.json", revision=revision)
     return Path(file).parent.name  # The cache keeps each commit's files in a folder of its name.
+
+
+def weights_key(name: str, revision: str | None) -> object:
+    """Return what changes whenever a hub model's weights do, or a folder's."""
+    commit = revision if _COMMIT.fullmatch(revision or "") else pinned_revision(name, revision)
+    return fingerprint(Path(name)) if Path(name).is_dir() else [name, commit]
 
 
 def hub_config(name: str, revision: str | None) -> Any:

@@ -11,8 +11,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from mmvqa.errors import UserError
+from mmvqa.evidence.tracks import IMAGES, SENTENCES, siglip_scale
+from mmvqa.io.cache.store import digest
 from mmvqa.models.pretrained.frames import Frame, FrameCache
-from mmvqa.models.pretrained.hub import HubModel
+from mmvqa.models.pretrained.hub import HubModel, class_of, weights_key
 from mmvqa.registry import MODELS
 
 _TEXTS_AT_ONCE = 64
@@ -24,6 +26,10 @@ class ImageTextMatcher(HubModel):
     """A model such as SigLIP or CLIP. For precomputed features, also a sentence encoder.
 
     It takes ``name``, ``revision``, ``dtype`` and ``processor``, as any hub model does.
+
+    Attributes:
+        key: A name for all that decides its vectors.
+        scale: What their similarities are worth.
     """
 
     def __init__(self, **kwargs: Any) -> None:
@@ -32,16 +38,28 @@ class ImageTextMatcher(HubModel):
         if not self.reads_images and self.model.main_input_name != "input_ids":
             raise UserError(f"{self.name} is no image-text model like SigLIP or CLIP.")
         self.positions = self.model.config.get_text_config().max_position_embeddings
-        _LIVE[self.name, self.revision] = self
+        self.scale = IMAGES if self.reads_images else SENTENCES
+        if hasattr(self.model, "logit_bias"):
+            logits = self.model.logit_scale.float().exp(), self.model.logit_bias
+            self.scale = siglip_scale(*map(float, logits))
+        self.key = self._key(kwargs)
+        _LIVE[self.key] = self
+
+    @classmethod
+    def _key(cls, settings: Mapping[str, Any]) -> str:
+        weights = weights_key(settings["name"], settings.get("revision"))
+        precision, processor = settings.get("dtype", "float32"), settings.get("processor")
+        return digest([cls.__name__, weights, precision, processor])
 
     def forget(self) -> None:
         self._embeddings = FrameCache(20)
-        self._texts: LRUCache[str, Tensor] = LRUCache(256)
+        self._texts: LRUCache[str, np.ndarray] = LRUCache(256)
 
     @staticmethod
     def borrowed(settings: Mapping[str, Any]) -> "ImageTextMatcher | None":
         """Return a matcher of these weights that a model in this process already holds."""
-        return _LIVE.get((settings["name"], settings.get("revision")))
+        kind = class_of(settings)
+        return _LIVE.get(kind._key(settings)) if issubclass(kind, ImageTextMatcher) else None
 
     def _embed_images(self, frames: list[Frame]) -> Tensor:
         images = self.processor.image_processor([f.image for f in frames], return_tensors="pt")
@@ -72,13 +90,20 @@ class ImageTextMatcher(HubModel):
         return (self.model(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(1)
 
     @torch.no_grad()
+    def embed_together(self, texts: Sequence[str]) -> np.ndarray:
+        """Return ``[N, C]``, of unit length, from one batch."""
+        return F.normalize(self._embed_texts(list(texts)).float(), dim=-1).cpu().numpy()
+
+    def embed_apart(self, texts: Sequence[str]) -> np.ndarray:
+        """Embed each text alone, so that its rounding does not depend on the others."""
+        return np.concatenate([self.embed_texts([text]) for text in texts])
+
     def embed_texts(self, texts: Sequence[str]) -> np.ndarray:
         """Return ``[N, C]``, of unit length. A text is cut to the model's length."""
         found = {text: self._texts[text] for text in texts if text in self._texts}
         lacking = [text for text in dict.fromkeys(texts) if text not in found]
         for start in range(0, len(lacking), _TEXTS_AT_ONCE):
             part = lacking[start : start + _TEXTS_AT_ONCE]
-            vectors = F.normalize(self._embed_texts(part).float(), dim=-1).cpu()
-            found |= dict(zip(part, vectors, strict=True))
+            found |= dict(zip(part, self.embed_together(part), strict=True))
         self._texts.update(found)
-        return torch.stack([found[text] for text in texts]).numpy()
+        return np.stack([found[text] for text in texts])

@@ -83,6 +83,7 @@ class Reader(nn.Module, ABC):
         choices: How it can answer multiple choice. With ``"letter"``, ``generate`` is shown the
             options. With ``"likelihood"``, ``score`` rates each as the reply.
         takes_prompts: Whether it follows instructions. If not, it gets the bare question.
+        sees_order: Whether it can tell which of its frames comes first.
         needs_frames: Whether it gets one black frame where there is none to show.
         batch_size: The most questions in one call.
         parallel: How many calls may run at once, in threads.
@@ -90,6 +91,7 @@ class Reader(nn.Module, ABC):
 
     choices: ClassVar[tuple[str, ...]] = ("letter",)
     takes_prompts: ClassVar[bool] = True
+    sees_order: ClassVar[bool] = True
     needs_frames: ClassVar[bool] = True
     batch_size: int = 32
     parallel: int = 1

@@ -14,12 +14,16 @@ from scipy.special import softmax
 from torch import Tensor
 
 from mmvqa.errors import UserError
-from mmvqa.io.predictions import Prediction, require_finite, with_shares
+from mmvqa.evidence.choice import Evidence, Search, choose_evidence
+from mmvqa.evidence.premises import subject_of
+from mmvqa.evidence.queries import parse_query
+from mmvqa.evidence.readout import chosen_at, clip_scores, describe, quotes_of
+from mmvqa.evidence.tracks import Track
+from mmvqa.io.predictions import Prediction, Quote, require_finite, with_shares
 from mmvqa.io.records import Record, Span
-from mmvqa.io.subtitles import as_lines
+from mmvqa.io.subtitles import Cue, as_lines
 from mmvqa.io.video.sampling import frames_at, sample_clips
-from mmvqa.models.methods.readout import TOP_ANSWERS, evidence_span
-from mmvqa.models.pretrained.evidence import evidence_scores
+from mmvqa.models.methods.readout import TOP_ANSWERS
 from mmvqa.models.pretrained.frames import Frame
 from mmvqa.models.pretrained.hub import is_hub_model
 from mmvqa.models.pretrained.matcher import ImageTextMatcher
@@ -50,6 +54,17 @@ def _times(sample: VQADataSample, count: int) -> Sequence[float]:
     return [(start + end) / 2 for start, end in _spans(sample, count)]
 
 
+def _clock(sample: VQADataSample, count: int) -> tuple[Sequence[Span], Sequence[float]]:
+    """Return the clips' spans and times. Where those are unknown, each clip takes a second."""
+    if _has_times(sample):
+        return _spans(sample, count), _times(sample, count)
+    return list(pairwise(map(float, range(count + 1)))), [clip + 0.5 for clip in range(count)]
+
+
+def _has_times(sample: VQADataSample) -> bool:
+    return bool(sample.get("frame_spans") or sample.clip_times)
+
+
 def _videos(inputs: Sequence[Tensor], samples: Sequence[VQADataSample]) -> list[Video]:
     videos: list[Video] = []
     times = list(map(_times, samples, map(len, inputs)))
@@ -62,6 +77,11 @@ def _videos(inputs: Sequence[Tensor], samples: Sequence[VQADataSample]) -> list[
         else:
             videos.append(list(map(Frame.of, clips.numpy()[:, clips.shape[1] // 2], times[row])))
     return videos
+
+
+def _is_in(cue: Cue, quote: Quote) -> bool:
+    """A quote's times are cut to the window that was searched."""
+    return cue.text == quote[2] and cue.start <= quote[0] <= cue.end
 
 
 def _filled(record: Record) -> list[str]:
@@ -125,6 +145,22 @@ class ZeroShot(BaseModel):
             )
         return clips
 
+    def _evidence(self, sample: VQADataSample, video: Video) -> Evidence | None:
+        """Take what the index gave, or else choose among the clips themselves."""
+        if self.matcher is None:
+            return None
+        if (evidence := sample.get("evidence")) is None:
+            record, spans = sample.record, np.array(_clock(sample, len(video))[0])
+            whole = float(spans.min()), float(spans.max())
+            query = parse_query(record.question, whole, record.options, _has_times(sample))
+            searches = [*sample.get("text_searches", ())]
+            if query.texts:
+                embed = self.matcher.embed_apart
+                clips = self._embedded(video, embed([subject_of(query.texts[0])])[0])
+                searches.append(Search.of(Track(spans, clips, self.matcher.scale), query, embed))
+            evidence = choose_evidence(query, searches)
+        return replace(evidence, read=evidence.read[: self.num_frames])
+
     def _match(self, record: Record, video: Video, keep: np.ndarray) -> Prediction:
         if not record.options or self.matcher is None:
             return Prediction(record.id)
@@ -159,22 +195,30 @@ class ZeroShot(BaseModel):
         spread = sample_clips(len(kept), count).frames[:, 0]
         return [replace(video[clip], **timing) for clip in kept[spread]]
 
-    def _subtitles(self, sample: VQADataSample, frames: list[Frame], keep: np.ndarray) -> str:
-        """Return the lines of the clips that are kept, as far as there is room."""
+    def _subtitles(
+        self, sample: VQADataSample, frames: list[Frame], keep: np.ndarray, quotes: Sequence[Quote]
+    ) -> str:
+        """Return the quotes, and the lines of the clips that are kept, as far as there is room."""
         cues = sample.get("subtitles") or ()
         if cues and not keep.all():
             kept = list(compress(_spans(sample, len(keep)), keep))
             cues = [c for c in cues if any(c.start < end and c.end >= start for start, end in kept)]
-        return "\n".join(as_lines(cues, [f.time for f in frames], self.subtitle_characters))
+        quoted = [c for c in sample.get("subtitles") or () if any(_is_in(c, q) for q in quotes)]
+        times = [frame.time for frame in frames] + [cue.start for cue in quoted]
+        return "\n".join(as_lines(dict.fromkeys([*quoted, *cues]), times, self.subtitle_characters))
 
     def _answer(
-        self, samples: Sequence[VQADataSample], videos: Sequence[Video], kept: Sequence[np.ndarray]
+        self,
+        samples: Sequence[VQADataSample],
+        videos: Sequence[Video],
+        kept: Sequence[np.ndarray],
+        quotes: Sequence[Sequence[Quote]],
     ) -> list[Prediction]:
         records = [sample.record for sample in samples]
         if self.reader is None:
             return list(map(self._match, records, videos, kept))
         frames = list(map(self._frames, samples, videos, kept))
-        asked = list(zip(records, map(self._subtitles, samples, frames, kept), strict=True))
+        asked = list(zip(records, map(self._subtitles, samples, frames, kept, quotes), strict=True))
         scored = [s.get("scored") or is_scored(self.reader, s.record) for s in samples]
         groups: dict[object, list[int]] = {}  # Questions of one kind about the same frames.
         for row, record in enumerate(records):
@@ -207,7 +251,8 @@ class ZeroShot(BaseModel):
     ) -> list[Prediction]:
         """Answer a dataloader's batch from each video's ``kept`` clips, and select none."""
         samples = data["data_samples"]
-        return self._answer(samples, _videos(data["inputs"], samples), list(map(np.array, kept)))
+        videos = _videos(data["inputs"], samples)
+        return self._answer(samples, videos, list(map(np.array, kept)), [()] * len(samples))
 
     @torch.no_grad()
     def forward(
@@ -216,21 +261,24 @@ class ZeroShot(BaseModel):
         """Give each sample its ``prediction``, from uint8 ``[K, T, H, W, 3]`` or ``[K, C]``."""
         if mode != "predict":
             raise ValueError("A zero-shot model only predicts.")
-        records, videos = [sample.record for sample in data_samples], _videos(inputs, data_samples)
-        scores = [np.ones(len(video)) for video in videos]
-        if self.matcher is not None:
-            texts = self.matcher.embed_texts([record.question for record in records])
-            scores = list(map(evidence_scores, map(self._embedded, videos, texts), texts))
-        predictions = self._answer(data_samples, videos, [clips > 0.5 for clips in scores])
-        for sample, prediction, clips in zip(data_samples, predictions, scores, strict=True):
+        videos = _videos(inputs, data_samples)
+        found = list(map(self._evidence, data_samples, videos))
+        times = [_clock(s, len(video))[1] for s, video in zip(data_samples, videos, strict=True)]
+        kept = [
+            chosen_at(evidence, at) if evidence else np.ones(len(at), bool)
+            for evidence, at in zip(found, times, strict=True)
+        ]
+        quotes = [quotes_of(evidence) if evidence else [] for evidence in found]
+        predictions = self._answer(data_samples, videos, kept, quotes)
+        for sample, prediction, evidence, at in zip(
+            data_samples, predictions, found, times, strict=True
+        ):
             prediction.video, prediction.question = sample.record.video, sample.record.question
             sample.prediction, prediction.clip_times = prediction, sample.clip_times
-            if self.matcher is not None:
-                prediction.clip_scores = clips.tolist()
+            if evidence is not None:
+                prediction.clip_scores = clip_scores(evidence, at)
                 if sample.clip_times is not None:
-                    prediction.span = evidence_span(
-                        list(clips > 0.5), list(clips), sample.clip_times
-                    )
+                    describe(prediction, evidence)
         require_finite(predictions)
         return data_samples
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from mmvqa.evidence.premises import premise_of
 from mmvqa.io.predictions import Prediction, chosen_clips
 from mmvqa.io.records import Record
 from mmvqa.io.replies.parser import REQUEST_FAILED
@@ -11,7 +12,6 @@ from mmvqa.io.replies.yes_no import YES_NO
 from mmvqa.messages import quoted
 from mmvqa.models.repairs.base import Repair, finite
 from mmvqa.models.repairs.options import log_shares
-from mmvqa.models.repairs.premises import premise_of
 from mmvqa.registry import MODELS
 from mmvqa.structures.answerer import Answerer, ModelInput
 

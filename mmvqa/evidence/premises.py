@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from itertools import takewhile
+from functools import lru_cache
+from itertools import dropwhile, takewhile
 
 
 def _set(words: str) -> frozenset[str]:
@@ -40,6 +41,16 @@ _EMPTY = (
     | _AUXILIARIES
     | _set("doing happening going shown seen visible see")
 )
+_REQUESTS = _set("describe show tell find list summarize summarise explain")
+_OF_ASKING = _REQUESTS | _set(
+    """happen happens happened occur occurs occurred appear appears appeared come comes came shows
+    said say says many much me then first last s else just immediately directly briefly please"""
+)
+_PEOPLE = _set(
+    "man men woman women person people guy guys lady ladies boy boys girl girls child children kid"
+)
+_UNSEEN = _AUXILIARIES | _set("doing there shown seen visible appear appears")
+_SPELLED = re.compile(r"\w+")
 _SETTING = re.compile(
     r"\b(?:(?:at|in|near|towards?) the (?:very )?(?:beginning|start|middle|end)(?: of)?"
     r"|in|from|during|throughout|based on|according to) (?:the|this) (?:video|clip|scene|picture)\b"
@@ -154,3 +165,33 @@ def premise_of(question: str, answer: str) -> Premise:
         "an", " ".join("a" if word == "the" else word for word in event)
     )
     return Premise(None if is_empty else caption, things, says_nothing and not is_empty)
+
+
+def asks(text: str) -> bool:
+    """Tell a question or a request from a caption."""
+    return "?" in text or _opens_by_asking(_words(text))
+
+
+def _opens_by_asking(words: list[str]) -> bool:
+    return bool(words) and words[0] in _ASKING | _AUXILIARIES | _REQUESTS
+
+
+@lru_cache(1024)
+def subject_of(text: str) -> str:
+    """Return what a text names to look for: "a giraffe" of "what color is the giraffe?".
+
+    It is empty for "what happens next?". A text that does not ask is returned as it is.
+    """
+    words = _words(text)
+    if _EMPTY.union(_ASKING, _OF_ASKING).issuperset(_SPELLED.findall(text.lower())):
+        return ""
+    if not _opens_by_asking(words):
+        return text.strip()
+    opening = _ASKING | _AUXILIARIES | _ABSTRACT | _OF_ASKING | {"of", "you", "we", "i"}
+    named = (word for word in dropwhile(opening.__contains__, words) if word not in _UNSEEN)
+    return " ".join(named) or text.strip()
+
+
+def names_only_people(text: str) -> bool:
+    """Say whether a text names no more than "a man" or "the woman", which match only faintly."""
+    return (_EMPTY | _PEOPLE).issuperset(_SPELLED.findall(subject_of(text).lower()))
