@@ -64,7 +64,7 @@ def add_search_flags(parser: argparse.ArgumentParser) -> None:
         "file there gives its own track",
     )
     add("--transcribe", action="store_true", help="turn its speech into text")
-    add("--speech-model", metavar="NAME", help="transcribe with this (default: whisper-base)")
+    add("--speech-model", metavar="NAME", help="transcribe with this (default: whisper-small)")
     add("--text-model", metavar="NAME", help="the encoder that searches text (default: MiniLM)")
     add("--index-frames", type=int, metavar="N", help="about the most that are searched of a video")
 

@@ -16,7 +16,7 @@ from mmvqa.io.predictions import NOTHING_MATCHES, Moment, Quote
 from mmvqa.io.records import Span
 from mmvqa.messages import clock_span, quoted
 
-_WEAK = -1.5
+_WEAK = -1.0
 _MOST_READ, _MOST_QUOTES = 4, 3
 # In an encoder's units: how far behind the best a moment may be and still be read, and count as
 # another time that the same thing is shown; and how much less "a man" needs than "a giraffe".
@@ -259,7 +259,11 @@ def _in_part(query: Query, finder: _Finder, part: Span) -> tuple[list[Hit], list
     if (hits := finder.hits([query.text, *query.events], part)) and query.occurrence:
         hits, count = [_one_time(hits, query.occurrence)], len(_occurrences(hits))
         return hits, hits, [f"This is the {query.occurrence} of {count} times."] * (count > 1)
-    return hits, _near_best(hits, _AS_GOOD)[:_MOST_READ], []
+    # A line about a thing is no picture of it, so each track's best is read, even if it is behind.
+    firsts = {id(hit.search): hit[:2] for hit in reversed(hits)}.values()
+    read = {hit[:2]: hit for hit in hits if hit[:2] in firsts}
+    read |= {hit[:2]: hit for hit in _near_best(hits, _AS_GOOD)}
+    return hits, list(read.values())[:_MOST_READ], []
 
 
 def choose_evidence(

@@ -33,9 +33,8 @@ def clip_scores(evidence: Evidence, times: Sequence[float]) -> list[float]:
 
 
 def quotes_of(evidence: Evidence) -> list[Quote]:
-    """Return the cues of what is read, and those that match best wherever they are."""
-    said = [hit for hit in evidence.hits or () if hit.quotes][:1]
-    return sorted({quote for hit in (*evidence.read, *said) for quote in hit.quotes})
+    """Return the cues that match, of what is read, in the order of time."""
+    return sorted({quote for hit in evidence.read for quote in hit.quotes})
 
 
 def shortened(quotes: Sequence[Quote]) -> list[Quote]:

@@ -50,7 +50,7 @@ class Scale:
         return float(np.interp(math.log(max(count, 1)), np.log([_FEW, _MANY]), self.least))
 
 
-SENTENCES = Scale(0.42, 0.08, 0.005, (0.12, 0.33), 0.02, 0.1)
+SENTENCES = Scale(0.3, 0.08, 0.005, (0.12, 0.31), 0.02, 0.1)
 """For a sentence encoder, as measured with all-MiniLM-L6-v2."""
 
 IMAGES = Scale(0.26, 0.02, 0.02)

@@ -30,7 +30,7 @@ from mmvqa.models.pretrained.hub import hub_name, pinned_revision, weights_key
 from mmvqa.models.pretrained.whisper import STEPS_A_SECOND, WINDOW, Whisper
 from mmvqa.progress import progress
 
-SPEECH_MODEL = "openai/whisper-base"
+SPEECH_MODEL = "openai/whisper-small"
 
 # Raise it with any change that gives other cues: here, or in what hears and splits them.
 _METHOD = 1
