@@ -13,8 +13,10 @@ import mmvqa
 from mmvqa import apis
 from mmvqa.checkpoints.format import read_checkpoint, saved_config
 from mmvqa.cli import main
+from mmvqa.io import read_frames
 from mmvqa.io.annotations import read_annotations
 from mmvqa.models.encoders import FeatureExtractor
+from tests.release import write_index
 from tests.release.write_fixtures import METHODS, audit, config
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -52,6 +54,7 @@ FORMATS = {
         ["results.json"],
         lambda path: json.loads(path.read_text())["format_version"],
     ),
+    "mmvqa.features.index": (["index"], folder_version),
     "mmvqa.io.cache.store": (["cache/v*"], lambda path: int(path.name[1:])),
     "mmvqa.io.predictions": (["predictions.jsonl"], folder_version),
 }
@@ -150,3 +153,14 @@ def test_an_audit_still_has_every_stored_figure_under_its_key(path, tmp_path, mo
     sentences = ("mmvqa", "summary", "findings", "notes")  # These may be put in other words.
     assert before.keys() <= now.keys()
     assert_holds(now, {key: value for key, value in before.items() if key not in sentences})
+
+
+@stored("index")
+def test_a_stored_index_is_used_as_it_is(path, cache_dir, monkeypatch):
+    shutil.copytree(path, cache_dir / "v1" / "index")
+    for method in ("embed_frames", "embed_together"):
+        monkeypatch.delattr(write_index.Encoder, method)
+    frames, text = write_index.tracks(path.parent)
+    colour = read_frames(path.parent / "clip.mp4", [0]).mean((0, 1, 2)) / 255
+    assert frames.vectors[0] == pytest.approx(colour, abs=0.02) and frames.spans[0, 0] == 0
+    assert text.vectors.tolist() == [[5], [13]]
