@@ -173,7 +173,7 @@ def audit(
         "findings": list(map(asdict, findings)),
         "notes": notes,
     } | asdict(figures)
-    del document["hard"], document["misleading"]  # They have files of their own.
+    del document["hard"], document["misleading"], document["untimed"]  # They go to files.
     _write_hard(out / HARD, records, set(figures.hard))
     write_json(out / FIGURES, document, allow_nan=False)
     write_report(out / REPORT, document, frames)

@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="what other models answered, as `mmvqa score` reads it",
     )
     add("--ann", type=Path, metavar="FILE", help="the questions, with their answers")
+    add("--spans", type=Path, metavar="FILE", help="their true spans, such as gsub_val.json")
     add("--train-ann", type=Path, metavar="FILE", help="the questions to learn shortcuts from")
     add("--videos", type=Path, metavar="DIR", help="the folder of their videos")
     add("--data-root", type=Path, metavar="DIR", help="instead, the folder of a model's dataset")
@@ -116,7 +117,7 @@ def run(args: argparse.Namespace) -> int:
     settings = Settings(
         **flags,
         options=options,
-        ann_options=annotation_settings(args),
+        ann_options=annotation_settings(args) | ({"spans": str(args.spans)} if args.spans else {}),
         prediction_options=prediction_settings(args),
     )
     with plain_warnings():

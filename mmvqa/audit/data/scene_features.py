@@ -16,6 +16,7 @@ from mmvqa.errors import UserError
 from mmvqa.features.extraction import video_source
 from mmvqa.features.sources import FeatureSource, Videos
 from mmvqa.io.records import Record
+from mmvqa.io.video.frame_times import cache_frame_times, frame_times
 from mmvqa.progress import progress
 
 IMAGE_MODEL, COLOURS = "microsoft/resnet-50", "colors"
@@ -90,10 +91,19 @@ def _to_search(
     return Corpus(audited.records, {v: clip for v, clip in audited.features.items() if v in kept})
 
 
+def _lengths(split: Split) -> dict[str, float]:
+    """Return the seconds of each readable video that has true spans, and no stated length."""
+    wanted = {r.video for r in split.records if r.spans and not (r.duration or r.window)}
+    paths = {video: path for video in wanted if (path := split.videos[video])}
+    bad = cache_frame_times(set(paths.values())) if paths else {}
+    return {video: float(frame_times(path)[-1]) for video, path in paths.items() if path not in bad}
+
+
 def read_corpora(source: FeatureSource | None, data: AuditData) -> tuple[Corpus, Corpus]:
     """Return the audited videos, and those to find scenes among: training ones, if it can."""
     videos = data.audited.videos
-    audited = Corpus(data.audited.records, _read_scenes(source, videos) if source else {})
+    features = _read_scenes(source, videos) if source else {}
+    audited = Corpus(data.audited.records, features, _lengths(data.audited))
     if source is None:
         return audited, audited
     if lacking := len(videos) - len(audited.features):

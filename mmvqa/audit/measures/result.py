@@ -1,7 +1,7 @@
 """The whole audit, as ``audit.json`` holds it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import compress, cycle, islice
 
 import numpy as np
@@ -14,6 +14,7 @@ from mmvqa.audit.probing.answers import Answers
 from mmvqa.audit.shortcuts.cue_answers import CueAnswers, Shortcut
 from mmvqa.audit.shortcuts.cues import words
 from mmvqa.audit.shortcuts.scenes import SceneFeatures, Scenes
+from mmvqa.audit.shortcuts.time_words import TimeWords, has_time_words, time_words
 from mmvqa.evaluation.intervals import Estimate
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
@@ -71,10 +72,14 @@ def _draw_examples(
 
 @dataclass(frozen=True)
 class Corpus:
-    """Questions with answers, and the scene features of their videos, or of a sample."""
+    """Questions with answers, and the scene features of their videos, or of a sample.
+
+    ``lengths`` has the seconds of the videos with true spans, where the annotations lack them.
+    """
 
     records: Sequence[Record]
     features: Mapping[str, SceneFeatures]
+    lengths: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -89,9 +94,12 @@ class Measurements:
         options_over_chance: For multiple choice, the options-only baseline less chance, with a
             99% interval.
         shortcuts: By kind: ``"wording"`` and ``"scene"``.
+        time_words: What the questions' words give away of the true spans, if there are any.
+        with_spans: How many questions have true spans.
         scenes: The most central videos of each scene.
         hard: The ids of the questions that the blind baseline gets wrong.
         misleading: For each kind of shortcut, the ids of those where it points to a wrong answer.
+        untimed: The ids of those with true spans and no time words.
     """
 
     questions: int
@@ -100,12 +108,15 @@ class Measurements:
     baselines: dict[str, Estimate]
     options_over_chance: Estimate | None
     shortcuts: dict[str, Shortcut]
+    time_words: TimeWords | None
+    with_spans: int
     scenes: dict[str, list[str]]
     models: list[ModelFigures]
     comparisons: list[Comparison]
     gallery: dict[str, list[GalleryExample]]
     hard: list[str]
     misleading: dict[str, list[str]]
+    untimed: list[str]
 
 
 def _wording(questions: Questions) -> CueAnswers:
@@ -159,6 +170,8 @@ def measure_all(
         baselines={name: bootstrap.rate(values) for name, values in baseline.items()},
         options_over_chance=over_chance,
         shortcuts={kind: cues.summary(in_training[kind]) for kind, cues in cue_answers.items()},
+        time_words=time_words(questions, audited.lengths),
+        with_spans=sum(bool(record.spans) for record in audited.records),
         scenes={name: videos[:_VIDEOS_PER_SCENE] for name, videos in scenes.members.items()},
         models=[
             measure(name, said, questions, baseline, cue_answers, subsets)
@@ -168,4 +181,5 @@ def measure_all(
         gallery=_draw_examples(answers, questions, cue_answers),
         hard=list(compress(ids, subsets.hard)),
         misleading={kind: list(compress(ids, cues.misleads)) for kind, cues in cue_answers.items()},
+        untimed=[r.id for r in audited.records if r.spans and not has_time_words(r)],
     )

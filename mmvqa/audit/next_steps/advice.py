@@ -125,9 +125,8 @@ class _Advisor:
             )
         return self._train(commands, topic) if topic in _METHODS else None
 
-    def on_hard_questions(self, topic: str, reason: str) -> Step:
+    def on_questions(self, questions: QuestionSet, reason: str) -> Step:
         """Probe the model on them or, if it cannot be asked, score the answers that it gave."""
-        questions = self.sets.hard(topic)
         if self.commands and self._is_asked_as_audited(self.commands):
             return f"{reason}, so audit it on {questions.label}.", self.commands.audit(questions)
         return f"{reason}, so score it on {questions.label}.", self._score(questions)
@@ -146,7 +145,7 @@ class _Advisor:
         }
         if topic in sentences:
             return sentences[topic], self._score(self.sets.audited)
-        return self.on_hard_questions(topic, "No repair addresses this")
+        return self.on_questions(self.sets.hard(topic), "No repair addresses this")
 
     def how_to_decline(self) -> str:
         """Return a sentence for a model that never declines, and could."""
@@ -163,12 +162,22 @@ class _Advisor:
 def _on_the_data(
     topic: str, advisors: Sequence[_Advisor], sets: QuestionSets, files: Files
 ) -> Step:
-    if advisors:
+    if topic == "time_words":
+        questions = sets.untimed or sets.audited
+        sentence = f"Report grounding on {questions.label} separately, as `mmvqa score` does."
+        grounded = (advisor for advisor in advisors if advisor.figures.grounding)
+        if sets.untimed and (advisor := next(grounded, None)):
+            reason = f"This can inflate the grounding scores of {advisor.figures.name}"
+            return advisor.on_questions(questions, reason)
+    elif advisors:
         reason = f"This can inflate the accuracy of {advisors[0].figures.name}"
-        return advisors[0].on_hard_questions(topic, reason)
-    # For a wording, the blind model's errors leave out more than any single word gives away.
-    questions = sets.hard(topic if topic == "scene" else None)
-    sentence = f"Score models on {questions.label} too, once you have checked those for shortcuts."
+        return advisors[0].on_questions(sets.hard(topic), reason)
+    else:
+        # For a wording, the blind model's errors leave out more than any single word gives away.
+        questions = sets.hard(topic if topic == "scene" else None)
+        sentence = (
+            f"Score models on {questions.label} too, once you have checked those for shortcuts."
+        )
     if questions == sets.audited:
         sentence = "No question is free of it, so add some that are, and audit again."
     more = flags(scenes=sets.settings.scenes, out=files.path(questions.name, ""))

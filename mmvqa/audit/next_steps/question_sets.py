@@ -90,6 +90,11 @@ class QuestionSets:
         return replace(found, file=QuestionFile(self.out / HARD))
 
     @property
+    def untimed(self) -> QuestionSet | None:
+        ids = set(self.figures.untimed)
+        return self._among("no-time-words", ids, "without time words") if ids else None
+
+    @property
     def by_place(self) -> QuestionSet:
         """The audited questions, with the right option's place as their type."""
         records = [

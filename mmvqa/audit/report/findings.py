@@ -14,6 +14,7 @@ from mmvqa.audit.shortcuts.cues import Cue
 from mmvqa.evaluation.intervals import Estimate
 
 _CUE_NOUNS = {"scene": "scene", "wording": "word"}
+_CHECKS = (*_CUE_NOUNS, "options")  # What can give answers away.
 # Among fewer videos, even a strong shortcut would be missed, so finding none proves nothing.
 _ENOUGH_VIDEOS = 100
 # The share at which one answer dominates its kind of question.
@@ -116,6 +117,30 @@ def _in_the_options(figures: Measurements, gain: Estimate) -> Statement:
     return "ok", "options", "No shortcut was found in the options.", detail
 
 
+def _in_the_spans(figures: Measurements) -> Statement:
+    if len(figures.untimed) == figures.with_spans:
+        detail = "None names a part of its video in English, as “at the end” does."
+        return "note", "time_words", "No question has time words.", detail
+    if (found := figures.time_words) is None or (gain := found.gain) is None:
+        detail = "That needs each video's length. Give --videos DIR, or --spans FILE."
+        return "note", "time_words", "The true spans were not checked against time words.", detail
+    miop, whole_miop, miou, whole_miou = found.scores.values()
+    detail = (
+        f"{found.named.value:.0f}% of the questions with true spans name a part of their video, as "
+        f"“at the end” does. Marking that part, or else all, needs no video, and has an mIoP of "
+        f"{miop.value:.1f} ({interval(miop)}) and an mIoU of {miou.value:.1f}. The whole video has "
+        f"{whole_miop.value:.1f} and {whole_miou.value:.1f}."
+    )
+    if gain.low > 0 and gain.value >= MARGIN:
+        return "shortcut", "time_words", "Time words give away where the evidence is.", detail
+    if gain.low > 0:
+        return "warning", "time_words", "Time words alone beat the whole video's span.", detail
+    if gain.high >= MARGIN:
+        headline = "There is too little data to settle what time words give away."
+        return "note", "time_words", headline, detail
+    return "ok", "time_words", "Time words do not give the evidence away.", detail
+
+
 def _difference(comparison: Comparison) -> Statement:
     gap, names = comparison.jointly, [comparison.first, comparison.second]
     headline = "{} and {} cannot be told apart by accuracy.".format(*names)
@@ -141,6 +166,8 @@ def find(figures: Measurements) -> list[Finding]:
     data += _fair_words(figures.shortcuts["wording"])
     if figures.options_over_chance is not None:
         data.append(_in_the_options(figures, figures.options_over_chance))
+    if figures.with_spans:
+        data.append(_in_the_spans(figures))
     subjects: list[tuple[str | None, list[Statement]]] = [(None, data)]
     subjects += [(model.name, judge(model, figures)) for model in figures.models]
     pairs = [pair for pair in figures.comparisons if pair.first == figures.models[0].name]
@@ -164,7 +191,7 @@ def _models(findings: Sequence[Finding]) -> list[str]:
 
 def _shortcuts(findings: Sequence[Finding]) -> str | None:
     flags = [finding for finding in findings if finding.level == "shortcut"]
-    kinds = [f"the {flag.topic}" for flag in flags if flag.model is None]
+    kinds = [f"the {flag.topic}" for flag in flags if not flag.model and flag.topic in _CHECKS]
     if not kinds:
         return None
     one = len(kinds) == 1 and kinds != ["the options"]
@@ -184,13 +211,12 @@ def _sentences(findings: Sequence[Finding]) -> Iterator[str]:
     if shortcuts := _shortcuts(findings):
         yield shortcuts
     for finding in findings:
-        if finding.level == "shortcut" and finding.model and finding.topic not in _CUE_NOUNS:
+        if finding.level == "shortcut" and finding.topic not in _CHECKS:
             yield finding.headline
 
 
 def summarize(findings: Sequence[Finding]) -> str:
     if sentences := list(_sentences(findings)):
         return " ".join(sentences)
-    checks = (*_CUE_NOUNS, "options")
-    untested = any(f.level == "note" and not f.model and f.topic in checks for f in findings)
+    untested = any(f.level == "note" and not f.model and f.topic in _CHECKS for f in findings)
     return "No shortcut was found" + ", but not every kind could be ruled out" * untested + "."

@@ -243,18 +243,21 @@ def _evidence(model: ModelFigures, grounding: Grounding) -> Iterator[Statement]:
             verb = "can" if again.same_answer.value < 100 else "might"
             headline = f"Another video's clips {verb} change {name}'s answers."
             yield "note", "complement", headline, detail
-    if grounding.over_random is not None:
-        miou, whole, by_luck = (
-            grounding.scores[f"miou{end}"] for end in ("", "/whole_video", "/random_span")
-        )
+    if grounding.over_random and grounding.over_time_words:
+        ends = "", "/whole_video", "/random_span", "/time_words"
+        miou, whole, by_luck, by_words = (grounding.scores[f"miou{end}"] for end in ends)
         detail = (
             f"Its mIoU with the true spans is {miou.value:.1f} ({interval(miou)}); a random span "
-            f"has {by_luck.value:.1f}, and the whole video {whole.value:.1f}."
+            f"has {by_luck.value:.1f}, the whole video {whole.value:.1f}, and the question's time "
+            f"words {by_words.value:.1f}."
         )
-        if grounding.over_random.low > 0 and miou.low > whole.high:
-            yield "ok", "grounding", f"{name} beats chance at finding the evidence.", detail
-        else:
+        if grounding.over_random.low <= 0 or miou.low <= whole.high:
             yield "warning", "grounding", f"{name} does not clearly find the evidence.", detail
+        elif grounding.over_time_words.low <= 0:
+            headline = f"{name} does not clearly beat the time words at finding the evidence."
+            yield "warning", "grounding", headline, detail
+        else:
+            yield "ok", "grounding", f"{name} beats chance at finding the evidence.", detail
 
 
 def _queries(name: str, half: str, queries: Queries) -> Statement:
