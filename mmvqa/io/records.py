@@ -50,6 +50,7 @@ class Record:
         average: What its benchmark's official figure is a mean over: one of ``AVERAGES``.
         aliases: What else a file of predictions may know it by: its ``idx``, and its ``place``
             in its file if rows were left out.
+        source: What its video shares with the copies or other cuts of the same footage.
     """
 
     id: str
@@ -70,6 +71,7 @@ class Record:
     pair: str | None = field(default=None, compare=False, repr=False)
     average: str = field(default="questions", compare=False, repr=False)
     aliases: Mapping[str, str] | None = field(default=None, compare=False, repr=False)
+    source: str | None = field(default=None, compare=False, repr=False)
 
 
 _WRITTEN_FIELDS = [column.name for column in fields(Record) if column.compare]
@@ -82,7 +84,7 @@ def record_line(record: Record) -> str:
         names = [*names, "subtitle_file", "subtitle_offset"]
     if record.task or record.pair:
         names = [*names, "task", "pair", "average"]
-    pairs = ((name, getattr(record, name)) for name in names)
+    pairs = [*((name, getattr(record, name)) for name in names), ("source_video", record.source)]
     return json.dumps({name: value for name, value in pairs if value is not None})
 
 

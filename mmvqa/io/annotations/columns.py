@@ -13,7 +13,7 @@ from mmvqa.io.video_finder import could_be_one_video
 from mmvqa.messages import quoted
 
 REQUIRED = ("video", "question")
-_GROUPINGS = ("task", "pair")
+_GROUPINGS = ("task", "pair", "source")
 
 # These see a column's name as its words, with a space after each.
 _LOOKS_LIKE = {
@@ -40,7 +40,7 @@ def column_names(name: str, layout: Layout, settings: Settings) -> Sequence[str]
         return [settings.columns[name]] if settings.columns[name] else []
     if settings.columns.get(name.partition("_")[0]) == "":  # No window, so neither of its ends.
         return []
-    # A task or a pair may share its column with another field, as with the type.
+    # A grouping may share its column with another field, as with the type.
     named = [column for field, column in settings.columns.items() if field not in _GROUPINGS]
     taken = set() if name in _GROUPINGS else set(map(column_key, named))
     names = layout.columns.get(name, USUAL_COLUMNS[name])

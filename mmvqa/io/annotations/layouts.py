@@ -90,6 +90,7 @@ USUAL_COLUMNS: Mapping[str, Sequence[str]] = {
     "duration": [],  # Under that name, a table may as well have the length of its span.
     "task": [],
     "pair": [],
+    "source": ["source_video"],
     "subtitle_file": ["subtitle_file"],
     "subtitle_offset": ["subtitle_offset"],
 }

@@ -73,7 +73,7 @@ def _stated_averages(found: Recognised) -> list[str]:
 
 
 def add_tasks(found: Recognised, records: list[Record], owners: Sequence[Benchmark]) -> Benchmark:
-    """Give the records their tasks, pairs and average, and return their benchmark."""
+    """Give the records their tasks, pairs, sources and average, and return their benchmark."""
     path, named = found.columns.table.path, found.columns.settings.columns
     stated = _stated_averages(found)
     tasks, pairs = (_column(found, name, bool(stated)) for name in ("task", "pair"))
@@ -91,6 +91,8 @@ def add_tasks(found: Recognised, records: list[Record], owners: Sequence[Benchma
     for record, pair in zip(records, pairs, strict=False):
         if pair:
             record.pair, record.average = pair, average
+    for record, source in zip(records, _column(found, "source", False), strict=False):
+        record.source = source or None
     for record, text in zip(records, stated, strict=False):
         record.average = text or record.average
     return benchmark
