@@ -16,6 +16,7 @@ from mmvqa.evaluation.scoring import (
     score,
     whole_pairs,
 )
+from mmvqa.evaluation.sources import source_of, with_sources
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, scored_answer
 
@@ -129,16 +130,16 @@ def accuracy_context(
     For multiple choice, that answer is the commonest place of the right option. An official mean
     over tasks or pairs gets its interval too.
     """
-    records = sorted(records, key=lambda record: record.video)  # So that order changes nothing.
+    records = sorted(with_sources(records), key=source_of)  # So that order changes nothing.
     right = [is_right(record, predictions.get(record.id), count=count) for record in records]
-    bootstrap = Bootstrap([record.video for record in records])
+    bootstrap = Bootstrap(list(map(source_of, records)))
     estimates = {"accuracy": bootstrap.rate(right)}
     if (name := official_metric(records)) == "accuracy_tasks":
         estimates[name] = bootstrap.weighted_rate(right, np.array(official_weights(records)))
     elif name == "accuracy_pairs":
         pairs = whole_pairs(records)
         both = [all(right[row] for row in rows) for rows in pairs]
-        estimates[name] = Bootstrap([records[rows[0]].video for rows in pairs]).rate(both)
+        estimates[name] = Bootstrap([source_of(records[rows[0]]) for rows in pairs]).rate(both)
     places = Counter(i for r in records if r.options for i in r.right_indices or [r.answer_index])
     answers = Counter(scored_answer(r.answer or "") for r in records if not r.options)
     commonest = sum(max(counts.values(), default=0) for counts in (places, answers))
