@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mmvqa import __version__
+from mmvqa.audit.data.copies import find_copies
 from mmvqa.audit.data.scene_features import read_corpora, scene_source
 from mmvqa.audit.data.splits import AuditData, from_dataset, from_files
 from mmvqa.audit.measures.result import measure_all
@@ -140,9 +141,10 @@ def audit(
         source, scenes_by = scene_source(models, settings.scenes, data)
         whole = data.audited
         answers, failures = _answers(subjects, data, out, settings)
+        copies = find_copies(data, whole.records)
         corpus, scenes = read_corpora(source, data)
     training, records = data.training, data.audited.records
-    figures = measure_all(corpus, training.records if training else None, scenes, answers)
+    figures = measure_all(corpus, training.records if training else None, scenes, answers, copies)
 
     videos = (training.videos if training else {}) | data.audited.videos
     found = {video: path for video, path in videos.items() if path is not None}

@@ -20,12 +20,12 @@ from mmvqa.evaluation.scoring import (
     official_weights,
     whole_pairs,
 )
+from mmvqa.evaluation.sources import source_of, with_sources
 from mmvqa.io.annotations.folder import home_of
 from mmvqa.io.annotations.reader import AnnotationFile, read_annotation_file
 from mmvqa.io.annotations.split import shuffled_videos
 from mmvqa.io.predictions import Prediction
-from mmvqa.io.records import Record, scored_answer
-from mmvqa.io.replies.yes_no import YES_NO
+from mmvqa.io.records import Record
 from mmvqa.progress import progress
 
 
@@ -42,12 +42,6 @@ def _sample(records: Sequence[Record], limit: int) -> set[str]:
     videos = {video for names in tasks.values() for video in shuffled_videos(names, 0)[:limit]}
     pairs = {record.pair for record in records if record.video in videos} - {None}
     return videos | {record.video for record in records if record.pair in pairs}
-
-
-def _chance(record: Record) -> float:
-    if record.options:
-        return len(record.right_indices or "1") / len([*filter(None, record.options)])
-    return 0.5 * (scored_answer(record.answer or "") in YES_NO)
 
 
 @dataclass
@@ -75,6 +69,7 @@ class Questions:
         file = read_annotation_file(path, **how).checked()
         if file.records[0].answer is None:
             raise UserError(f"{path} has no answers. For predictions to submit, use `mmvqa test`.")
+        file = replace(file, records=with_sources(file.records))
         kept = _sample(file.records, limit) if limit else None
         asked = [record for record in file.records if kept is None or record.video in kept]
         return cls(name, path, file, videos or home_of(path), asked)
@@ -91,8 +86,8 @@ class Questions:
 
     def by_task(self, right: Sequence[float], task: str) -> Estimate:
         rows = [row for row, record in enumerate(self.asked) if record.task == task]
-        rows.sort(key=lambda row: self.asked[row].video)
-        return Bootstrap([self.asked[row].video for row in rows]).rate(np.take(right, rows))
+        rows.sort(key=lambda row: source_of(self.asked[row]))
+        return Bootstrap([source_of(self.asked[row]) for row in rows]).rate(np.take(right, rows))
 
     def right(self, predictions: Mapping[str, Prediction]) -> list[float]:
         count = are_counts(self.asked)
@@ -103,12 +98,12 @@ class Questions:
         """The rows of each thing that is right or wrong: a question, or a pair of them."""
         alone = [[row] for row in range(len(self.asked))]
         units = whole_pairs(self.asked) if self.metric == "accuracy_pairs" else alone
-        return sorted(units, key=lambda rows: self.asked[rows[0]].video)
+        return sorted(units, key=lambda rows: source_of(self.asked[rows[0]]))
 
     @cached_property
     def _bootstrap(self) -> tuple[Bootstrap, np.ndarray]:
         firsts, weights = [rows[0] for rows in self._units], official_weights(self.asked)
-        return Bootstrap([self.asked[row].video for row in firsts]), np.take(weights, firsts)
+        return Bootstrap([source_of(self.asked[row]) for row in firsts]), np.take(weights, firsts)
 
     def _by_unit(self, right: Sequence[float]) -> np.ndarray:
         return np.array([math.prod(right[row] for row in rows) for rows in self._units])
@@ -127,9 +122,9 @@ class Questions:
         return replace(found, value=value, low=low, high=high)
 
     def baselines(self) -> dict[str, Estimate]:
-        """Return chance, and the blind baselines. Each learns from the other videos' questions."""
+        """Return chance, and the blind baselines. Each learns from the other sources' questions."""
         found, records = {}, self.file.records
-        if any(chances := list(map(_chance, self.asked))):
+        if any(chances := list(map(baselines.chance, self.asked))):
             found["chance"] = self.estimate(chances)
         methods = baselines.suited(all(record.options for record in records))
         with progress(f"Blind baselines of {self.name}", len(methods), transient=True) as show:
@@ -140,7 +135,8 @@ class Questions:
         if all(chances) and found["blind"].high < found["chance"].value:
             warnings.warn(
                 f"The blind baselines of {self.name} are below chance, as where videos are "
-                "altered copies of each other. A blind model can score more than they show.",
+                "copies with reworded questions. A blind model can score more than they show. "
+                "Say which videos share a source with --column source=NAME.",
                 stacklevel=2,
             )
         return found

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from itertools import combinations
 from pathlib import Path
@@ -66,7 +66,7 @@ def _benchmark(questions: Questions, cells: Sequence[Scored]) -> dict[str, Any]:
         "annotations": str(questions.path.absolute()),
         "videos": str(questions.videos.absolute()),
         "recognised_as": questions.file.benchmark.name,
-        "hash": digest(list(map(record_line, questions.asked))),
+        "hash": digest([record_line(replace(r, source=None)) for r in questions.asked]),
         "metric": questions.metric,
         "tasks": questions.tasks,
         "missing_tasks": questions.file.missing_tasks,

@@ -10,6 +10,7 @@ from scipy.special import chdtrc, expit, log_softmax
 from mmvqa.audit.next_steps.question_sets import VIDEOS_TO_REPAIR
 from mmvqa.evaluation.intervals import numbered
 from mmvqa.evaluation.scoring import is_right
+from mmvqa.evaluation.sources import source_of
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record
 from mmvqa.io.replies.yes_no import YES_NO
@@ -122,8 +123,8 @@ def is_miscalibrated(pairs: Sequence[Pair], settings: Mapping[str, Any]) -> bool
 def held_out(
     fit: Fit, records: Sequence[Record], answers: Sequence[Prediction], apply: Apply | None = None
 ) -> list[Prediction]:
-    """Return each answer under a repair that was fitted to the other videos."""
-    videos, names = numbered([record.video for record in records])
+    """Return each answer under a repair that was fitted to the videos of other sources."""
+    videos, names = numbered(list(map(source_of, records)))
     folds = (np.random.default_rng(0).permutation(len(names)) % FOLDS)[videos]
     found = list(answers)
     for fold in range(FOLDS):

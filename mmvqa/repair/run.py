@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from mmvqa.audit.data.copies import find_copies
 from mmvqa.audit.data.splits import from_files
 from mmvqa.checkpoints.loading import LoadedModel, Source, load_model
 from mmvqa.checkpoints.repair_file import is_repair_file, write_repair_file
@@ -15,6 +16,7 @@ from mmvqa.config.splits import Split
 from mmvqa.config.toolboxes import full_name
 from mmvqa.errors import UserError
 from mmvqa.evaluation.scoring import score_notes
+from mmvqa.evaluation.sources import source_of
 from mmvqa.inference.questions import check_questions
 from mmvqa.io.annotations.folder import home_of
 from mmvqa.io.files import make_folder, refuse_overwriting
@@ -34,12 +36,13 @@ def _read_questions(
     inputs = [file for file in (*data.inputs, *loaded.files) if not _is_refitted(file, loaded)]
     refuse_overwriting([out, _store(out)], inputs, "--out")
     make_folder(out.parent, "Choose another --out.")
-    if len(data.audited.videos) < FOLDS:
+    check_questions(loaded.reader, data.audited.records)
+    copies = find_copies(data, data.audited.records)
+    if (count := len(set(map(source_of, data.audited.records)))) < FOLDS:
         raise UserError(
             f"A repair is judged on videos that it was not fitted to, which takes at least "
-            f"{FOLDS}. {ann} has {len(data.audited.videos)}."
+            f"{FOLDS}. {ann} has {count}{', with its copies counted once' * bool(copies.groups)}."
         )
-    check_questions(loaded.reader, data.audited.records)
     load_videos(loaded.pipeline()[1], {"test": data.audited})
     cache_texts(model := loaded.config["model"], texts_of(model, data.audited.records))
     return data.audited

@@ -14,6 +14,7 @@ from mmvqa.config.splits import Split
 from mmvqa.evaluation.calibration import calibration_error
 from mmvqa.evaluation.intervals import LEVEL, Bootstrap, Estimate
 from mmvqa.evaluation.scoring import is_right
+from mmvqa.evaluation.sources import source_of
 from mmvqa.io.journal import Journal
 from mmvqa.io.predictions import Prediction
 from mmvqa.repair.fitting import (
@@ -76,7 +77,7 @@ class Search:
 
     def __post_init__(self) -> None:
         self.records = self.split.records
-        self.bootstrap = Bootstrap([record.video for record in self.records])
+        self.bootstrap = Bootstrap(list(map(source_of, self.records)))
 
     def right(self, answers: Sequence[Prediction]) -> np.ndarray:
         return np.array(list(map(is_right, self.records, answers)))

@@ -24,7 +24,7 @@ from tests.biased_models import write_questions
 from tests.chat_server import chat_server, completion
 from tests.toy import NO_DOWNLOADS, TINY_MODEL, toy_config
 
-OF_THE_DATA = ["scene", "wording", "skew", "options", "time_words"]
+OF_THE_DATA = ["scene", "wording", "skew", "options", "time_words", "overlap"]
 OF_A_LOG = ["scene", "wording", "position", "accuracy", "spelling", "frequency", "tail"]
 OF_A_LOG += ["calibration"]
 OF_A_MODEL = [*OF_A_LOG, "video", "frames", "rotation", "evidence", "grounding"]

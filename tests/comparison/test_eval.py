@@ -253,17 +253,22 @@ def test_a_log_of_some_tasks_is_not_compared_on_all(folder):
 
 
 @pytest.mark.parametrize("options", [{}, dict(options=["no", "yes"])])
-def test_blind_baselines_that_copied_videos_mislead_are_warned_of(options, folder):
-    rows = [
-        dict(video=f"{n}-{copy}.mp4", question=f"is it thing{n}?", answer=answer) | options
-        for n in range(20)
-        for copy, answer in enumerate(["yes", "no"])
-    ]
-    (folder / "copies.json").write_text(json.dumps(rows))
-    (folder / "log.json").write_text(json.dumps([row | dict(prediction="yes") for row in rows]))
+def test_copies_stay_in_one_fold_and_reworded_ones_are_warned_of(options, folder):
+    def baselines(endings):
+        rows = [
+            dict(video=f"{n}-{answer}.mp4", question=f"is it thing{n}{end(n)}", answer=answer)
+            | options
+            for n in range(40)
+            for end, answer in zip(endings, ["yes", "no"], strict=True)
+        ]
+        (folder / "copies.json").write_text(json.dumps(rows))
+        (folder / "log.json").write_text(json.dumps([row | dict(prediction="yes") for row in rows]))
+        return evaluate([], "copies.json", predictions=["log.json"])["benchmarks"][0]["baselines"]
+
+    assert baselines([lambda n: "?"] * 2)["blind"]["value"] == 50
     with pytest.warns(UserWarning, match="blind baselines of copies are below chance"):
-        (benchmark,) = evaluate([], "copies.json", predictions=["log.json"])["benchmarks"]
-    assert benchmark["baselines"]["blind"]["high"] < benchmark["baselines"]["chance"]["value"] == 50
+        found = baselines([lambda n: f" in take{n}", lambda n: f" in shot{n}"])
+    assert found["blind"]["high"] < found["chance"]["value"] == 50
 
 
 def test_a_question_without_its_pair_is_no_pair(folder):

@@ -8,6 +8,7 @@ import numpy as np
 from mmvqa.audit.shortcuts.cues import answer_of
 from mmvqa.evaluation.intervals import Bootstrap, Flags
 from mmvqa.evaluation.scoring import are_counts, is_right, score, task_groups
+from mmvqa.evaluation.sources import source_of
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, normalize_answer
 
@@ -64,7 +65,7 @@ class Questions:
         self.records, self.training = records, training
         self.known = records if training is None else training
         self.answers = np.array([answer_of(record) for record in records], object)
-        self.bootstrap = Bootstrap([record.video for record in records])
+        self.bootstrap = Bootstrap(list(map(source_of, records)))
         self.multiple_choice = all(record.options for record in records)
         self.types = _types(records)
         self.frequent = frequent_answers(self.known)

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import numpy as np
-
-from mmvqa.audit.data.splits import AuditData
+from mmvqa.audit.data.splits import AuditData, sample_videos
 from mmvqa.audit.measures.result import Corpus
 from mmvqa.audit.shortcuts.scenes import SceneFeatures, scene_features
 from mmvqa.checkpoints.loading import LoadedModel
@@ -15,12 +13,10 @@ from mmvqa.config.toolboxes import full_name
 from mmvqa.errors import UserError
 from mmvqa.features.extraction import video_source
 from mmvqa.features.sources import FeatureSource, Videos
-from mmvqa.io.records import Record
 from mmvqa.io.video.frame_times import cache_frame_times, frame_times
 from mmvqa.progress import progress
 
 IMAGE_MODEL, COLOURS = "microsoft/resnet-50", "colors"
-_MAX_VIDEOS = 3000
 
 
 def _named(choice: str) -> Any:
@@ -67,17 +63,11 @@ def _read_scenes(source: FeatureSource, videos: Videos) -> dict[str, SceneFeatur
     return found
 
 
-def _sample_videos(records: Sequence[Record]) -> set[str]:
-    """Return a fixed random sample of the videos, since clustering takes memory for every pair."""
-    videos = list(dict.fromkeys(record.video for record in records))
-    return {videos[i] for i in np.random.default_rng(0).permutation(len(videos))[:_MAX_VIDEOS]}
-
-
 def _to_search(
     source: FeatureSource, training: Split | None, audited: Corpus, notes: list[str]
 ) -> Corpus:
     if training is not None:
-        kept = _sample_videos(training.records)
+        kept = sample_videos(training.records)
         found = _read_scenes(source, {v: path for v, path in training.videos.items() if v in kept})
         enough = 2 * len(found) >= len(kept)
         if len(found) < len(kept):
@@ -87,7 +77,7 @@ def _to_search(
             )
         if enough:
             return Corpus([record for record in training.records if record.video in kept], found)
-    kept = _sample_videos(audited.records)
+    kept = sample_videos(audited.records)
     return Corpus(audited.records, {v: clip for v, clip in audited.features.items() if v in kept})
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.checkpoints.validation import validate_part
 from mmvqa.config.inputs import dataset_files
@@ -25,6 +27,7 @@ _NO_MODEL = LoadedModel(
     None,
     {"dataset": {"type": "mmvqa.CustomDataset", "split": "test"}, "features": None},
 )
+_MAX_VIDEOS = 3000
 _SHARED_SETTINGS = ("answer_as", "columns", "decimal", "layout", "skip_bad_rows")
 
 
@@ -110,6 +113,12 @@ class SavedData:
         yield from dataset_files(self.dataset(self.audited, ann))
         with suppress(UserError):
             yield from dataset_files(self.dataset("train"))
+
+
+def sample_videos(records: Sequence[Record]) -> set[str]:
+    """Return a fixed random sample of the videos, few enough to compare each with each."""
+    videos = list(dict.fromkeys(record.video for record in records))
+    return {videos[i] for i in np.random.default_rng(0).permutation(len(videos))[:_MAX_VIDEOS]}
 
 
 def _require_answers(split: Split, advice: str) -> Split:

@@ -6,11 +6,13 @@ from itertools import compress, cycle, islice
 
 import numpy as np
 
+from mmvqa.audit.data.copies import Copies
 from mmvqa.audit.data.questions import Questions
 from mmvqa.audit.measures.figures import Comparison, ModelFigures, baseline_scores, compare, measure
 from mmvqa.audit.measures.hard_questions import Subsets
 from mmvqa.audit.measures.statistics import ALPHA
 from mmvqa.audit.probing.answers import Answers
+from mmvqa.audit.shortcuts.baselines import chance
 from mmvqa.audit.shortcuts.cue_answers import CueAnswers, Shortcut
 from mmvqa.audit.shortcuts.cues import words
 from mmvqa.audit.shortcuts.scenes import SceneFeatures, Scenes
@@ -89,8 +91,10 @@ class Measurements:
     Attributes:
         questions: How many questions were audited.
         videos: How many videos they are about.
+        copies: Which of those share a source.
         frequent_answers: The fewest answers that cover half of the training questions.
         baselines: The accuracy of each way to answer without a model.
+        below_chance: Those that do clearly worse than a random choice, and so prove nothing.
         options_over_chance: For multiple choice, the options-only baseline less chance, with a
             99% interval.
         shortcuts: By kind: ``"wording"`` and ``"scene"``.
@@ -104,8 +108,10 @@ class Measurements:
 
     questions: int
     videos: int
+    copies: Copies
     frequent_answers: list[str]
     baselines: dict[str, Estimate]
+    below_chance: list[str]
     options_over_chance: Estimate | None
     shortcuts: dict[str, Shortcut]
     time_words: TimeWords | None
@@ -135,11 +141,20 @@ def _scene_cues(questions: Questions, audited: Corpus, source: Corpus) -> tuple[
     return CueAnswers(questions, cues, known, [[known_in[r.video]] for r in known]), scenes
 
 
+def _below_chance(questions: Questions, baseline: Mapping[str, np.ndarray]) -> list[str]:
+    luck = np.array(list(map(chance, questions.records)))
+    learnt = (name for name in ("options_only", "blind") if name in baseline and luck.any())
+    return [
+        n for n in learnt if questions.bootstrap.difference(baseline[n], luck, luck > 0).high < 0
+    ]
+
+
 def measure_all(
     audited: Corpus,
     training: Sequence[Record] | None,
     scene_corpus: Corpus,
     answers: Mapping[str, Answers],
+    copies: Copies | None = None,
 ) -> Measurements:
     """Find the data's shortcuts, and measure each named model against them.
 
@@ -148,6 +163,7 @@ def measure_all(
         training: The training questions. Without them, the audited ones stand in.
         scene_corpus: The questions and videos to find scene shortcuts in.
         answers: What each model said.
+        copies: What ``find_copies`` found, when it gave the questions their sources.
     """
     questions = Questions(audited.records, training)
     bootstrap, baseline = questions.bootstrap, baseline_scores(questions)
@@ -165,9 +181,11 @@ def measure_all(
         )
     return Measurements(
         questions=len(audited.records),
-        videos=bootstrap.count,
+        videos=len({record.video for record in audited.records}),
+        copies=copies or Copies(),
         frequent_answers=questions.frequent,
         baselines={name: bootstrap.rate(values) for name, values in baseline.items()},
+        below_chance=_below_chance(questions, baseline),
         options_over_chance=over_chance,
         shortcuts={kind: cues.summary(in_training[kind]) for kind, cues in cue_answers.items()},
         time_words=time_words(questions, audited.lengths),

@@ -162,22 +162,22 @@ class _Advisor:
 def _on_the_data(
     topic: str, advisors: Sequence[_Advisor], sets: QuestionSets, files: Files
 ) -> Step:
-    if topic == "time_words":
-        questions = sets.untimed or sets.audited
-        sentence = f"Report grounding on {questions.label} separately, as `mmvqa score` does."
-        grounded = (advisor for advisor in advisors if advisor.figures.grounding)
-        if sets.untimed and (advisor := next(grounded, None)):
-            reason = f"This can inflate the grounding scores of {advisor.figures.name}"
-            return advisor.on_questions(questions, reason)
-    elif advisors:
-        reason = f"This can inflate the accuracy of {advisors[0].figures.name}"
-        return advisors[0].on_questions(sets.hard(topic), reason)
-    else:
+    inflated, questions = (
+        "accuracy",
+        {"time_words": sets.untimed, "overlap": sets.unseen}.get(topic),
+    )
+    if topic not in ("time_words", "overlap"):
         # For a wording, the blind model's errors leave out more than any single word gives away.
-        questions = sets.hard(topic if topic == "scene" else None)
-        sentence = (
-            f"Score models on {questions.label} too, once you have checked those for shortcuts."
-        )
+        questions = sets.hard(topic if advisors or topic == "scene" else None)
+    if topic == "time_words":
+        inflated, advisors = "grounding scores", [a for a in advisors if a.figures.grounding]
+    if advisors and questions:
+        reason = f"This can inflate the {inflated} of {advisors[0].figures.name}"
+        return advisors[0].on_questions(questions, reason)
+    questions = questions or sets.audited
+    sentence = f"Score models on {questions.label} too, once you have checked those for shortcuts."
+    if topic == "time_words":
+        sentence = f"Report grounding on {questions.label} separately, as `mmvqa score` does."
     if questions == sets.audited:
         sentence = "No question is free of it, so add some that are, and audit again."
     more = flags(scenes=sets.settings.scenes, out=files.path(questions.name, ""))

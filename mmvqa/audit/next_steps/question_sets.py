@@ -95,6 +95,12 @@ class QuestionSets:
         return self._among("no-time-words", ids, "without time words") if ids else None
 
     @property
+    def unseen(self) -> QuestionSet | None:
+        seen = set(self.figures.copies.in_training)
+        ids = {record.id for record in self.data.audited.records if record.video not in seen}
+        return self._among("unseen", ids, "about the other videos") if ids else None
+
+    @property
     def by_place(self) -> QuestionSet:
         """The audited questions, with the right option's place as their type."""
         records = [

@@ -15,6 +15,10 @@ from mmvqa.evaluation.intervals import Estimate
 
 _CUE_NOUNS = {"scene": "scene", "wording": "word"}
 _CHECKS = (*_CUE_NOUNS, "options")  # What can give answers away.
+_MISLED = (
+    " A baseline that is below chance has been misled, as by copies of a video with the opposite "
+    "answers. Say which videos share a source with --column source=NAME."
+)
 # Among fewer videos, even a strong shortcut would be missed, so finding none proves nothing.
 _ENOUGH_VIDEOS = 100
 # The share at which one answer dominates its kind of question.
@@ -112,6 +116,8 @@ def _in_the_options(figures: Measurements, gain: Estimate) -> Statement:
         return "shortcut", "options", "The options give answers away.", detail
     if gain.low > 0:
         return "warning", "options", "The options alone beat chance.", detail
+    if "options_only" in figures.below_chance:
+        return "note", "options", "An options shortcut cannot be ruled out.", detail + _MISLED
     if gain.high >= MARGIN:
         return "note", "options", "There is too little data to settle an options shortcut.", detail
     return "ok", "options", "No shortcut was found in the options.", detail
@@ -141,6 +147,41 @@ def _in_the_spans(figures: Measurements) -> Statement:
     return "ok", "time_words", "Time words do not give the evidence away.", detail
 
 
+def _misled(figures: Measurements) -> Statement:
+    blind = figures.baselines["blind"]
+    detail = f"A blind model gets {blind.value:.1f}% ({interval(blind)}).{_MISLED}"
+    return "note", "wording", "A wording shortcut cannot be ruled out.", detail
+
+
+def _of_copies(figures: Measurements) -> Iterator[Statement]:
+    copies, total = figures.copies, f"{figures.videos:,} audited videos"
+    if copies.groups:
+        detail = (
+            f"{sum(map(len, copies.groups)):,} of the {total} come from "
+            f"{many(len(copies.groups), 'source')}, to judge by their questions, frames or names. "
+            "Each source counts once in every interval and test, and no baseline learns from a "
+            "copy among the audited videos."
+        )
+        yield "note", "copies", "Some videos seem to share a source.", detail
+    if copies.in_training:
+        detail = (
+            f"That is so for {len(copies.in_training):,} of the {total}: they have the same "
+            "questions, frames or source. A model can answer them from memory."
+        )
+        yield "warning", "overlap", "Some audited videos share a source with training ones.", detail
+    elif copies.like_training:
+        detail = (
+            f"That is so for {len(copies.like_training):,} of the {total}. They may only show the "
+            "same kind of thing."
+        )
+        yield (
+            "note",
+            "overlap",
+            "Some videos have much the same questions as training ones.",
+            detail,
+        )
+
+
 def _difference(comparison: Comparison) -> Statement:
     gap, names = comparison.jointly, [comparison.first, comparison.second]
     headline = "{} and {} cannot be told apart by accuracy.".format(*names)
@@ -163,6 +204,9 @@ def is_weak(finding: Finding) -> bool:
 def find(figures: Measurements) -> list[Finding]:
     """Return the findings on the data, each model, and each against the first: the worst first."""
     data = [_in_the_data(kind, shortcut) for kind, shortcut in figures.shortcuts.items()]
+    if "blind" in figures.below_chance:
+        data = [_misled(figures) if found[:2] == ("ok", "wording") else found for found in data]
+    data += _of_copies(figures)
     data += _fair_words(figures.shortcuts["wording"])
     if figures.options_over_chance is not None:
         data.append(_in_the_options(figures, figures.options_over_chance))
@@ -216,7 +260,9 @@ def _sentences(findings: Sequence[Finding]) -> Iterator[str]:
 
 
 def summarize(findings: Sequence[Finding]) -> str:
+    leaks = [f.headline for f in findings if (f.level, f.topic) == ("warning", "overlap")]
     if sentences := list(_sentences(findings)):
-        return " ".join(sentences)
+        return " ".join(sentences + leaks)
     untested = any(f.level == "note" and not f.model and f.topic in _CHECKS for f in findings)
-    return "No shortcut was found" + ", but not every kind could be ruled out" * untested + "."
+    nothing = f"No shortcut was found{', but not every kind could be ruled out' * untested}."
+    return " ".join([nothing, *leaks])

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,11 +32,13 @@ class Frames:
     Attributes:
         scenes: One for each of a scene's most central videos.
         strips: One for each clip, by question id and then by model.
+        stills: The middle of each video that is shown as a copy.
         notes: What was left out, and why.
     """
 
     scenes: dict[str, list[str]] = field(default_factory=dict)
     strips: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    stills: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
@@ -98,6 +101,10 @@ def collect_frames(
             except (KeyError, UserError):
                 lacking.add(record.video)
             show(done)
+    pairs = (pair for found in figures.copies.examples.values() for pair in found)
+    for video in {video for pair in pairs for video in (pair.first, pair.second)}:
+        with suppress(KeyError, UserError):
+            frames.stills[video] = _address(_at_places(files[video], [0.5])[0])
     if not files and (members or examples):
         frames.notes.append("No videos were found, so frames are left out.")
     elif lacking:

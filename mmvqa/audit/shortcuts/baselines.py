@@ -9,8 +9,10 @@ from scipy import optimize, sparse
 
 from mmvqa.audit.shortcuts.cues import answer_of, indicators, words
 from mmvqa.evaluation.intervals import numbered
+from mmvqa.evaluation.sources import source_of
 from mmvqa.io.predictions import Prediction
-from mmvqa.io.records import Record, normalize_answer
+from mmvqa.io.records import Record, normalize_answer, scored_answer
+from mmvqa.io.replies.yes_no import YES_NO
 
 Baseline = Callable[[Sequence[Record], Sequence[Record]], list[Prediction]]
 """Learns from the first questions, and answers the second."""
@@ -20,6 +22,13 @@ _MAX_STEPS = 100
 _MAX_WORDS = 12  # Of a question and of an option, where each is paired with each.
 _UNSEEN = 2  # Counts that no answer gets, so that a rare phrase has little say.
 _ROWS_AT_ONCE = 500
+
+
+def chance(record: Record) -> float:
+    """Return how often a random option, or a random "yes" or "no", is right."""
+    if record.options:
+        return len(record.right_indices or "1") / len([*filter(None, record.options)])
+    return 0.5 * (scored_answer(record.answer or "") in YES_NO)
 
 
 def _choose(record: Record, index: int) -> Prediction:
@@ -151,8 +160,8 @@ def suited(multiple_choice: bool) -> dict[str, Baseline]:
 
 
 def folds(records: Sequence[Record]) -> list[tuple[list[int], list[int]]]:
-    """Cut questions by video. Return, for each part, the rows outside it and the rows in it."""
-    parts = numbered([record.video for record in records])[0] % _FOLDS
+    """Cut questions by source. Return, for each part, the rows outside it and the rows in it."""
+    parts = numbered(list(map(source_of, records)))[0] % _FOLDS
     return [
         (np.flatnonzero(parts != part).tolist(), np.flatnonzero(parts == part).tolist())
         for part in np.unique(parts)
@@ -162,7 +171,7 @@ def folds(records: Sequence[Record]) -> list[tuple[list[int], list[int]]]:
 def predict(
     baseline: Baseline, training: Sequence[Record] | None, asked: Sequence[Record]
 ) -> list[Prediction]:
-    """Answer from the training questions or, with none, from the other videos' questions."""
+    """Answer from the training questions or, with none, from the other sources' questions."""
     if training is not None:
         return baseline(training, asked)
     found: dict[int, Prediction] = {}

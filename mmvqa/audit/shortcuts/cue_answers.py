@@ -11,6 +11,7 @@ from mmvqa.audit.data.questions import Questions
 from mmvqa.audit.measures.statistics import ALPHA, MARGIN, excess_p_value
 from mmvqa.audit.shortcuts.cues import Cue, find_cues, suggest
 from mmvqa.evaluation.intervals import Estimate
+from mmvqa.evaluation.sources import source_of
 from mmvqa.io.records import Record, normalize_answer
 
 _CUES_LISTED = 8
@@ -94,7 +95,7 @@ class CueAnswers:
     ) -> None:
         self.questions, self.cues = questions, cues
         self.found = find_cues(known, known_cues, may_be_fair)
-        self._videos = len({record.video for record in known})
+        self._videos = len(set(map(source_of, known)))
         self.pointed = np.array(suggest(self.found, questions.records, cues), object)
         self.covered = np.array([answer is not None for answer in self.pointed])
         self.holds = self.pointed == questions.answers

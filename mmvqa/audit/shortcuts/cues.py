@@ -11,6 +11,7 @@ from scipy import sparse
 from mmvqa.audit.measures.statistics import ALPHA, MARGIN, VideoSampling, excess_p_value
 from mmvqa.audit.shortcuts.answer_kinds import AnswerKinds
 from mmvqa.evaluation.intervals import numbered
+from mmvqa.evaluation.sources import source_of
 from mmvqa.io.records import Record, normalize_answer
 
 MIN_VIDEOS = 5
@@ -99,7 +100,7 @@ class _Counts:
         has, self.names = indicators(cues)
         self.has = has.tocsc()
         self.answers, self.texts = numbered([answer_of(record) for record in records])
-        self.videos, _ = numbered([record.video for record in records])
+        self.videos, _ = numbered(list(map(source_of, records)))
         self.usual = np.bincount(self.answers) / len(records)
         self.sizes = np.bincount(self.videos)
         weights = 1 / self.sizes[self.videos]
