@@ -106,7 +106,7 @@ class Search:
     def _choose(self, variants: Sequence[Variant], bias: str | None = None) -> None:
         """Keep the most accurate of those that clearly help, allowing for how many were tried.
 
-        Where the model favours a letter, one helps if it cannot do so, and is not clearly worse.
+        Where the model is biased by place, one helps if it cannot be, and is not clearly worse.
         """
         before, level = self.best, 1 - (1 - LEVEL) / max(len(variants), 1)
         gains = [self.gain(variant, before, level) for variant in variants]
@@ -118,7 +118,7 @@ class Search:
         for variant, gain in pairs:
             reason = "another does better" if gain.low > 0 else "no clear gain"
             if kept := variant is self.best:
-                reason = "more accurate" if gain.low > 0 else f"no longer favours option {bias}"
+                reason = "more accurate" if gain.low > 0 else f"no longer {bias}"
             old, new = (100 * float(self.right(v.answers).mean()) for v in (before, variant))
             shown = self.gain(variant, before)
             self.steps.append(Step(variant.name, "accuracy", old, new, shown, kept, reason))
@@ -130,8 +130,8 @@ class Search:
             trial = Trial(with_even_frames(loaded), self.split, self.journal).run(name)
             self._choose([Variant(name, trial, repairs, trial.answers(repairs))])
 
-    def _favourite_letter(self, trial: Trial) -> str | None:
-        """Return the place that the audit would flag, if there is one."""
+    def _bias(self, trial: Trial) -> str | None:
+        """Return what the audit would flag, such as "favours option A", if anything."""
         most = max(len(rotations(record)) for record in self.records)
         turns = {steps: trial.answers(steps=steps) for steps in range(1, most + 1)}
         turned: Any = [
@@ -140,7 +140,10 @@ class Search:
         ]
         answers = Answers(self.records, trial.answers(), rotations=turned)
         found = positions(answers, Questions(self.records, None))
-        return found.favourite if found and found.verdict == "biased" else None
+        if not found or found.verdict != "biased":
+            return None
+        verb = "avoids" if found.avoided else "favours"
+        return f"{verb} option {found.avoided or found.favourite}"
 
     def _plain(self, choice: str) -> Variant:
         """Return the model as it is without repairs, when it chooses in this way."""
@@ -165,7 +168,7 @@ class Search:
                     *self._fitted("Letters, less their prior", fit_letter_prior, letters),
                     turned,
                 ]
-                bias = self._favourite_letter(start.trial) if start.trial.shows_options else None
+                bias = self._bias(start.trial) if start.trial.shows_options else None
             if scored := plain.get("likelihood"):
                 variants += self._with_likelihood(turned, scored.answers)
         self._choose(variants, bias)

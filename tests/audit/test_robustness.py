@@ -50,6 +50,9 @@ def test_knowing_and_guessing_are_no_bias_wherever_the_right_options_stand(knows
     assert verdict(rng.integers(4, size=800)).verdict == "even"
     if knows < 1:
         assert (verdict(2).verdict, verdict(2).favourite) == ("biased", "C")
+    if knows == 0.5 and truths[0] == 0.25:  # The other places gain too little each to stand out.
+        found = verdict(rng.integers(1, 4, size=800))
+        assert (found.verdict, found.avoided) == ("biased", "A")
 
 
 def cues_of(rows):

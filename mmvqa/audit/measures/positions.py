@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from mmvqa.audit.data.questions import Questions
-from mmvqa.audit.measures.statistics import ALPHA, MARGIN
+from mmvqa.audit.measures.statistics import ALPHA, MARGIN, is_large
 from mmvqa.audit.probing.answers import Answers
 from mmvqa.evaluation.intervals import Estimate
 from mmvqa.evaluation.scoring import is_right
@@ -26,12 +26,14 @@ class Place:
         right: How often the right option stands there.
         chance: How often a random choice falls there.
         excess: ``chosen`` less the larger of the two, with a 99% interval for all places at once.
+        shortfall: The smaller of the two less ``chosen``, likewise.
     """
 
     chosen: Estimate
     right: float
     chance: float
     excess: Estimate
+    shortfall: Estimate
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,10 @@ class Positions:
     """How a model uses each place.
 
     Attributes:
-        verdict: ``"biased"`` if it chooses one significantly and much too often, ``"even"`` if the
-            intervals rule that out, and otherwise ``"unclear"``.
+        verdict: ``"biased"`` if it chooses one significantly and much too often or too seldom,
+            ``"even"`` if the intervals rule both out, and otherwise ``"unclear"``.
         favourite: The letter of the place with the largest excess.
+        avoided: That of the one with the largest shortfall, if that alone makes it biased.
         rotated: Whether the figures are over every rotation of the options.
     """
 
@@ -49,6 +52,7 @@ class Positions:
     favourite: str
     rotated: bool
     places: dict[str, Place]
+    avoided: str | None = None
 
 
 @dataclass(frozen=True)
@@ -67,11 +71,15 @@ def _place(record: Record, prediction: Prediction | None) -> int | None:
     return index if index >= 0 else None
 
 
+def _negated(found: Estimate) -> Estimate:
+    return Estimate(-found.value, -found.high, -found.low, found.questions)
+
+
 def positions(answers: Answers, questions: Questions) -> Positions | None:
     """Return None if no reply names one of several options.
 
     A model that knows some answers and guesses the rest chooses a place at a rate between ``right``
-    and ``chance``. So only a rate above both is a bias.
+    and ``chance``. So only a rate above both, or below both, is a bias.
     """
     records, bootstrap = questions.records, questions.bootstrap
     most = max(len(record.options or ()) for record in records)
@@ -93,22 +101,26 @@ def positions(answers: Answers, questions: Questions) -> Positions | None:
     shares /= replies.clip(min=1)[:, None]
     places, letters = {}, ascii_uppercase[: min(most, MAX_ROTATED)]
     for letter, (chosen, right, chance) in zip(letters, shares.transpose(2, 0, 1), strict=False):
-        usual = max(right, chance, key=np.sum)
+        (fewest, usual), level = sorted((chance, right), key=np.sum), 1 - ALPHA / len(letters)
         # Rotations put the right option at each place equally often, whatever the video.
         least = -float(usual[among].mean()) if answers.rotations else -1.0
         places[letter] = Place(
             chosen=bootstrap.rate(chosen, among),
             right=100 * float(right[among].mean()),
             chance=100 * float(chance[among].mean()),
-            excess=bootstrap.difference(chosen, usual, among, 1 - ALPHA / len(letters), least),
+            excess=bootstrap.difference(chosen, usual, among, level, least),
+            shortfall=_negated(bootstrap.difference(chosen, fewest, among, level, least)),
         )
     favourite = max(places, key=lambda letter: places[letter].excess.value)
+    rarest, avoided = max(places, key=lambda letter: places[letter].shortfall.value), None
     verdict: Literal["biased", "even", "unclear"] = "unclear"
-    if places[favourite].excess.low > 0 and places[favourite].excess.value >= MARGIN:
+    if is_large(places[favourite].excess):
         verdict = "biased"
-    elif all(p.excess.high < MARGIN for p in places.values()):
+    elif is_large(places[rarest].shortfall):
+        verdict, avoided = "biased", rarest
+    elif all(max(p.excess.high, p.shortfall.high) < MARGIN for p in places.values()):
         verdict = "even"
-    return Positions(verdict, favourite, bool(answers.rotations), places)
+    return Positions(verdict, favourite, bool(answers.rotations), places, avoided)
 
 
 def always_right(answers: Answers, questions: Questions) -> tuple[np.ndarray, np.ndarray]:

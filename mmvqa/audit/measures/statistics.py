@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from mmvqa.evaluation.intervals import Estimate
+
 ALPHA = 0.01
 """How often a family of tests may raise a false alarm."""
 MARGIN = 10.0
@@ -11,6 +13,11 @@ MARGIN = 10.0
 
 # Any one of these gives a valid bound, and the best is taken.
 _TILTS = np.geomspace(0.05, 500, 64)
+
+
+def is_large(effect: Estimate) -> bool:
+    """Say whether an effect, with a 99% interval, is a shortcut."""
+    return effect.low > 0 and effect.value >= MARGIN
 
 
 def excess_p_value(observed: ArrayLike, expected: ArrayLike, videos: ArrayLike) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import get_args
 
 from mmvqa.audit.measures.figures import Comparison
 from mmvqa.audit.measures.result import Measurements
-from mmvqa.audit.measures.statistics import MARGIN
+from mmvqa.audit.measures.statistics import MARGIN, is_large
 from mmvqa.audit.report.phrases import Level, Statement, cue_label, interval, many, quote
 from mmvqa.audit.report.verdicts import judge
 from mmvqa.audit.shortcuts.cue_answers import Shortcut
@@ -112,7 +112,7 @@ def _in_the_options(figures: Measurements, gain: Estimate) -> Statement:
         f"Choosing by the options alone, without the question or the video, gives "
         f"{options.value:.1f}% ({interval(options)}); chance is {chance.value:.1f}%."
     )
-    if gain.low > 0 and gain.value >= MARGIN:
+    if is_large(gain):
         return "shortcut", "options", "The options give answers away.", detail
     if gain.low > 0:
         return "warning", "options", "The options alone beat chance.", detail
@@ -137,7 +137,7 @@ def _in_the_spans(figures: Measurements) -> Statement:
         f"{miop.value:.1f} ({interval(miop)}) and an mIoU of {miou.value:.1f}. The whole video has "
         f"{whole_miop.value:.1f} and {whole_miou.value:.1f}."
     )
-    if gain.low > 0 and gain.value >= MARGIN:
+    if is_large(gain):
         return "shortcut", "time_words", "Time words give away where the evidence is.", detail
     if gain.low > 0:
         return "warning", "time_words", "Time words alone beat the whole video's span.", detail

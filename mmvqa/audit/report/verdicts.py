@@ -78,7 +78,7 @@ def _order(model: ModelFigures) -> Statement:
 
 
 def _position(model: ModelFigures, positions: Positions) -> Statement:
-    name, letter = model.name, positions.favourite
+    name, letter = model.name, positions.avoided or positions.favourite
     place = positions.places[letter]
     detail = (
         f"{'Over all rotations of the options, it' if positions.rotated else 'It'} chooses "
@@ -86,7 +86,8 @@ def _position(model: ModelFigures, positions: Positions) -> Statement:
         f"right {place.right:.0f}% of the time, and a random choice gives {place.chance:.0f}%."
     )
     if positions.verdict == "biased":
-        return "shortcut", "position", f"{name} favours option {letter}.", detail
+        verb = "avoids" if positions.avoided else "favours"
+        return "shortcut", "position", f"{name} {verb} option {letter}.", detail
     if positions.verdict == "even":
         return "ok", "position", f"{name} has no favourite position among the options.", detail
     headline = f"{name} does not clearly favour a position among the options."
@@ -94,9 +95,11 @@ def _position(model: ModelFigures, positions: Positions) -> Statement:
 
 
 def _by_right_place(model: ModelFigures) -> Statement | None:
-    """A log has no rotations, so a place that it avoids shows only in its accuracy."""
+    """A log has no rotations, so a place that it avoids shows best in its accuracy."""
     found, chosen = model.right_place, model.positions
-    if not (found and found.uneven and chosen) or model.probes or chosen.verdict == "biased":
+    if not (found and found.uneven and chosen) or model.probes:
+        return None
+    if chosen.verdict == "biased" and chosen.avoided != found.uneven:
         return None
     letter, gap = found.uneven, found.gaps[found.uneven]
     detail = (
