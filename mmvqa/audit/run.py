@@ -27,6 +27,7 @@ from mmvqa.audit.probing.models import (
     reads_videos,
 )
 from mmvqa.audit.probing.schedule import ask_all
+from mmvqa.audit.report.comparisons import ranking
 from mmvqa.audit.report.findings import Finding, find, summarize
 from mmvqa.audit.report.frames import collect_frames
 from mmvqa.audit.report.page import write_report
@@ -37,6 +38,7 @@ from mmvqa.checkpoints.training_videos import overlap_note
 from mmvqa.errors import UserError
 from mmvqa.inference.store import REPLIES
 from mmvqa.io.annotations.folder import home_of
+from mmvqa.io.cache.videos import fingerprint
 from mmvqa.io.files import atomic_write, make_folder, refuse_overwriting, write_json
 from mmvqa.io.records import Record, record_line
 from mmvqa.registry import building
@@ -121,6 +123,30 @@ def _answers(
     return {name: found[name] for name in subjects}, asked.failures
 
 
+def _weights(model: LoadedModel) -> tuple[Any, ...]:
+    """Return what stays the same when a model is repaired, and so asked in another way."""
+    if model.checkpoint:
+        return (fingerprint(Path(model.checkpoint)),)
+    described, reader = (
+        model.reader.describe() if model.reader else {},
+        model.config["model"].get("reader") or {},
+    )
+    return (
+        type(model.reader),
+        described.get("path") or reader.get("name"),
+        described.get("endpoint"),
+    )
+
+
+def _repairs(subjects: Mapping[str, Subject]) -> dict[str, str]:
+    """Return, for each repaired model, the name of the same model without its repairs."""
+    models = {name: model for name, model in subjects.items() if isinstance(model, LoadedModel)}
+    repaired = [name for name, model in models.items() if model.describe()["kind"] == "repaired"]
+    others = [name for name in reversed(models) if repaired and name not in repaired]
+    plain = {_weights(models[name]): name for name in others}
+    return {name: before for name in repaired if (before := plain.get(_weights(models[name])))}
+
+
 def audit(
     given: Sequence[Given], out: Path, settings: Settings, names: Sequence[str] | None = None
 ) -> Outcome:
@@ -144,19 +170,22 @@ def audit(
         copies = find_copies(data, whole.records)
         corpus, scenes = read_corpora(source, data)
     training, records = data.training, data.audited.records
-    figures = measure_all(corpus, training.records if training else None, scenes, answers, copies)
+    known = training.records if training else None
+    figures = measure_all(corpus, known, scenes, answers, copies, _repairs(subjects))
 
     videos = (training.videos if training else {}) | data.audited.videos
     found = {video: path for video, path in videos.items() if path is not None}
-    # A wrapper makes up its own videos, so a file does not show what the model saw.
-    frames = collect_frames(figures, found, scenes.features, gallery=not data.wrappers)
     with building():
         sets, files = (
             QuestionSets(data, whole, figures, settings, out),
             Files(out, data.folder, inputs),
         )
         findings = with_next_steps(find(figures), subjects, answers, sets, files)
-    summary, notes = summarize(findings), data.notes + frames.notes
+    # A wrapper makes up its own videos, so a file does not show what the model saw.
+    features = {**scenes.features, **corpus.features}
+    frames = collect_frames(figures, findings, found, features, gallery=not data.wrappers)
+    summary = " ".join(filter(None, [summarize(findings), ranking(figures)]))
+    notes = data.notes + frames.notes
     if failures:
         total = len(whole.records)
         summary += f" Some requests failed; {len(records):,} of {total:,} questions are audited."
@@ -175,7 +204,8 @@ def audit(
         "findings": list(map(asdict, findings)),
         "notes": notes,
     } | asdict(figures)
-    del document["hard"], document["misleading"], document["untimed"]  # They go to files.
+    for key in ("hard", "misleading", "untimed", "examples"):  # They are in files and findings.
+        del document[key]
     _write_hard(out / HARD, records, set(figures.hard))
     write_json(out / FIGURES, document, allow_nan=False)
     write_report(out / REPORT, document, frames)

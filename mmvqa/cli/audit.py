@@ -18,6 +18,7 @@ from mmvqa.messages import printable
 if TYPE_CHECKING:
     from mmvqa.audit.run import Outcome
 
+_EXPLAINED = ("declining", "overlap", "repair")
 _STYLES = {"shortcut": "bold red", "warning": "yellow", "ok": "green"}
 
 
@@ -89,7 +90,7 @@ def print_outcome(outcome: "Outcome", brief: bool = False) -> None:
         if brief and finding.topic not in found:
             continue
         text = Text(printable(finding.headline, 2000))
-        is_shown = finding.level == "shortcut" or is_weak(finding) or finding.topic == "declining"
+        is_shown = finding.level == "shortcut" or is_weak(finding) or finding.topic in _EXPLAINED
         if is_shown and not brief:
             text.append(f"\n{printable(finding.detail, 2000)}", "dim")
         if finding.next_step and not brief:

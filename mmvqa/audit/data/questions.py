@@ -75,6 +75,9 @@ class Questions:
         self.frequencies = {name: among for name, among in groups.items() if among.any()}
         self._count = are_counts(records)
 
+    def is_right(self, record: Record, prediction: Prediction | None) -> bool:
+        return is_right(record, prediction, count=self._count)
+
     def right(self, predictions: Sequence[Prediction | None]) -> Flags:
         pairs = zip(self.records, predictions, strict=True)
-        return np.array([is_right(*pair, count=self._count) for pair in pairs])
+        return np.array([self.is_right(*pair) for pair in pairs])

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from mmvqa.audit.data.questions import Questions
-from mmvqa.audit.measures.statistics import ALPHA, MARGIN, is_large
+from mmvqa.audit.measures.statistics import ALPHA, MARGIN, is_large, negated
 from mmvqa.audit.probing.answers import Answers
 from mmvqa.evaluation.intervals import Estimate
 from mmvqa.evaluation.scoring import is_right
@@ -63,16 +63,12 @@ class Circular:
     change: Estimate
 
 
-def _place(record: Record, prediction: Prediction | None) -> int | None:
+def chosen_place(record: Record, prediction: Prediction | None) -> int | None:
     if prediction is None or not record.options:
         return None
     if (index := prediction.prediction_index) is None:
         return by_text(prediction.prediction or "", record.options)
     return index if index >= 0 else None
-
-
-def _negated(found: Estimate) -> Estimate:
-    return Estimate(-found.value, -found.high, -found.low, found.questions)
 
 
 def positions(answers: Answers, questions: Questions) -> Positions | None:
@@ -89,7 +85,7 @@ def positions(answers: Answers, questions: Questions) -> Positions | None:
         count = len(record.options or ())
         turned = answers.rotations[row] if answers.rotations else ()
         for steps, prediction in enumerate((answers.predictions[row], *turned)):
-            if count > 1 and (place := _place(record, prediction)) is not None:
+            if count > 1 and (place := chosen_place(record, prediction)) is not None:
                 rights = np.array(record.right_indices or [record.answer_index or 0])
                 shown_at = np.argsort(order(record, steps))
                 shares[0, row, shown_at[place]] += 1
@@ -109,7 +105,7 @@ def positions(answers: Answers, questions: Questions) -> Positions | None:
             right=100 * float(right[among].mean()),
             chance=100 * float(chance[among].mean()),
             excess=bootstrap.difference(chosen, usual, among, level, least),
-            shortfall=_negated(bootstrap.difference(chosen, fewest, among, level, least)),
+            shortfall=negated(bootstrap.difference(chosen, fewest, among, level, least)),
         )
     favourite = max(places, key=lambda letter: places[letter].excess.value)
     rarest, avoided = max(places, key=lambda letter: places[letter].shortfall.value), None

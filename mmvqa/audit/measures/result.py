@@ -8,6 +8,7 @@ import numpy as np
 
 from mmvqa.audit.data.copies import Copies
 from mmvqa.audit.data.questions import Questions
+from mmvqa.audit.measures.examples import Example, ModelExamples, of_the_data
 from mmvqa.audit.measures.figures import Comparison, ModelFigures, baseline_scores, compare, measure
 from mmvqa.audit.measures.hard_questions import Subsets
 from mmvqa.audit.measures.statistics import ALPHA
@@ -101,6 +102,8 @@ class Measurements:
         time_words: What the questions' words give away of the true spans, if there are any.
         with_spans: How many questions have true spans.
         scenes: The most central videos of each scene.
+        repairs: For each repaired model, the audited one that it is without its repairs.
+        examples: By model, or None for the data, and by topic: questions that show a weakness.
         hard: The ids of the questions that the blind baseline gets wrong.
         misleading: For each kind of shortcut, the ids of those where it points to a wrong answer.
         untimed: The ids of those with true spans and no time words.
@@ -120,6 +123,8 @@ class Measurements:
     models: list[ModelFigures]
     comparisons: list[Comparison]
     gallery: dict[str, list[GalleryExample]]
+    repairs: dict[str, str]
+    examples: dict[str | None, dict[str, list[Example]]]
     hard: list[str]
     misleading: dict[str, list[str]]
     untimed: list[str]
@@ -155,6 +160,7 @@ def measure_all(
     scene_corpus: Corpus,
     answers: Mapping[str, Answers],
     copies: Copies | None = None,
+    repairs: Mapping[str, str] | None = None,
 ) -> Measurements:
     """Find the data's shortcuts, and measure each named model against them.
 
@@ -164,6 +170,7 @@ def measure_all(
         scene_corpus: The questions and videos to find scene shortcuts in.
         answers: What each model said.
         copies: What ``find_copies`` found, when it gave the questions their sources.
+        repairs: As in the result.
     """
     questions = Questions(audited.records, training)
     bootstrap, baseline = questions.bootstrap, baseline_scores(questions)
@@ -179,6 +186,14 @@ def measure_all(
         over_chance = bootstrap.difference(
             baseline["options_only"], baseline["chance"], level=1 - ALPHA
         )
+    models = [
+        measure(n, said, questions, baseline, cue_answers, subsets) for n, said in answers.items()
+    ]
+    examples: dict[str | None, dict[str, list[Example]]] = {
+        model.name: ModelExamples(model, answers[model.name], questions).draw(cue_answers, subsets)
+        for model in models
+    }
+    examples[None] = of_the_data(questions, cue_answers, baseline.get("options_only"))
     return Measurements(
         questions=len(audited.records),
         videos=len({record.video for record in audited.records}),
@@ -191,12 +206,11 @@ def measure_all(
         time_words=time_words(questions, audited.lengths),
         with_spans=sum(bool(record.spans) for record in audited.records),
         scenes={name: videos[:_VIDEOS_PER_SCENE] for name, videos in scenes.members.items()},
-        models=[
-            measure(name, said, questions, baseline, cue_answers, subsets)
-            for name, said in answers.items()
-        ],
+        models=models,
         comparisons=compare(answers, questions, cue_answers, subsets),
         gallery=_draw_examples(answers, questions, cue_answers),
+        repairs=dict(repairs or {}),
+        examples=examples,
         hard=list(compress(ids, subsets.hard)),
         misleading={kind: list(compress(ids, cues.misleads)) for kind, cues in cue_answers.items()},
         untimed=[r.id for r in audited.records if r.spans and not has_time_words(r)],

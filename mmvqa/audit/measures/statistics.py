@@ -15,6 +15,10 @@ MARGIN = 10.0
 _TILTS = np.geomspace(0.05, 500, 64)
 
 
+def negated(found: Estimate) -> Estimate:
+    return Estimate(0.0 - found.value, 0.0 - found.high, 0.0 - found.low, found.questions)
+
+
 def is_large(effect: Estimate) -> bool:
     """Say whether an effect, with a 99% interval, is a shortcut."""
     return effect.low > 0 and effect.value >= MARGIN

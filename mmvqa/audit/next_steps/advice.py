@@ -11,8 +11,10 @@ from mmvqa.audit.next_steps.words import command, flags
 from mmvqa.audit.probing.answers import Answers
 from mmvqa.audit.probing.models import Subject
 from mmvqa.audit.report.findings import Finding
+from mmvqa.audit.report.phrases import FLAGS
 from mmvqa.checkpoints.loading import LoadedModel
 from mmvqa.config.model_options import MAX_FRAMES
+from mmvqa.evaluation.sources import source_of
 
 Step = tuple[str, str]
 """A sentence, and the command that it leads to."""
@@ -51,14 +53,14 @@ class _Advisor:
         if commands.model.repairs:
             sentence = "It is repaired already, so fit its repairs anew"
         if questions := self.sets.to_fit(commands.model):
-            sentence += f"; this fits on {questions.label}, and writes a MODEL to audit again."
-        elif len(self.sets.data.audited.videos) < VIDEOS_TO_REPAIR:
+            sentence += f"; this fits on {questions.label}, and writes a MODEL to audit beside it."
+        elif len(set(map(source_of, self.sets.data.audited.records))) < VIDEOS_TO_REPAIR:
             sentence = "There are too few videos to fit a repair, so add some, and score these."
             return self._more_videos(commands) or (sentence, self._score(self.sets.audited))
         else:
             sentence += (
-                "; this writes a MODEL to audit again, though figures on the same questions are "
-                "then optimistic."
+                "; this writes a MODEL to audit beside it, though figures on the same questions "
+                "are then optimistic."
             )
         return sentence, commands.repair(questions or self.sets.audited)
 
@@ -203,7 +205,7 @@ def with_next_steps(
         advisor = None if finding.model is None else advisors[finding.model]
         if advisor and finding.topic == "declining":
             return replace(finding, detail=finding.detail + advisor.how_to_decline())
-        if finding.level not in ("shortcut", "warning"):
+        if finding.level not in FLAGS:
             return finding
         if advisor:
             sentence, text = advisor.step(finding.topic, finding.level)

@@ -11,16 +11,18 @@ import numpy as np
 from PIL import Image
 
 from mmvqa.audit.measures.result import Measurements
+from mmvqa.audit.report.findings import Finding
 from mmvqa.audit.shortcuts.scenes import SceneFeatures
 from mmvqa.errors import UserError
 from mmvqa.io.predictions import Prediction
-from mmvqa.io.video.reading import read_frames, scan_video
+from mmvqa.io.video.frame_times import frame_times
+from mmvqa.io.video.reading import read_frames
 from mmvqa.progress import progress
 from mmvqa.visualization.evidence import clip_frames
 
 CUES_SHOWN = 8
 """How many words, and how many scenes, the report draws."""
-
+_PICTURED = ("scene", "video", "frames")  # The topics whose examples have a picture.
 _SIDE = 160
 _MAX_CLIPS, _UNKNOWN_CLIPS = 32, 8
 
@@ -32,13 +34,13 @@ class Frames:
     Attributes:
         scenes: One for each of a scene's most central videos.
         strips: One for each clip, by question id and then by model.
-        stills: The middle of each video that is shown as a copy.
+        stills: One for each video of an example, by topic and video.
         notes: What was left out, and why.
     """
 
     scenes: dict[str, list[str]] = field(default_factory=dict)
     strips: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    stills: dict[str, str] = field(default_factory=dict)
+    stills: dict[tuple[str, str], str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
@@ -51,7 +53,7 @@ def _address(frame: np.ndarray) -> str:
 
 def _at_places(video: Path, places: Sequence[float]) -> np.ndarray:
     """Return the frames at these shares of the video's length."""
-    count = len(scan_video(video)) - 1
+    count = len(frame_times(video)) - 1
     return read_frames(video, [int(place * count) for place in places])
 
 
@@ -73,6 +75,7 @@ def _strip(video: Path, prediction: Prediction) -> list[str]:
 
 def collect_frames(
     figures: Measurements,
+    findings: Sequence[Finding],
     files: Mapping[str, Path],
     features: Mapping[str, SceneFeatures],
     gallery: bool,
@@ -101,10 +104,18 @@ def collect_frames(
             except (KeyError, UserError):
                 lacking.add(record.video)
             show(done)
-    pairs = (pair for found in figures.copies.examples.values() for pair in found)
-    for video in {video for pair in pairs for video in (pair.first, pair.second)}:
+    stills = {
+        (topic, video)
+        for topic, pairs in figures.copies.examples.items()
+        for pair in pairs
+        for video in (pair.first, pair.second)
+    }
+    for finding in (finding for finding in findings if gallery and finding.topic in _PICTURED):
+        stills |= {(finding.topic, example.record.video) for example in finding.examples}
+    for topic, video in stills:
         with suppress(KeyError, UserError):
-            frames.stills[video] = _address(_at_places(files[video], [0.5])[0])
+            place = features[video].place if topic == "scene" else 0.5
+            frames.stills[topic, video] = _address(_at_places(files[video], [place])[0])
     if not files and (members or examples):
         frames.notes.append("No videos were found, so frames are left out.")
     elif lacking:

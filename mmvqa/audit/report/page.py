@@ -1,21 +1,73 @@
 """An audit as one HTML file, which has no script and loads nothing."""
 
+import html
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mmvqa.audit.measures import statistics
+from mmvqa.audit.measures.examples import with_letter
 from mmvqa.audit.probing.changes import OF_THE_VIDEO
 from mmvqa.audit.report.frames import CUES_SHOWN, Frames, shown_clips
 from mmvqa.audit.report.phrases import cue_label
-from mmvqa.evaluation.intervals import RESAMPLES
+from mmvqa.evaluation.intervals import RESAMPLES, Estimate
 from mmvqa.io.files import atomic_write
 from mmvqa.io.predictions import Prediction, chosen_clips
-from mmvqa.io.records import Span
+from mmvqa.io.records import Record, Span
 from mmvqa.messages import printable
+
+# Where each topic's figures are, if not in a section of its own name.
+_FIGURES = {
+    "kinds": "wording",
+    "skew": "wording",
+    "copies": "sources",
+    "overlap": "sources",
+    "spelling": "accuracy",
+    "frequency": "accuracy",
+    "tail": "robustness",
+    "hard": "robustness",
+    "frames": "video",
+    "order": "video",
+    "position": "options",
+    "rotation": "options",
+    "calibration": "confidence",
+    "declining": "confidence",
+    "complement": "evidence",
+    "grounding": "evidence",
+    "comparison": "differences",
+    "repair": "repairs",
+}
+_LINK = re.compile(r'<a class="proof" href="#([\w-]+)">\w+</a>')
+
+
+def _figure(finding: Mapping[str, Any]) -> str:
+    topic = finding["topic"]
+    if finding["model"] is None and topic == "options":
+        return "baselines"
+    if finding["model"] is not None and topic in ("scene", "wording"):
+        return "reliance"
+    return _FIGURES.get(topic, topic)
+
+
+def _without_dead_links(page: str) -> str:
+    """A check that could not be made has no figures, and not every finding has examples."""
+    places = set(re.findall(r' id="([\w-]+)"', page))
+    return _LINK.sub(lambda link: link[0] * (link[1] in places), page)
+
+
+def _labelled(rows: str, headings: Sequence[str]) -> str:
+    """Put its column's heading into each cell, for pages too narrow to hold a row on one line."""
+    labels = cycle(f'<td><small class="who">{html.escape(_as_line(h))}</small>' for h in headings)
+    return re.sub("<td>", lambda cell: next(labels), str(rows))
+
+
+def _lettered(record: Mapping[str, Any], place: int | None, text: str | None) -> str | None:
+    return with_letter(Record(**record), place, text)
 
 
 def _clips(
@@ -60,6 +112,21 @@ def _reach(figures: Any) -> float:
     return max(map(_reach, figures), default=1) if isinstance(figures, list) else 1
 
 
+def _negated(figures: Any) -> Any:
+    if not isinstance(figures, Mapping):
+        return figures
+    if isinstance(figures.get("low"), float):
+        return asdict(statistics.negated(Estimate(**figures)))
+    return {name: _negated(figure) for name, figure in figures.items()}
+
+
+def _better_second(pair: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Return a comparison as the findings state it: the more accurate model less the other."""
+    if pair["jointly"]["value"] >= 0:
+        return pair
+    return _negated(pair) | {"first": pair["second"], "second": pair["first"]}
+
+
 def write_report(path: Path, audit: Mapping[str, Any], frames: Frames) -> None:
     """Write the page for the content of ``audit.json``. Every text in it is escaped."""
     environment = Environment(
@@ -72,7 +139,14 @@ def write_report(path: Path, audit: Mapping[str, Any], frames: Frames) -> None:
         finalize=lambda value: _as_line(value) if type(value) is str else value,
     )
     environment.filters["signed"] = _signed
+    environment.filters["labelled"] = _labelled
+    names = [None, *(model["name"] for model in audit["models"])]
     environment.globals.update(
+        anchor=lambda finding: f"finding-{names.index(finding['model'])}-{finding['topic']}",
+        better_second=_better_second,
+        figure_of=_figure,
+        lettered=_lettered,
+        split=Path(audit["split"]).name or audit["split"],
         audit=audit,
         frames=frames,
         clips_of=_clips,
@@ -84,6 +158,6 @@ def write_report(path: Path, audit: Mapping[str, Any], frames: Frames) -> None:
         skipped_by_reason=_by_reason,
         video_probes=OF_THE_VIDEO,
     )
-    page = environment.get_template("report.html").render()
+    page = _without_dead_links(environment.get_template("report.html").render())
     with atomic_write(path) as file:
         file.write(page.encode(errors="backslashreplace"))

@@ -7,6 +7,7 @@ from mmvqa.evaluation.intervals import Estimate
 from mmvqa.messages import printable
 
 Level = Literal["shortcut", "warning", "ok", "note"]
+FLAGS = ("shortcut", "warning")
 
 Statement = tuple[Level, str, str, str]
 """A finding's level, topic, headline and detail."""
@@ -14,6 +15,10 @@ Statement = tuple[Level, str, str, str]
 
 def quote(text: str) -> str:
     return f"“{printable(text, 60)}”"
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def many(count: int, noun: str) -> str:

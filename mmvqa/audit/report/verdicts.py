@@ -250,9 +250,9 @@ def _evidence(model: ModelFigures, grounding: Grounding) -> Iterator[Statement]:
         ends = "", "/whole_video", "/random_span", "/time_words"
         miou, whole, by_luck, by_words = (grounding.scores[f"miou{end}"] for end in ends)
         detail = (
-            f"Its mIoU with the true spans is {miou.value:.1f} ({interval(miou)}); a random span "
-            f"has {by_luck.value:.1f}, the whole video {whole.value:.1f}, and the question's time "
-            f"words {by_words.value:.1f}."
+            f"Its overlap with the true spans (mIoU) is {miou.value:.1f} ({interval(miou)}); a "
+            f"random span has {by_luck.value:.1f}, the whole video {whole.value:.1f}, and the "
+            f"question's time words {by_words.value:.1f}."
         )
         if grounding.over_random.low <= 0 or miou.low <= whole.high:
             yield "warning", "grounding", f"{name} does not clearly find the evidence.", detail

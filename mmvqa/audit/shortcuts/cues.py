@@ -19,6 +19,8 @@ MIN_VIDEOS = 5
 
 _ANSWERS_PER_CUE = 4
 _WEAK_CUES = 8
+# The share at which one answer dominates its kind of question.
+_DOMINANT = 200 / 3
 # A Chinese or Japanese character, or a run of other letters and digits.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+")
 
@@ -239,6 +241,11 @@ def find_cues(
             fair=fair,
         )
     return sorted(kept.values(), key=lambda cue: not cue.shortcut)
+
+
+def dominant(found: Sequence[Cue]) -> Cue | None:
+    """Return the first fair cue that leaves little choice."""
+    return next((cue for cue in found if cue.fair and cue.links[0].share >= _DOMINANT), None)
 
 
 def suggest(
