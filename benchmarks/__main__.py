@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from benchmarks import (
+    audit,
     confounder,
     epoch,
     evidence,
@@ -121,6 +122,11 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--videos", type=Path, required=True, help="a folder of any clips")
     command.add_argument("--seed", type=int, default=1, help="even ones chose the settings")
     command.set_defaults(run=lambda a: speech.measure(a.model, a.videos, a.seed))
+
+    command = commands.add_parser("audit", help=audit.__doc__)
+    command.add_argument("--videos", type=int, default=300)
+    command.add_argument("--rounds", type=int, default=100)
+    command.set_defaults(run=lambda a: audit.measure(a.videos, a.rounds))
     return parser
 
 
