@@ -88,8 +88,11 @@ def test_the_printed_command_removes_a_position_flag(clips):
     steps = audit(*READER, "--ann", ann, "--train-ann", write_questions(train, clips, 60, 1))
     arguments = arguments_of(steps["SureOfA", "position"])
     assert main(arguments) == 0
-    after = audit(arguments[-1], *READER[1:3], "--ann", ann)
-    assert not {"position", "rotation", "calibration"} & {topic for _, topic in after}
+    after = audit(arguments[-1], *READER, "--ann", ann)
+    left = {topic for model, topic in after if model == "SureOfA.repaired"}
+    assert not {"position", "rotation", "calibration"} & left and ("SureOfA", "position") in after
+    repairs = json.loads(Path("my audit/audit.json").read_text())["repairs"]
+    assert repairs == {"SureOfA.repaired": "SureOfA"}
 
 
 def test_a_bias_leads_to_a_repair_on_the_training_questions(clips, tmp_path, capsys):

@@ -141,7 +141,7 @@ class ModelExamples:
     def _rotated(self, row: int) -> list[Said]:
         turned = (self._said("Rotated", row, p) for p in (self.answers.rotations or [])[row])
         # Its letter there was another, so only the option's text is shown.
-        wrong = next(said.answer for said in turned if not said.right)
+        wrong = next((said.answer for said in turned if not said.right), None)
         return [
             *self._plain(row),
             Said("In another order", wrong and wrong.split(". ", 1)[-1], False),
