@@ -15,16 +15,12 @@ from mmvqa.audit.measures.right_place import RightPlace, right_place
 from mmvqa.audit.probing.answers import Answers
 from mmvqa.audit.shortcuts import baselines
 from mmvqa.audit.shortcuts.cue_answers import CueAnswers, CueResponse, Reliance
-from mmvqa.audit.shortcuts.time_words import whole_of
-from mmvqa.evaluation.grounding import FIGURES, grounding_scores
+from mmvqa.evaluation.grounding import BASELINES, FIGURES, grounding_scores
 from mmvqa.evaluation.intervals import LEVEL, Estimate, Flags
 from mmvqa.evaluation.scoring import is_spelled_otherwise
-from mmvqa.evidence.time_words import named_span
 from mmvqa.io.predictions import Prediction, chosen_clips
-from mmvqa.io.records import Record
 
 _FAVOURITES = 5
-_SPAN_BASELINES = ("/whole_video", "/random_span", "/time_words")
 _CUES_OF_QUERIES = {"text": "wording", "video": "scene"}
 
 
@@ -129,26 +125,21 @@ def baseline_scores(questions: Questions) -> dict[str, np.ndarray]:
     return scores
 
 
-def _grounding_row(record: Record, prediction: Prediction, right: bool) -> dict[str, float]:
-    row = grounding_scores([record], {record.id: prediction}, [right])
-    length = max((end for _, end in prediction.clip_times or ()), default=None)
-    if row and (whole := whole_of(record, length)):
-        named = Prediction(record.id, span=named_span(record.question, whole) or whole)
-        scores = grounding_scores([record], {record.id: named}, [right])
-        row |= {f"{name}/time_words": scores[name] for name in FIGURES}
-    return row
-
-
 def _grounding(questions: Questions, answers: Answers, right: Flags) -> Grounding | None:
     if answers.predictions[0].clip_scores is None:
         return None
     bootstrap = questions.bootstrap
     selected = bootstrap.rate([np.mean(chosen_clips(p) or 0) for p in answers.predictions])
-    rows = list(map(_grounding_row, answers.records, answers.predictions, right.tolist()))
+    rows = [
+        grounding_scores([record], {record.id: prediction}, [was_right])
+        for record, prediction, was_right in zip(
+            answers.records, answers.predictions, right.tolist(), strict=True
+        )
+    ]
     scored = np.array([bool(row) for row in rows])
     if not scored.any():
         return Grounding(selected, {}, None, None)
-    names = (figure + end for figure in FIGURES for end in ("", *_SPAN_BASELINES))
+    names = (figure + end for figure in FIGURES for end in ("", *(f"/{b}" for b in BASELINES)))
     values = {name: [row.get(name, 0) / 100 for row in rows] for name in names}
     scores = {name: bootstrap.rate(column, scored) for name, column in values.items()}
     over_random, over_words = (

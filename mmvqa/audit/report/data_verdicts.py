@@ -106,7 +106,7 @@ def _in_the_spans(figures: Measurements) -> Statement:
         detail = "None names a part of its video in English, as “at the end” does."
         return "note", "time_words", "No question has time words.", detail
     if (found := figures.time_words) is None or (gain := found.gain) is None:
-        detail = "That needs each video's length. Give --videos DIR, or --spans FILE."
+        detail = "That needs each video's length. Give --videos DIR, or --column duration=NAME."
         return "note", "time_words", "The true spans were not checked against time words.", detail
     miop, whole_miop, miou, whole_miou = found.scores.values()
     detail = (

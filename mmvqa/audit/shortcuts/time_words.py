@@ -43,7 +43,7 @@ class TimeWords:
     examples: list[NamedSpan]
 
 
-def whole_of(record: Record, length: float | None) -> Span | None:
+def _whole(record: Record, length: float | None) -> Span | None:
     """Return what a question is about. ``length`` is its video's, if the annotations lack it."""
     length = record.duration or length
     return record.window or ((0.0, length) if length else None)
@@ -53,7 +53,7 @@ def _named_spans(questions: Questions, lengths: Mapping[str, float]) -> list[Nam
     """Return the time words' span of each question that has true spans and a known length."""
     found = []
     for record in questions.records:
-        whole = whole_of(record, lengths.get(record.video)) if record.spans else None
+        whole = _whole(record, lengths.get(record.video)) if record.spans else None
         found.append(
             whole and NamedSpan(record, named_span(record.question, whole) or whole, whole)
         )
