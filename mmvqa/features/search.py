@@ -11,7 +11,8 @@ from cachetools import LRUCache
 
 from mmvqa.devices import local_device
 from mmvqa.errors import UserError
-from mmvqa.evidence.choice import Evidence, Search, choose_evidence, with_note
+from mmvqa.evidence.choice import Evidence, choose_evidence, with_note
+from mmvqa.evidence.hits import Search
 from mmvqa.evidence.queries import Query
 from mmvqa.evidence.tracks import Track
 from mmvqa.features.index import STEP, FrameIndex, check_budget, text_track

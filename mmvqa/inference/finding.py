@@ -4,8 +4,11 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from mmvqa.errors import UserError
-from mmvqa.evidence.choice import Evidence, Hit, choose_evidence, least_logit, with_note
+from mmvqa.evidence.choice import Evidence, choose_evidence, with_note
+from mmvqa.evidence.hits import Hit, least_logit
 from mmvqa.evidence.moments import MOST_MOMENTS, most_similarity
 from mmvqa.evidence.queries import Query, parse_query
 from mmvqa.evidence.readout import describe
@@ -50,6 +53,9 @@ class Finder:
     def __init__(self, search: VideoSearch, transcriber: Transcriber | None) -> None:
         self.search, self.transcriber = search, transcriber
         self.faults: dict[Recording, str] = {}
+        self._longest = 0.0
+        if transcriber:  # A model that cannot be had is no fault of one video.
+            transcriber.key  # noqa: B018
 
     def _cues(self, recording: Recording, offset: float = 0) -> list[list[Cue]]:
         tracks = [shifted(indexed_cues(recording.text), offset)] if recording.text else []
@@ -67,10 +73,9 @@ class Finder:
                 if not (frames := index.stored(video) or (may_build and index.track(video))):
                     return None
                 tracks.append(frames)
+                self._longest = max(self._longest, np.ptp(frames.spans))
             cues = self._cues(recording)
         except UserError as error:
-            if self.transcriber and self.transcriber.name in str(error):
-                raise
             self.faults[recording] = str(error)
             return None
         return tracks + self.search.text_tracks(cues)
@@ -135,6 +140,8 @@ class Finder:
                 for n, h in enumerate(hits)
             ]
             found = sorted(found, key=lambda one: -one.hit.logit)[:top]
+        if not found and self._longest and (note := self.search.coarseness(self._longest)):
+            warnings.warn(note, stacklevel=3)
         return found
 
     def _report(self, count: int) -> None:
@@ -169,8 +176,6 @@ class Finder:
             if recording.video and record.window:
                 Timeline.of(frame_times(recording.video), record.window, False)
         except UserError as error:
-            if self.transcriber and self.transcriber.name in str(error):
-                raise
             return replace(found, error=str(error))
         describe(found, self._evidence(record, recording, cues), all_hits=True)
         return found

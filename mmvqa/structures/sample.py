@@ -2,7 +2,8 @@
 
 from mmengine.structures import BaseDataElement
 
-from mmvqa.evidence.choice import Evidence, Search
+from mmvqa.evidence.choice import Evidence
+from mmvqa.evidence.hits import Search
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, Span
 

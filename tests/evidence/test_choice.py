@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmvqa.evidence.choice import Search, choose_evidence
+from mmvqa.evidence.choice import choose_evidence
+from mmvqa.evidence.hits import Search
 from mmvqa.evidence.moments import _likeliest, most_similarity, ranked_runs
 from mmvqa.evidence.queries import parse_query
 from mmvqa.evidence.readout import clip_scores, quotes_of
@@ -137,6 +138,11 @@ def test_words_of_time_are_followed(question, spans):
 )
 def test_what_cannot_be_followed_is_said(question, note):
     assert note in " ".join(ask(question, frames(*TWICE)).notes)
+
+
+def test_the_last_of_many_times():
+    video = frames(*[("green", 4), ("red", 6)] * 30)
+    assert ask("what is green the last time?", video).span == (290, 294)
 
 
 SPEECH = said(

@@ -126,6 +126,7 @@ def test_a_budget_is_said_in_the_answer(run):
     note = "Only a frame every 9.17 s was searched"
     assert note in run("find", "blue", "lib/deep", "--index-frames", 100)
     assert note in run("ask", "ColourReader", "lib/deep/b.mp4", "blue?", "--index-frames", 100)
+    assert run("find", "cats", "lib", "--index-frames", 100, "--json") == [] and note in run.err
     assert "Only" not in run("find", "blue", "lib/a.mp4", "--index-frames", 100)
 
 

@@ -14,7 +14,8 @@ from scipy.special import softmax
 from torch import Tensor
 
 from mmvqa.errors import UserError
-from mmvqa.evidence.choice import Evidence, Search, choose_evidence
+from mmvqa.evidence.choice import Evidence, choose_evidence
+from mmvqa.evidence.hits import Search
 from mmvqa.evidence.premises import subject_of
 from mmvqa.evidence.queries import parse_query
 from mmvqa.evidence.readout import chosen_at, clip_scores, describe, quotes_of
