@@ -15,7 +15,8 @@ from mmvqa.features.speech import SPEECH_MODEL, Transcriber
 from mmvqa.inference.finding import Finder
 from mmvqa.inference.moment_files import moment_path, write_clip
 from mmvqa.inference.questions import checked_text
-from mmvqa.inference.recordings import Recording, recordings_in
+from mmvqa.inference.recordings import Recording, Sidecars, recordings_in
+from mmvqa.inference.table import check_output
 from mmvqa.io.annotations.reader import files_read, read_with_table
 from mmvqa.io.files import make_folder, refuse_overwriting
 from mmvqa.io.predictions import Prediction, dump_row, write_dump
@@ -93,7 +94,7 @@ def find(
     text = checked_text(text, "The text to find")
     if not 1 <= top <= MOST_RESULTS:
         raise UserError(f"--top must be from 1 to {MOST_RESULTS}, not {top}.")
-    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    given = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not given or "" in given:
         raise UserError("Give a video or a folder to search.")
     outputs = [Path(folder) for folder in (cut, show_dir) if folder is not None]
@@ -143,20 +144,20 @@ def find_rows(
     **settings: Any,
 ) -> tuple[list[Prediction], list[Recording]]:
     """Find each row's moments in its own video, and write them to any ``out`` as a dump."""
+    if out is not None:
+        check_output(out)
     columns = {"answer": "", **ann_options.get("columns", {})}
     records = read_with_table(table, **{**ann_options, "columns": columns})[0].checked().records
     if out is not None:
-        if out.is_dir():
-            raise UserError(f"{out} is a folder. Choose another --out.")
-        refuse_overwriting([out], [*files_read(table, ann_options), subtitles], "--out")
+        refuse_overwriting([out], files_read(table, ann_options), "--out")
         make_folder(out.parent, "Choose another --out.")
     root = videos or table.parent
     files = VideoFinder(root, find_mapping(table.parent, root, root.parent))
-    texts, recordings = subtitles and SubtitleFinder(subtitles), []
+    texts, sidecars, recordings = subtitles and SubtitleFinder(subtitles), Sidecars(), []
     for record in records:
         video = files.find(record.video)
-        embedded = video if video and video.is_file() else None
-        recordings.append(Recording(video, texts.find(record, video) if texts else embedded))
+        text = texts.find(record, video) if texts else video and sidecars.best(video)
+        recordings.append(Recording(video, text))
     found = finder_for(**settings).rows(records, recordings)
     if all(row.error for row in found):
         raise UserError(f"No row could be searched. {found[0].error} Give --videos or --subtitles.")

@@ -38,10 +38,13 @@ _SUITED = {
     **dict.fromkeys(
         _TEXT,
         "--subtitles and --transcribe are for chat models and servers, and for finding a "
-        "pretrained model's evidence. BLIP, checkpoints and functions cannot read text.",
+        "pretrained model's evidence in a video file. BLIP, checkpoints and functions "
+        "cannot read text.",
     ),
     **dict.fromkeys(
-        _SEARCH, "--text-model and --index-frames are for finding a pretrained model's evidence."
+        _SEARCH,
+        "--text-model and --index-frames are for finding a pretrained model's evidence in a "
+        "video file.",
     ),
     "frames_as": "--frames-as is for local chat models that need no training.",
     "max_new_tokens": "--max-new-tokens is for models that write their answers.",

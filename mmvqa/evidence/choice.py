@@ -9,7 +9,7 @@ import numpy as np
 from mmvqa.evidence.hits import Hit, Matches, Search, near_best
 from mmvqa.evidence.moments import MOST_MOMENTS
 from mmvqa.evidence.queries import Query
-from mmvqa.evidence.relations import before_or_after, first_or_last, in_order
+from mmvqa.evidence.relations import before_or_after, between, first_or_last, in_order
 from mmvqa.io.predictions import NOTHING_MATCHES
 from mmvqa.io.records import Span
 from mmvqa.messages import clock_span, quoted
@@ -63,6 +63,7 @@ class Evidence:
 def _in_part(query: Query, finder: Matches, part: Span) -> tuple[list[Hit], list[Hit], list[str]]:
     """Return the hits, those of them to read, and the notes."""
     place = {"order": in_order, "before": before_or_after, "after": before_or_after}
+    place["between"] = between
     if relate := place.get(query.relation or "", first_or_last if query.occurrence else None):
         hits, notes = relate(query, finder, part)
         return hits, hits, notes

@@ -135,9 +135,8 @@ def ranked_runs(track: Track, text: np.ndarray, part: Span, most: int = MOST_MOM
     best = np.where(inside, matches, -np.inf).argmax()
     # Long runs are taken first, and a brief one may be the best.
     while free.any() and (len(found) < max(most, MOST_MOMENTS) or free[best]):
-        run = _likeliest(gains, gaps, edges, free)
-        run = _trimmed(run, matches, is_silent, -math.inf)
-        found.append(_trimmed(run, matches, is_cut, _WORSE * track.scale.unit))
+        items = _trimmed(_likeliest(gains, gaps, edges, free), matches, is_silent, -math.inf)
+        found.append(_trimmed(items, matches, is_cut, _WORSE * track.scale.unit))
         free[found[-1]] = False
     runs = sorted(((_run(track, matches, s, part), s) for s in found), key=lambda r: -r[0][2])
     rest = inside.copy()
@@ -148,5 +147,6 @@ def ranked_runs(track: Track, text: np.ndarray, part: Span, most: int = MOST_MOM
         not _stands_out(track, matches, runs[0][1], rest)
         and not is_silent[inside[1:] & inside[:-1]].any()
     ):
-        return [_run(track, matches, inside, part)._replace(is_all=True)]
+        run = _run(track, matches, inside, part)  # A few lines of text are not the whole video.
+        return [run._replace(is_all=run.end - run.start > (part[1] - part[0]) / 2)]
     return [run for run, _ in runs[:most]]

@@ -44,7 +44,8 @@ _EMPTY = (
 _REQUESTS = _set("describe show tell find list summarize summarise explain")
 _OF_ASKING = _REQUESTS | _set(
     """happen happens happened occur occurs occurred appear appears appeared come comes came shows
-    said say says many much me then first last s else just immediately directly briefly please"""
+    said say says many much me then first last s else just immediately directly briefly please
+    follows precedes"""
 )
 _PEOPLE = _set(
     "man men woman women person people guy guys lady ladies boy boys girl girls child children kid"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mmvqa.evidence.hits import Hit, Matches, Search, near_best, overlap
-from mmvqa.evidence.premises import names_only_people
+from mmvqa.evidence.premises import asks, names_only_people, subject_of
 from mmvqa.evidence.queries import Query
 from mmvqa.evidence.time_words import within
 from mmvqa.io.records import Span
@@ -15,6 +15,8 @@ from mmvqa.messages import clock_span, quoted
 # In an encoder's units: how far behind the best a moment may be, and still show the same thing.
 _AGAIN = 1.25
 _MOST_TIMES = 200
+# Frames that are less alike than this are seldom of one shot.
+_NEW_SHOT = 0.78
 # In seconds: how much is read of an event, beside a cut and within a scene, and beyond the event.
 _TAIL_AT_A_CUT, _TAIL, _LEAST_BEYOND, _BEYOND = 1.0, 4.0, 2.0, 6.0
 # What follows an event that cannot be placed is at least unlikely to be in this first share.
@@ -44,7 +46,7 @@ def _cuts(search: Search | None) -> np.ndarray:
     """Return the seconds at which the scene changes. A new line of text is no new scene."""
     if search is None or search.track.texts is not None:
         return np.empty(0)
-    return search.track.spans[1:, 0][search.track.is_cut()]
+    return search.track.spans[1:, 0][search.track.likeness() < _NEW_SHOT]
 
 
 def _beside(event: Hit, step: int, whole: Span) -> Hit:
@@ -77,23 +79,45 @@ def before_or_after(query: Query, finder: Matches, part: Span) -> tuple[list[Hit
     if (event.end >= inner[1]) if step > 0 else (event.start <= inner[0]):
         edge = "end" if step > 0 else "start"
         return hits, [f"{name} is at the video's {edge}, with little {query.relation} it."]
+    notes = [f"This is {query.relation} {name}, which is at {clock_span(*event[:2])}."]
+    if not query.main or query.parts or names_only_people(query.main):
+        return hits, notes
     # What it asks about may be further off, as in "what color is the car after the elephant?"
-    if query.main and not query.parts and not names_only_people(query.main):
-        further = finder.hits([query.main], side)
-        near = max((hit.logit for hit in further if overlap(hit, hits[0])), default=-math.inf)
-        if further and further[0].logit > max(near + _AGAIN, 0):
-            hits = [further[0]._replace(is_all=False)]
-    return hits, [f"This is {query.relation} {name}, which is at {clock_span(*event[:2])}."]
+    further = [hit._replace(is_all=False) for hit in finder.hits([query.main], side)]
+    if not further:
+        absent = f"Nothing matches {quoted(subject_of(query.main))} {query.relation} {name}."
+        return (hits, [absent, *notes]) if asks(query.main) else ([], [absent])
+    near = max((hit.logit for hit in further if overlap(hit, hits[0])), default=-math.inf)
+    is_far = not asks(query.main) or further[0].logit > max(near + _AGAIN, 0)
+    return further[:1] if is_far else hits, notes
 
 
-def in_order(query: Query, finder: Matches, part: Span) -> tuple[list[Hit], list[str]]:
+def _placed(query: Query, finder: Matches, part: Span) -> tuple[dict[str, Hit] | None, list[str]]:
+    """Return each event's best moment, or None if one has none, and notes that say when each is."""
     found = {event: finder.hits([event], part) for event in query.events}
     best = {event: _one_time(hits, None) for event, hits in found.items() if hits}
     notes = [f"Nothing matches {quoted(event)}." for event in found if event not in best]
     for event, hit in sorted(best.items(), key=lambda pair: pair[1].start):
         notes.append(f"{quoted(event)} is at {clock_span(hit.start, hit.end)}.")
-    hits = list({hit[:2]: hit for hit in best.values()}.values())
-    if len(best) < len(found) or any(hit.is_all for hit in hits) or len(hits) < 2:
+    return best if len(best) == len(found) else None, notes
+
+
+def between(query: Query, finder: Matches, part: Span) -> tuple[list[Hit], list[str]]:
+    best, notes = _placed(query, finder, part)
+    if not best:
+        return [], notes
+    first, second = (best[event] for event in query.events)
+    logit = min(first.logit, second.logit)
+    if first.end < second.start:
+        return [Hit(first.end, second.start, logit)], notes
+    both = min(first.start, second.start), max(first.end, second.end)
+    return [Hit(*both, logit)], [*notes, "Nothing lies between them."]
+
+
+def in_order(query: Query, finder: Matches, part: Span) -> tuple[list[Hit], list[str]]:
+    best, notes = _placed(query, finder, part)
+    hits = list({hit[:2]: hit for hit in (best or {}).values()}.values())
+    if any(hit.is_all for hit in hits) or len(hits) < 2:
         # The order can only be seen in the whole.
         hits = [hit._replace(start=part[0], end=part[1], is_all=True) for hit in hits[:1]]
     return sorted(hits, key=lambda hit: -hit.logit), notes

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +18,8 @@ from mmvqa.features.index import indexed_cues
 from mmvqa.features.search import VideoSearch
 from mmvqa.features.speech import Transcriber
 from mmvqa.inference.recordings import Recording
+from mmvqa.io.cache.store import digest, is_writable, share_work
+from mmvqa.io.cache.videos import warn_of_flaws
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, Span, rows_by_video
 from mmvqa.io.subtitles import Cue, shifted
@@ -39,8 +42,8 @@ class Found:
 
 def _query(text: str, whole: Span) -> Query:
     """Whatever is typed into a search is looked for, even a word as common as "screen"."""
-    query = parse_query(text, whole)
-    return query if query.texts else replace(query, text=query.text or text, relation=None)
+    query = replace(parse_query(text, whole), scope=whole)
+    return query if query.texts else replace(query, text=text, relation=None)
 
 
 class Finder:
@@ -53,7 +56,7 @@ class Finder:
     def __init__(self, search: VideoSearch, transcriber: Transcriber | None) -> None:
         self.search, self.transcriber = search, transcriber
         self.faults: dict[Recording, str] = {}
-        self._longest = 0.0
+        self._longest, self._warnings = 0.0, dict[str, None]()
         if transcriber:  # A model that cannot be had is no fault of one video.
             transcriber.key  # noqa: B018
 
@@ -74,11 +77,33 @@ class Finder:
                     return None
                 tracks.append(frames)
                 self._longest = max(self._longest, np.ptp(frames.spans))
-            cues = self._cues(recording)
         except UserError as error:
             self.faults[recording] = str(error)
             return None
+        try:
+            cues = self._cues(recording)
+        except UserError as error:
+            if not tracks:
+                self.faults[recording] = str(error)
+            else:
+                self._warnings[f"{error} Only the frames are searched."] = None
+            cues = []
         return tracks + self.search.text_tracks(cues)
+
+    def _transcribe(self, recordings: Sequence[Recording]) -> None:
+        """Share the videos with other processes, where each would wait for the others' in turn."""
+        named = {
+            digest(["hear", one.video.resolve()]): one
+            for one in recordings
+            if one.video and self.transcriber
+        }
+
+        def hear(name: str) -> None:
+            with suppress(UserError):  # It is reported when the video is searched.
+                self._cues(named[name])
+
+        if len(named) > 1 and is_writable():
+            share_work("Transcribing videos", list(named), hear)
 
     def _build(self, recordings: Sequence[Recording]) -> None:
         if videos := [one.video for one in recordings if one.video]:
@@ -87,7 +112,7 @@ class Finder:
 
     def each(self, recordings: Sequence[Recording]) -> Iterator[tuple[Recording, list[Track]]]:
         """Yield every readable recording's tracks. Those that the index lacks come last."""
-        waiting = recordings
+        self._transcribe(waiting := recordings)
         for may_build in (False, True):
             later = []
             with progress("Searching videos", len(waiting), transient=True) as show:
@@ -106,7 +131,7 @@ class Finder:
         """Return the best logit that each could give, best first, and the count of all vectors."""
         query, bounds, total = _query(text, _ANY_LENGTH), list[tuple[float, Scale, Recording]](), 0
         for recording, tracks in self.each(recordings):
-            for search in self.search.searches(replace(query, scope=_ANY_LENGTH), tracks):
+            for search in self.search.searches(query, tracks):
                 vectors = [*search.vectors.values(), search.vector(query.texts)]
                 bound = most_similarity(search.track, vectors)
                 bounds.append((search.track.scale.logit(bound), search.track.scale, recording))
@@ -120,7 +145,6 @@ class Finder:
     def find(self, text: str, recordings: Sequence[Recording], top: int) -> list[Found]:
         """Return the best moments of all. Only the videos that could hold one are looked into."""
         promising, total = self._promising(text, recordings)
-        self._report(len(recordings))
         found: list[Found] = []
         for bound, recording in promising:
             if len(found) == top and bound <= found[-1].hit.logit:
@@ -128,6 +152,9 @@ class Finder:
             tracks = self._tracks(recording, True) or []
             whole = (tracks[0].spans[0, 0] if recording.video else 0), tracks[0].spans[:, 1].max()
             if (query := _query(text, (float(whole[0]), float(whole[1])))).outside:
+                self._warnings[f"Videos too short for {quoted(query.outside[0])} are left out."] = (
+                    None
+                )
                 continue
             searches = self.search.searches(query, tracks)
             evidence = choose_evidence(query, searches, max(top, MOST_MOMENTS), total)
@@ -141,16 +168,24 @@ class Finder:
             ]
             found = sorted(found, key=lambda one: -one.hit.logit)[:top]
         if not found and self._longest and (note := self.search.coarseness(self._longest)):
-            warnings.warn(note, stacklevel=3)
+            self._warnings[note] = None
+        self._report(recordings)
         return found
 
-    def _report(self, count: int) -> None:
+    def _warn_of_flaws(self, recordings: Sequence[Recording]) -> None:
+        warn_of_flaws(
+            dict.fromkeys(one.video for one in recordings if one.video and one not in self.faults)
+        )
+
+    def _report(self, recordings: Sequence[Recording]) -> None:
+        self._warn_of_flaws(recordings)
+        count = len(recordings)
         reasons = [printable(reason, 1000) for reason in self.faults.values()]
         if len(reasons) == count:
             raise UserError(
                 reasons[0] if count == 1 else f"No video can be read:\n{listing(reasons)}"
             )
-        for reason in reasons[:10]:
+        for reason in [*reasons[:10], *list(self._warnings)[:10]]:
             warnings.warn(reason, stacklevel=4)
         if reasons:
             warnings.warn(f"{len(reasons):,} of {count:,} videos were not searched.", stacklevel=4)
@@ -177,12 +212,16 @@ class Finder:
                 Timeline.of(frame_times(recording.video), record.window, False)
         except UserError as error:
             return replace(found, error=str(error))
-        describe(found, self._evidence(record, recording, cues), all_hits=True)
+        describe(found, evidence := self._evidence(record, recording, cues), all_hits=True)
+        if recording.video:  # The baselines of a score need its length.
+            found.clip_times = [evidence.query.whole]
         return found
 
     def rows(self, records: Sequence[Record], recordings: Sequence[Recording]) -> list[Prediction]:
         """Return each row's moments in its own recording, or else an ``error``."""
-        self._build(list(dict.fromkeys(recordings)))
+        self._transcribe(distinct := list(dict.fromkeys(recordings)))
+        self._build(distinct)
+        self._warn_of_flaws(distinct)
         found: dict[int, Prediction] = {}
         with progress("Searching", len(records)) as show:
             for row in (row for rows in rows_by_video(records).values() for row in rows):

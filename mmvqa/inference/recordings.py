@@ -1,9 +1,9 @@
 """The videos and tracks of text that some paths hold."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from mmvqa.errors import UserError
@@ -28,6 +28,28 @@ class Recording:
     @property
     def path(self) -> Path:
         return self.video or self.text or Path()
+
+
+class Sidecars:
+    """Finds the subtitles that lie beside a video."""
+
+    def __init__(self) -> None:
+        self._folders: dict[Path, SubtitleFinder] = {}
+
+    def of(self, video: Path) -> list[Path]:
+        if (folder := video.parent) not in self._folders:
+            files = sorted(file for file in folder.iterdir() if file.suffix.lower() in _BESIDE)
+            self._folders[folder] = SubtitleFinder(folder, files)
+        return self._folders[folder].all_for(video)
+
+    def best(self, video: Path) -> Path | None:
+        """Prefer no language, then English. With no file, a video may have a track of its own."""
+        if not (files := self.of(video)):
+            return video if video.is_file() else None
+        return min(
+            files,
+            key=lambda file: (file.stem != video.stem, "en" not in file.stem[len(video.stem) :]),
+        )
 
 
 def _videos_in(folder: Path) -> list[Path]:
@@ -69,20 +91,22 @@ def recordings_in(
             files.setdefault(file.resolve(), file)
     texts = [file for file in files.values() if file.suffix.lower() in SUBTITLE_SUFFIXES]
 
-    @cache
-    def beside(folder: Path) -> SubtitleFinder:
-        return SubtitleFinder(folder, [f for f in folder.iterdir() if f.suffix.lower() in _BESIDE])
-
-    given, found = subtitles and SubtitleFinder(subtitles), []
-    for video in (file for file in files.values() if file.suffix.lower() not in SUBTITLE_SUFFIXES):
-        finder = given or beside(video.parent)
-        found.append(Recording(video, finder.find(Record("", video.name, ""), video)))
-    # Subtitles in a folder of their own, or in a further language, go with a video of their name.
-    loose = SubtitleFinder(Path(), texts)
-    taken = {file for one in found for file in loose.all_for(one.path)} if texts else set()
-    for place, one in enumerate(found if texts and not given else ()):
-        if one.text in (None, one.video) and loose.all_for(one.path):
-            found[place] = Recording(
-                one.video, loose.find(Record("", one.path.name, ""), one.video)
-            )
-    return found + [Recording(None, text) for text in texts if text not in taken]
+    videos = [file for file in files.values() if file.suffix.lower() not in SUBTITLE_SUFFIXES]
+    given, sidecars = subtitles and SubtitleFinder(subtitles), Sidecars()
+    own = {file.resolve() for video in videos for file in sidecars.of(video)}
+    apart = [text for text in texts if text.resolve() not in own]
+    loose, names = SubtitleFinder(Path(), apart), Counter(video.stem for video in videos)
+    found = []
+    for video in videos:
+        record = Record("", video.name, "")
+        text = given.find(record, video) if given else sidecars.best(video)
+        # Subtitles in a folder of their own go with the only video of their name.
+        if (
+            text in (None, video)
+            and names[video.stem] == 1
+            and len(named := loose.all_for(video)) == 1
+        ):
+            text = named[0]
+        found.append(Recording(video, text))
+    taken = {one.text.resolve() for one in found if one.text and one.text != one.video}
+    return found + [Recording(None, text) for text in apart if text.resolve() not in taken]

@@ -46,6 +46,13 @@ def _unused(
     return next(found for found in tries if taken.isdisjoint(map(form, found)))
 
 
+def check_output(out: Path) -> None:
+    if out.suffix.lower() not in (*SUFFIXES, ".jsonl"):
+        raise UserError(f"--out must end in {', '.join(SUFFIXES)} or .jsonl, and {out} does not.")
+    if out.is_dir():
+        raise UserError(f"{out} is a folder. Choose another --out.")
+
+
 class TableJob:
     """Reads the table at once, so that a mistake in it does not wait for a model to load.
 
@@ -63,16 +70,11 @@ class TableJob:
     def __init__(
         self, table: Path, videos: Path | None, out: Path, settings: Mapping[str, Any]
     ) -> None:
-        if out.suffix.lower() not in (*SUFFIXES, ".jsonl"):
-            raise UserError(
-                f"--out must end in {', '.join(SUFFIXES)} or .jsonl, and {out} does not."
-            )
+        check_output(out)
         columns = {"answer": "", **settings.get("columns", {})}  # Known answers play no part.
         file, self.table = read_with_table(table, **{**settings, "columns": columns})
         self.records, self.out = file.checked().records, out
         self.journal = out.with_name(f"{out.name}.partial")
-        if out.is_dir():
-            raise UserError(f"{out} is a folder. Choose another --out.")
         refuse_overwriting([out, self.journal], files_read(table, settings), "--out")
         make_folder(out.parent, "Choose another --out.")
         self.finder = None

@@ -27,6 +27,7 @@ MAX_BYTES = 20 * 2**20
 # FFmpeg's name for each format. Where a video has several files, the first of these is read.
 _FORMATS = {".srt": "srt", ".vtt": "webvtt", ".ass": "ass", ".ssa": "ass", ".json": None}
 SUBTITLE_SUFFIXES = frozenset(_FORMATS)
+_INSTANT = 0.05
 _LANGUAGE = re.compile(r"(.+)(?:\.([a-z]{2,3}(?:-\w+)?)|_(en))")
 _TIMES = re.compile(r"\d[:.,]\d+ *--> *\d+[:.,]\d")
 _TIMED_TEXT = re.compile(r"^[ \t]*[\d:.,]+ *-->.*\n[ \t]*\S", re.MULTILINE)
@@ -99,7 +100,21 @@ def read_subtitles(path: Path) -> list[Cue]:
             f"Cannot read the subtitles {path}: {reason}. They can be SRT, WebVTT, ASS or "
             "LongVideoBench's JSON."
         ) from error
-    return sorted({cue for cue in cues if cue.text})
+    return _unrolled(sorted({cue for cue in cues if cue.text}))
+
+
+def _unrolled(cues: list[Cue]) -> list[Cue]:
+    """YouTube's rolling captions show each line again, for an instant and then above the next."""
+    instants = {cue for cue in cues if 0 < cue.end - cue.start < _INSTANT}
+    if len(instants) < max(len(cues) / 3, 1):
+        return cues
+    lines, above = [], ""
+    for cue in cues:
+        if cue in instants:
+            above = cue.text
+        elif text := cue.text.removeprefix(above).strip():
+            lines.append(cue._replace(text=text))
+    return lines or cues
 
 
 def shifted(cues: Sequence[Cue], offset: float) -> list[Cue]:

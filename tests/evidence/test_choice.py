@@ -111,6 +111,9 @@ TWICE = ("red", 10), ("green", 10), ("blue", 4), ("white", 16), ("green", 6), ("
         ("what is green in the middle of the video?", [(40, 46)]),
         ("what is green from 0:05 to 0:15?", [(10, 15)]),
         ("what is green at the end?", [(60.8, 80)]),
+        ("what is green after 0:30?", [(40, 46)]),
+        ("what is shown before 0:05?", [(0, 5)]),
+        ("what is shown after the red wall and before the white wall?", [(10, 24)]),
         ("what happens at 0:30?", [(28, 32)]),
         ("what is shown after the red wall?", [(9, 16)]),
         ("what is shown before the white wall?", [(20, 25)]),
@@ -130,6 +133,7 @@ def test_words_of_time_are_followed(question, spans):
     ("question", "note"),
     [
         ("what is shown after the giraffe?", 'Nothing matches "the giraffe".'),
+        ("what color is the giraffe after the red wall?", 'Nothing matches "the giraffe" after'),
         ("what is shown after the black wall?", "is at the video's end"),
         ("which comes first, the red wall or the giraffe?", 'Nothing matches "the giraffe".'),
         ("what happens at 9:00?", 'says "at 9:00", outside the video\'s 0:00 to 1:20'),
@@ -159,6 +163,16 @@ def test_speech_is_searched_beside_the_frames_and_quoted():
     assert quotes_of(heard) == [(30, 33, "the ferry leaves from pier nine")] and not quotes_of(seen)
     assert ask("what is shown after the ferry leaves?", frames(*TWICE), SPEECH).span == (30, 39)
     assert ask("is there a giraffe?", frames(*TWICE), SPEECH).hits == []
+
+
+def test_one_spoken_line_is_a_moment():
+    found = ask("which pier?", frames(*TWICE), said((12, 15, "pier nine")))
+    assert found.read_spans == [(12, 15)] and not found.is_whole and not found.notes
+
+
+@pytest.mark.parametrize("text", ["a giraffe after the red wall", "is red shown before a giraffe?"])
+def test_an_absent_thing_is_not_found_beside_one_that_is_there(text):
+    assert ask(text, frames(*TWICE)).hits == []
 
 
 def test_a_moment_does_not_bridge_a_long_silence():

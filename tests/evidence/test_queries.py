@@ -41,6 +41,20 @@ def test_a_bare_person_is_told_from_one_who_does_something():
         ("is the dog shown before or after the cat?", "order", ["is the dog shown", "the cat"], ""),
         ("Did the man sit before he ate?", "order", ["Did the man sit", "he ate"], ""),
         ("in what order are a dog, a cat and a cow?", "order", ["are a dog", "a cat", "a cow"], ""),
+        ("In the video, after it rings, who leaves?", "after", ["it rings"], "who leaves?"),
+        (
+            "After a big, red van stops, who leaves?",
+            "after",
+            ["a big, red van stops"],
+            "who leaves?",
+        ),
+        ("what is shown after 'welcome all'?", "after", ["'welcome all'"], ""),
+        ("what follows the explosion?", "after", ["the explosion"], ""),
+        ("who sings before the cat but after the dog?", "between", ["the dog", "the cat"], ""),
+        ("what happens between the dog and the cat?", "between", ["the dog", "the cat"], ""),
+        ("what is between the dog and the cat?", None, [], ""),
+        ("what is the color of the first car, red or blue?", None, [], ""),
+        ("who brings an order of fries?", None, [], ""),
         ("who looks after the baby?", None, [], ""),
         ("is the dog chasing after the ball?", None, [], ""),
         ("when does the rocket start?", None, [], ""),
@@ -56,6 +70,9 @@ def test_events_and_how_they_relate(question, relation, events, main):
 def test_options_may_list_the_events_to_order():
     options = "a dog, then a cat", "a cat, then a dog"
     assert parse_query("What is the correct order?", WHOLE, options).events == ("a dog", "a cat")
+    for question in "Which event happens first in the video?", "Which comes before the other?":
+        query = parse_query(question, WHOLE, ("a dog", "a cat"))
+        assert (query.relation, query.events) == ("order", ("a dog", "a cat"))
 
 
 @pytest.mark.parametrize(
@@ -63,7 +80,10 @@ def test_options_may_list_the_events_to_order():
     [
         ("when does the dog first appear?", "first"),
         ("where is the cup the last time it is seen?", "last"),
+        ("what is the last animal shown?", "last"),
+        ("who waves first in the video?", "first"),
         ("what is on the first floor?", None),
+        ("how long does the rain last?", None),
     ],
 )
 def test_the_first_and_the_last_time(question, occurrence):

@@ -46,7 +46,7 @@ def test_a_still_stretch_costs_one_frame_and_edges_are_on_the_cuts(index, seen, 
 
 def test_noise_is_no_change_but_a_small_thing_is(tmp_path):
     frames = np.random.default_rng(0).normal(120, 6, (200, 120, 160, 3)).astype(np.uint8)
-    frames[100:150, 50:62, 70:82] = 200
+    frames[100:150, 52:60, 72:80] = 200
     video, embedded = write_video(tmp_path / "a.mp4", frames, preset="ultrafast"), []
 
     def embed(batch):

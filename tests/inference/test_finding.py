@@ -103,6 +103,24 @@ def test_subtitles_beside_a_video_or_alone_are_searched_and_quoted(run):
     assert places(run("find", "green", "lib", "--json")) == [("lib/a.mp4", 10, 14)]
 
 
+def test_each_video_has_its_own_subtitles_and_bad_ones_cost_it_no_frames(run):
+    write_colours("lib/deep/a.mp4", ("white", 20))
+    Path("lib/a.srt").write_text(SRT)
+    Path("lib/deep/b.de.srt").write_text("no subtitles")
+    Path("lib/deep/b.fr.srt").write_text("no subtitles")
+    assert places(run("find", "ferry pier", "lib", "--json")) == [("lib/a.mp4", 12, 15)]
+    assert len(run("find", "black", "lib", "--json")) == 2 and "Only the frames" in run.err
+    Path("q.csv").write_text("video,question\nlib/a.mp4,which ferry pier?\n")
+    run("find", "--table", "q.csv", "--out", "found.jsonl")
+    assert json.loads(Path("found.jsonl").read_text())["quotes"] == [FERRY]
+
+
+def test_a_stated_time_is_followed_and_videos_that_end_before_it_are_told_of(run):
+    assert places(run("find", "green at 0:12", "lib", "--json")) == [("lib/a.mp4", 10, 14)]
+    assert places(run("find", "red after 1:00", "lib", "--json")) == [("lib/deep/b.mp4", 908, 917)]
+    assert 'too short for "after 1:00"' in run.err
+
+
 def test_an_unreadable_video_is_named_and_mistakes_are_refused(run):
     Path("lib/bad.mp4").write_text("no video")
     Path("empty").mkdir()
@@ -117,6 +135,7 @@ def test_an_unreadable_video_is_named_and_mistakes_are_refused(run):
         (["green", "lib", "--top", 0], "--top must be"),
         (["green", "lib", "--index-frames", 0], "--index-frames must be"),
         (["--table", "q.csv"], "--table needs --out"),
+        (["--table", "q.csv", "--out", "lib/a.mp4"], "--out must end in"),
     ]:
         run("find", *words, status=2)
         assert message in run.err

@@ -199,6 +199,10 @@ def test_evidence_from_features_in_a_sentence_encoders_space(tmp_path, tiny):
     ask = VideoQAInferencer("zeroshot_siglip_nextgqa", features=folder, evidence=bert)
     (found,) = ask("7", "cats")["predictions"]
     assert found["prediction"] is None and sum(score > 0.5 for score in found["clip_scores"]) == 5
+    np.save(folder / "8.npy", np.array([-question] * 20))
+    ask = VideoQAInferencer("zeroshot_siglip_nextgqa", features=folder, evidence=bert)
+    (found,) = ask("8", "cats")["predictions"]
+    assert (found["moments"], found["span"], found["note"]) == ([], None, "Nothing matches.")
 
 
 def test_large_frames_are_shrunk_as_they_are_decoded(tmp_path):

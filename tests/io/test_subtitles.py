@@ -136,3 +136,20 @@ def test_two_videos_of_one_name_do_not_share_a_file(tmp_path):
     assert finder.find(record, tmp_path / "a/1.mp4") == finder.find(record, tmp_path / "copy/1.mp4")
     with pytest.raises(UserError, match="could be the subtitles of"):
         finder.find(record, tmp_path / "b/1.mp4")
+
+
+def test_rolling_captions_give_each_line_once(tmp_path):
+    shown = [
+        (0, 2, "one"),
+        (2, 2.01, "one"),
+        (2.01, 5, "one\ntwo"),
+        (5, 5.01, "two"),
+        (5.01, 7, "two\nsix"),
+    ]
+    blocks = (f"00:{start:06.3f} --> 00:{end:06.3f}\n{text}" for start, end, text in shown)
+    (file := tmp_path / "a.vtt").write_text("\n\n".join(["WEBVTT", *blocks]))
+    assert [(round(c.start), c.end, c.text) for c in read_subtitles(file)] == [
+        (0, 2, "one"),
+        (2, 5, "two"),
+        (5, 7, "six"),
+    ]

@@ -12,10 +12,10 @@ from mmvqa.io.video.reading import pass_frames, reduced
 LOOKS_A_STEP = 4
 """How often a thumbnail is taken, for each frame that may be kept. It places the cuts."""
 
-_PIXELS, _THUMBNAIL = 384 * 384, (32, 32)
-# A frame differs if more cells of its thumbnail than these have changed by this much, of 255.
-_CELLS, _CHANGE = 4, 8
-# A cut changes the average cell by this much, and by this many times what the motion before did.
+_PIXELS, _THUMBNAIL = 384 * 384, (64, 64)
+# A frame differs if more values of its thumbnail than these have changed by this much, of 255.
+_VALUES, _CHANGE = 15, 10
+# A cut changes the average value by this much, and by this many times what the motion before did.
 _CUT, _SUDDEN = 14, 1.7
 _BATCH = 8
 
@@ -53,7 +53,7 @@ class _Stretches:
 
     def _picture(self, look: _Look) -> int:
         for place, known in reversed(list(enumerate(self._thumbnails))):
-            if (np.abs(look.thumbnail - known).max(-1) > _CHANGE).sum() <= _CELLS:
+            if np.count_nonzero(np.abs(look.thumbnail - known) > _CHANGE) <= _VALUES:
                 return place
         self._thumbnails.append(look.thumbnail)
         self._waiting.append(reduced(look.pixels, _PIXELS))

@@ -20,7 +20,7 @@ from mmvqa.evidence.premises import subject_of
 from mmvqa.evidence.queries import parse_query
 from mmvqa.evidence.readout import chosen_at, clip_scores, describe, quotes_of
 from mmvqa.evidence.tracks import Track
-from mmvqa.io.predictions import Prediction, Quote, require_finite, with_shares
+from mmvqa.io.predictions import NOTHING_MATCHES, Prediction, Quote, require_finite, with_shares
 from mmvqa.io.records import Record, Span
 from mmvqa.io.subtitles import Cue, as_lines
 from mmvqa.io.video.sampling import frames_at, sample_clips
@@ -278,8 +278,10 @@ class ZeroShot(BaseModel):
             sample.prediction, prediction.clip_times = prediction, sample.clip_times
             if evidence is not None:
                 prediction.clip_scores = clip_scores(evidence, at)
-                if sample.clip_times is not None:
-                    describe(prediction, evidence)
+                describe(prediction, evidence)
+                if sample.clip_times is None:  # Its seconds are made up.
+                    prediction.span, prediction.moments = None, None if evidence.hits != [] else []
+                    prediction.note = NOTHING_MATCHES if evidence.hits == [] else None
         require_finite(predictions)
         return data_samples
 
