@@ -3,7 +3,7 @@
 import json
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from mmengine import Config
@@ -47,13 +47,35 @@ def _differences(cfg: Config, saved: Mapping[str, Any]) -> tuple[dict[str, str],
         keys = [key for key in keys if not re.match(r"features\.(?!streams)", key)]
     if innermost(saved["dataset"]).get("split") == "train":  # The run had no test pipeline.
         keys = [key for key in keys if not key.startswith(_PIPELINE)]
-    lines = {
+    return _lines(keys, before, now), now
+
+
+def _lines(
+    keys: Iterable[str], before: Mapping[str, Any], now: Mapping[str, Any]
+) -> dict[str, str]:
+    return {
         key: printable(
             f"{key}: {before.get(key, 'unset')} in training, {now.get(key, 'unset')} now", 300
         )
         for key in keys
     }
-    return lines, now
+
+
+def other_training(cfg: Config, saved: Mapping[str, Any], part: str) -> dict[str, str]:
+    """Return a line for each other setting of ``param_scheduler`` or ``training_pipeline``."""
+    if part not in saved:  # An earlier release did not record it.
+        return {}
+
+    def settings(config: Mapping[str, Any]) -> dict[str, Any]:
+        steps = [config[part]] if "type" in config[part] else config[part]
+        steps = with_feature_source(steps) if part == "training_pipeline" else steps
+        return {
+            key: value.removeprefix("mmvqa.") if isinstance(value, str) else value
+            for key, value in flatten(steps, part)
+        }
+
+    before, now = settings(saved), settings(json.loads(describe(cfg)["config"]))
+    return _lines((key for key in before | now if before.get(key) != now.get(key)), before, now)
 
 
 def other_inputs(cfg: Config, saved: Mapping[str, Any]) -> list[str]:

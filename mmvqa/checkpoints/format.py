@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from mmvqa.checkpoints import conventions
 from mmvqa.config.patches import patch_size_of
-from mmvqa.config.splits import changed, datasets_of
+from mmvqa.config.splits import changed, datasets_of, innermost
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write
 from mmvqa.messages import listing
@@ -45,6 +45,8 @@ def describe(cfg: Config) -> dict[str, Any]:
         "splits": {name: changed(dataset, pipeline=[]) for name, dataset in datasets.items()},
         "conventions": conventions.CURRENT,
         "training_patch_size": patch_size_of(datasets.get("train") or {}),
+        "param_scheduler": cfg.get("param_scheduler") or [],
+        "training_pipeline": innermost(datasets.get("train") or {}).get("pipeline") or [],
     }
     text = json.dumps(parts, default=lambda value: getattr(value, "__name__", str(value)))
     return {"format_version": FORMAT_VERSION, "config": text}

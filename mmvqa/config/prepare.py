@@ -24,8 +24,8 @@ from mmvqa.features.extraction import video_source
 from mmvqa.features.sources import Faults, FeatureSource, PrecomputedFeatures, Videos, VideoSource
 from mmvqa.io.cache.videos import warn_of_flaws
 from mmvqa.io.feature_files import FeatureFiles
-from mmvqa.io.records import Record, windows_of
-from mmvqa.messages import listing, printable
+from mmvqa.io.records import Record, canonical_answer, windows_of
+from mmvqa.messages import listing, printable, quoted
 from mmvqa.models.encoders.text import Text
 from mmvqa.models.preprocessor import option_texts
 from mmvqa.progress import progress
@@ -124,10 +124,20 @@ def _shows_options(cfg: Config) -> bool:
     return (cfg.model.get("backbone") or {}).get("choice") == "letter"
 
 
+def _warn_of_one_answer(records: Sequence[Record]) -> None:
+    if len({canonical_answer(record.answer or "") for record in records}) == 1:
+        warnings.warn(
+            f"Every training question has the answer {quoted(records[0].answer)}, so a model can "
+            "only learn to give it always. Check the answers' column with `mmvqa check`.",
+            stacklevel=3,
+        )
+
+
 def fit_parts(cfg: Config, records: Sequence[Record]) -> None:
     """Give the head and the text encoder what they derive from the training questions."""
     if unanswered := [record.id for record in records if record.answer is None]:
         raise UserError(f"These training questions have no answer:\n{listing(unanswered)}")
+    _warn_of_one_answer(records)
     if cfg.model.head.type == "auto":
         has_options = any(record.options for record in records) and not _shows_options(cfg)
         cfg.model.head.type = f"mmvqa.{_HEADS[is_tuned(cfg.model)][has_options]}"

@@ -1,12 +1,13 @@
 """Settings that a resumed run cannot change, since the checkpoint's would win in silence."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mmengine import Config
 from torch import nn
 
-from mmvqa.checkpoints.differences import other_inputs
+from mmvqa.checkpoints.differences import other_inputs, other_training
 from mmvqa.checkpoints.format import saved_config
 from mmvqa.checkpoints.matching import check_same_features
 from mmvqa.errors import UserError
@@ -57,6 +58,8 @@ def check_settings(checkpoint: Mapping[str, Any], name: str, cfg: Config, optimi
     lines = [] if cfg.get("allow_other_settings") else other_inputs(cfg, saved)
     states = checkpoint["optimizer"], optimizer.state_dict()
     lines += _other_optimizer(*(state.get("param_groups", ()) for state in states))
+    schedule = other_training(cfg, saved, "param_scheduler")
+    lines += [line for key, line in schedule.items() if key.endswith(".type")]
     if lines:
         scaled = (cfg.get("auto_scale_lr") or {}).get("enable")
         raise UserError(
@@ -64,3 +67,11 @@ def check_settings(checkpoint: Mapping[str, Any], name: str, cfg: Config, optimi
             + "With --auto-scale-lr, the rate follows the total batch. " * bool(scaled)
             + "Repeat the run's own settings, or start a new run from its weights with --load-from."
         )
+    pipeline = other_training(cfg, saved, "training_pipeline")
+    for found, outcome in (
+        (schedule, "keeps its own schedule"),
+        (pipeline, "goes on with other inputs"),
+    ):
+        if found:
+            shown = "; ".join(list(found.values())[:8])
+            warnings.warn(f"The resumed run {outcome}. {shown}.", stacklevel=2)

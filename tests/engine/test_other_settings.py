@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import warnings
 
 import pytest
 import torch
@@ -33,10 +34,43 @@ def test_a_resume_refuses_what_the_checkpoint_would_overrule(config):
             {"optim_wrapper.optimizer": dict(_delete_=True, type="SGD", lr=0.02, weight_decay=0)},
             "another optimizer",
         ),
+        (
+            {"param_scheduler": [dict(type="StepLR", step_size=1)]},
+            "param_scheduler.0.type: .* in training, StepLR now",
+        ),
         ({"features.num_clips": 2}, "num_clips: 4 in training, 2 now"),
     ]:
         with pytest.raises(UserError, match=message):
             apis.train(config({"resume": "auto", **options}, epochs=2))
+
+
+def test_a_resume_warns_of_another_schedule_or_pipeline(config):
+    def schedule(gamma):
+        return {
+            "resume": "auto",
+            "param_scheduler": [dict(type="StepLR", step_size=1, gamma=gamma)],
+        }
+
+    apis.train(config(schedule(0.5)))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "The resumed run")
+        apis.train(config(schedule(0.5), epochs=2))
+    cfg = config(schedule(0.1), epochs=3)
+    cfg.train_dataloader.dataset.pipeline.insert(1, dict(type="mmvqa.SampleFeatures", num_clips=4))
+    with pytest.warns(UserWarning) as caught:
+        apis.train(cfg)
+    said = " ".join(str(warning.message) for warning in caught)
+    assert "keeps its own schedule. param_scheduler.0.gamma: 0.5 in training, 0.1 now" in said
+    assert "other inputs. training_pipeline.1.type: PackVQAInputs in training" in said
+
+
+def test_training_on_one_answer_is_warned_of(config, toy):
+    rows = json.loads((file := toy / "train_qa.json").read_text())
+    file.write_text(
+        json.dumps([row | {"answer": "Red." if row["id"] % 2 else "red"} for row in rows])
+    )
+    with pytest.warns(UserWarning, match="Every training question has the answer"):
+        apis.prepare_config(config())
 
 
 def test_another_methods_weights_start_a_run(config, tmp_path):
