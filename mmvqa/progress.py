@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from tqdm import tqdm
 
@@ -11,9 +12,24 @@ from mmvqa.messages import printable
 
 _SECONDS_BETWEEN_LINES = 15
 
+Watcher = Callable[[str, float], object]
+"""Takes the description of some work, and the share of it that is done."""
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+
 
 class _Bar(tqdm):
     monitor_interval = 0  # No thread may be left when a dataloader forks.
+
+
+@contextmanager
+def watched(watcher: Watcher) -> Iterator[None]:
+    """Send this thread's progress to a function, and show none. It can raise to stop the work."""
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
 
 
 @contextmanager
@@ -24,6 +40,9 @@ def progress(
 
     A ``transient`` bar is erased when it ends.
     """
+    if watcher := _watcher.get():
+        yield lambda done: watcher(description, min(done / max(total, 1), 1))
+        return
     in_log = not sys.stderr.isatty()
     with _Bar(
         desc=printable(description),
