@@ -53,8 +53,12 @@ def _widened(vectors: np.ndarray) -> np.ndarray:
     return torch.from_numpy(vectors).float().numpy()
 
 
-def _folder(matcher: ImageTextMatcher, *settings: object) -> Path:
-    return cache_root() / "index" / digest([FORMAT_VERSION, matcher.key, *settings])
+def _key(matcher: ImageTextMatcher, *settings: object) -> str:
+    return digest([FORMAT_VERSION, matcher.key, *settings])
+
+
+def _folder(key: str) -> Path:
+    return cache_root() / "index" / key
 
 
 def _store(path: Path, entry: _Entry, name: object) -> None:
@@ -83,8 +87,8 @@ class FrameIndex:
     def __init__(self, matcher: ImageTextMatcher, budget: int | None = None) -> None:
         matcher.require_images()
         self.matcher, self.budget = matcher, budget
-        self._folder = _folder(matcher, "frames", budget)
-        self._latest: LRUCache[Path, _Entry] = LRUCache(64)  # It stands in for a read-only cache.
+        self._key = _key(matcher, "frames", budget)
+        self._latest: LRUCache[str, _Entry] = LRUCache(64)  # It stands in for a read-only cache.
 
     def step(self, seconds: float) -> float:
         """Return the most seconds between two frames that are considered, in a video this long."""
@@ -92,10 +96,10 @@ class FrameIndex:
         return max(usual, seconds / self.budget) if self.budget else usual
 
     def _path(self, content: str, number: int) -> Path:
-        return self._folder / f"{content}-{number}.safetensors"
+        return _folder(self._key) / f"{content}-{number}.safetensors"
 
     def _read(self, path: Path) -> _Entry | None:
-        return self._latest.get(path) or read_entry(path)
+        return self._latest.get(path.name) or read_entry(path)
 
     def _edges(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the edges of a video's looks, and those of its parts."""
@@ -117,14 +121,14 @@ class FrameIndex:
         spans, vectors = distinct_frames(part.video, times, looks, self._embed, show)
         entry = {"spans": spans, "vectors": vectors.astype(np.float16), "edges": edges}
         _store(part.entry, entry, part.video)
-        self._latest[part.entry] = entry
+        self._latest[part.entry.name] = entry
         return entry
 
     def _fill(
         self, parts: Sequence[_Part], times_of: Callable[[Path], np.ndarray]
     ) -> dict[Path, str]:
         """Compute what no other process does, and return why each unreadable video is so."""
-        named = {digest([self._folder.name, part.entry.name]): part for part in parts}
+        named = {digest([self._key, part.entry.name]): part for part in parts}
         videos = {part.video for part in parts}
         what = parts[0].video.name if len(videos) == 1 else f"{len(videos):,} videos"
         faults, done = dict[Path, str](), 0.0
@@ -140,7 +144,7 @@ class FrameIndex:
                         faults[part.video] = str(error)
                 show(int(done := done + part.seconds))
 
-            tidy(self._folder)
+            tidy(_folder(self._key))
             share_work(None, list(named), work)
         return faults
 
@@ -183,7 +187,7 @@ class FrameIndex:
             if (entry := self._read(part.entry)) is None:
                 with progress(f"Indexing {video.name}", round(part.seconds), True) as show:
                     entry = self._compute(part, known, lambda seconds: show(int(seconds)))
-            entries.append(self._latest.setdefault(part.entry, entry))
+            entries.append(self._latest.setdefault(part.entry.name, entry))
         return self._joined(entries)
 
 
@@ -207,7 +211,7 @@ def indexed_cues(file: Path) -> list[Cue]:
 def text_track(encoder: ImageTextMatcher, cues: Sequence[Cue]) -> Track:
     """Return the track of some cues, which are embedded once, for all launches."""
     texts = sorted({cue.text for cue in cues}, key=lambda text: (len(text), text))
-    path = _folder(encoder, "text") / f"{digest(texts)}.safetensors"
+    path = _folder(_key(encoder, "text")) / f"{digest(texts)}.safetensors"
     if (entry := read_entry(path)) is None:
         parts = []
         with progress("Indexing the lines of text", len(texts), transient=True) as show:

@@ -6,8 +6,9 @@ import os
 import sys
 import zlib
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +25,22 @@ FORMAT_VERSION = 1
 _ABANDONED_SECONDS = 3600
 _PATIENCE = 120
 
+_private: ContextVar[Path | None] = ContextVar("private_cache", default=None)
+
 
 def cache_root() -> Path:
-    folder = Path(os.environ.get("MMVQA_CACHE") or "~/.cache/mmvqa").expanduser()
+    folder = _private.get() or Path(os.environ.get("MMVQA_CACHE") or "~/.cache/mmvqa").expanduser()
     return folder / f"v{FORMAT_VERSION}"
+
+
+@contextmanager
+def private_cache(folder: Path) -> Iterator[None]:
+    """Have this thread use a folder in place of the user's cache."""
+    token = _private.set(folder)
+    try:
+        yield
+    finally:
+        _private.reset(token)
 
 
 def digest(description: object) -> str:
