@@ -12,7 +12,9 @@ from mmvqa.errors import UserError
 from mmvqa.inference.text_notes import BLIND_TO_ORDER, asks_blindly_of_order
 from mmvqa.io.records import Record, Span
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
+from mmvqa.io.video.folders import images_in
 from mmvqa.io.video.packets import video_codec
+from mmvqa.io.video_finder import videos_below
 from mmvqa.messages import listing, printable, quoted
 from mmvqa.models.pretrained.reader import Reader, check_question
 
@@ -38,7 +40,9 @@ def _is_list(value: object) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, str | bytes)
 
 
-def _options(given: Any, of: str, multiple_choice: bool | None) -> tuple[str, ...] | None:
+def _options(
+    given: Any, of: str, multiple_choice: bool | None, from_file: bool
+) -> tuple[str, ...] | None:
     if given is not None and not _is_list(given):
         raise UserError(f"The options{of} must be a list of texts.")
     if multiple_choice is None and not given:
@@ -47,6 +51,8 @@ def _options(given: Any, of: str, multiple_choice: bool | None) -> tuple[str, ..
         if given:
             raise UserError("This model answers from its own vocabulary. Leave out the options.")
         return None
+    if from_file and any(given or ()):
+        return tuple(given)
     if len(given or ()) < 2:
         why = "This model is multiple-choice. " * bool(multiple_choice)
         raise UserError(f"{why}Give two or more options{of}.")
@@ -73,6 +79,12 @@ def check_video(name: str) -> None:
     elif not os.path.isdir(name):  # noqa: PTH112
         fault = "is not a file" if os.path.exists(name) else "does not exist"  # noqa: PTH110
         raise UserError(f"The video {printable(name, 1000)} {fault}.")
+    elif not images_in(Path(name)) and videos_below(Path(name)):
+        raise UserError(
+            f"{printable(name, 1000)} is a folder of videos, and not one video. To ask about each, "
+            "list them in a table and give --table FILE --videos FOLDER. To search them all, use "
+            "`mmvqa find TEXT FOLDER`."
+        )
 
 
 def check_questions(reader: Reader | None, records: Sequence[Record]) -> None:
@@ -95,10 +107,12 @@ def as_records(
     options: Options | None,
     multiple_choice: bool | None,
     window: Span | None = None,
+    from_file: bool = False,
 ) -> list[Record]:
     """Pair the videos, questions and options. One of a kind goes with each of the others.
 
-    A record's id is its place in the result, counted from 0.
+    A record's id is its place in the result, counted from 0. Options ``from_file`` are taken as
+    testing takes them: there may be only one, and some may be empty.
     """
     given: dict[str, Any] = {"videos": video, "questions": question, "lists of options": options}
     lists = {name: value for name, value in given.items() if _is_list(value)}
@@ -121,7 +135,7 @@ def as_records(
                 id=str(row),
                 video=os.fspath(name) if isinstance(name, os.PathLike) else str(name),
                 question=checked_text(text, what),
-                options=_options(choices, of, multiple_choice),
+                options=_options(choices, of, multiple_choice, from_file),
                 window=_window(window),
             )
         )

@@ -20,6 +20,7 @@ from mmvqa.io.predictions import (
     reads_whole_video,
     write_dump,
 )
+from mmvqa.io.records import Record
 from mmvqa.io.replies.parser import REQUEST_FAILED
 from mmvqa.io.tables.table import column_key
 from mmvqa.io.tables.writing import SUFFIXES, write_table
@@ -51,6 +52,20 @@ def check_output(out: Path) -> None:
         raise UserError(f"--out must end in {', '.join(SUFFIXES)} or .jsonl, and {out} does not.")
     if out.is_dir():
         raise UserError(f"{out} is a folder. Choose another --out.")
+
+
+def _as_asked(ask: "VideoQAInferencer", video: str, rows: Sequence[Record]) -> list[Record]:
+    """Return the rows of one video and window as questions, if the model can read them."""
+    from mmvqa.inference.questions import as_records
+    from mmvqa.models.pretrained.reader import check_question
+
+    questions, options = [row.question for row in rows], [row.options or () for row in rows]
+    kind, window = ask.loaded.takes_options, rows[0].window
+    asked = as_records(video, questions, options, kind, window, from_file=True)
+    for new, row in zip(asked, rows, strict=True):
+        check_question(ask.loaded.reader, new)
+        new.subtitle_file, new.subtitle_offset = row.subtitle_file, row.subtitle_offset
+    return asked
 
 
 class TableJob:
@@ -124,7 +139,7 @@ class TableJob:
         videos = {}
         for row, record in enumerate(self.records):
             try:
-                ask.records(video := self._find(record.video), record.question, record.options)
+                _as_asked(ask, video := self._find(record.video), [record])
                 videos[row] = video
             except UserError as error:
                 self._fail([row], error)
@@ -145,16 +160,8 @@ class TableJob:
             yield from (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
 
     def _ask(self, ask: "VideoQAInferencer", video: str, rows: Sequence[int]) -> None:
-        records = [self.records[row] for row in rows]
-        options: Any = [record.options or [] for record in records]
         try:
-            questions, window = [record.question for record in records], records[0].window
-            asked = ask.records(video, questions, options, window)
-            for new, record in zip(asked, records, strict=True):
-                new.subtitle_file, new.subtitle_offset = (
-                    record.subtitle_file,
-                    record.subtitle_offset,
-                )
+            asked = _as_asked(ask, video, [self.records[row] for row in rows])
             answers = ask._answer(asked, len(rows))
         except UserError as error:
             if len(rows) == 1 or (self.finder and video in str(error)):

@@ -84,6 +84,22 @@ def test_one_bad_question_fails_alone_and_both_kinds_mix(table, tmp_path, tiny):
     assert free[4] and "limit of 500" in long[-1] and chosen[3] in ("cat", "dog")
 
 
+def test_a_row_may_have_one_option_or_an_empty_one(table, tmp_path, tiny):
+    rows = [dict(video="a", question="which?", options=one) for one in (["cat"], ["", "dog", ""])]
+    (table := table.with_suffix(".json")).write_text(json.dumps(rows))
+    out = tmp_path / "out.jsonl"
+    assert run(table, out, "--no-evidence", model=tiny("blip")) == 0
+    found = [json.loads(line) for line in out.read_text().splitlines()]
+    chosen = [(row["prediction"], row["prediction_index"], row["error"]) for row in found]
+    assert chosen == [("cat", 0, None), ("dog", 1, None)]
+
+
+def test_a_folder_of_videos_is_pointed_to_a_table_and_to_find(table, capsys):
+    assert main(["ask", str(MODEL), str(table.parent / "clips"), "who?"]) == 2
+    message = " ".join(capsys.readouterr().err.split())
+    assert "is a folder of videos" in message and "--table" in message and "mmvqa find" in message
+
+
 def stop_at_the_second_video(table, out, sent):
     answer = VideoQAInferencer._answer
 
