@@ -1,12 +1,14 @@
 """What the page and the service share: one model, its queue, and a folder for uploads."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from mmvqa.app.gate import Gate
-from mmvqa.app.limits import MAX_CHARACTERS
+from mmvqa.app.limits import check_length
+from mmvqa.app.searching import UploadSearch, about
 from mmvqa.app.uploads import KeptUploads, Upload
 from mmvqa.app.worker import Worker
 from mmvqa.errors import UserError
@@ -32,7 +34,8 @@ class Host:
         gate: The limits, and the token.
         folder: Where uploads go.
         answers: The model's queue.
-        previews: Another, so that a long video's preview holds up no answer.
+        previews: Another, so that a long video's preview or clip holds up no answer.
+        thumbnails: A third, so that they wait for neither.
         kept: The videos of open pages.
     """
 
@@ -41,7 +44,16 @@ class Host:
     folder: Path
     answers: Worker = field(default_factory=Worker)
     previews: Worker = field(default_factory=Worker)
+    thumbnails: Worker = field(default_factory=Worker)
     kept: KeptUploads = field(default_factory=KeptUploads)
+
+    @cached_property
+    def search(self) -> UploadSearch:
+        return UploadSearch(self.ask)
+
+    @property
+    def workers(self) -> tuple[Worker, ...]:
+        return self.answers, self.previews, self.thumbnails
 
     @property
     def by_id(self) -> bool:
@@ -56,16 +68,10 @@ class Host:
         for record in records:
             if len(choices := record.options or ()) > MAX_OPTIONS:
                 raise UserError(f"{len(choices)} options are more than the limit of {MAX_OPTIONS}.")
-            if max(map(len, (record.question, *choices))) > MAX_CHARACTERS:
-                raise UserError(
-                    f"A question or an option is longer than the limit of {MAX_CHARACTERS:,} "
-                    "characters. Shorten it."
-                )
+            check_length(max(record.question, *choices, "", key=len), "A question or an option")
         return records
 
-    def predict(self, video: str, records: Sequence[Record]) -> list[Prediction]:
+    def predict(self, video: Upload | str, records: Sequence[Record]) -> list[Prediction]:
         """Answer as ``mmvqa ask`` does. Its warnings would go to the terminal, not the sender."""
-        batches = self.ask.preprocess(
-            [replace(asked, video=video) for asked in records], BATCH_SIZE
-        )
+        batches = self.ask.preprocess([about(video, asked) for asked in records], BATCH_SIZE)
         return [sample.prediction for batch in batches for sample in self.ask.forward(batch)]

@@ -2,8 +2,19 @@
 
 from dataclasses import dataclass
 
+from mmvqa.errors import UserError
+
 MAX_CHARACTERS = 2000
-"""Of a question or an option."""
+"""Of a question, an option or a text to find."""
+
+MAX_MOMENTS = 100
+
+
+def check_length(text: str, what: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise UserError(
+            f"{what} is longer than the limit of {MAX_CHARACTERS:,} characters. Shorten it."
+        )
 
 
 @dataclass(frozen=True)

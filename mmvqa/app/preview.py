@@ -74,7 +74,7 @@ class _SmallReader(PyAVReader):
 
 
 def _encode(
-    reader: PyAVReader, index: PacketIndex, out: OutputContainer, report: Callable[[float], None]
+    reader: PyAVReader, index: PacketIndex, out: OutputContainer, report: Callable[[float], object]
 ) -> np.ndarray:
     """Write every frame at a steady rate, and return their true times."""
     encoder = FrameEncoder(out, "libvpx", _ENCODER, Fraction(1, NOMINAL_RATE))
@@ -103,7 +103,7 @@ def _retime(draft: Path, times: np.ndarray, path: Path) -> None:
 
 
 def write_preview(
-    video: Path, path: Path, report: Callable[[float], None], cancelled: Event
+    video: Path, path: Path, report: Callable[[float], object], cancelled: Event
 ) -> None:
     """Write a silent WebM file, and ``report`` the share that is done.
 

@@ -9,10 +9,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI, Request
+from fastapi import FastAPI, Request, Response
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from mmvqa import __version__
@@ -27,18 +29,33 @@ from mmvqa.io.records import MAX_OPTIONS
 from mmvqa.messages import printable
 
 _GRACE_SECONDS = 3
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
+
+
+def _full_disk(error: BaseException | None) -> JSONResponse | None:
+    """Return the reply for a failure that a lack of room is behind."""
+    while error and not (isinstance(error, OSError) and error.errno in _NO_ROOM):
+        error = error.__cause__
+    if not isinstance(error, OSError):
+        return None
+    return JSONResponse({"detail": f"The server cannot store the upload: {error.strerror}."}, 507)
+
+
+async def _bad_form(request: Request, error: HTTPException) -> Response:
+    """FastAPI writes a large upload to disk as it reads the form, and blames the form for all."""
+    return _full_disk(error) or await http_exception_handler(request, error)
 
 
 def _refusal(request: Request, error: Exception) -> JSONResponse:
     """Give every mistake as one sentence. FastAPI's own list would echo the whole input."""
-    detail = str(error)
-    if request.url.path == "/ask" and "json" in request.headers.get("content-type", ""):
-        detail = "Send a form, and not JSON: as `curl -F video=@FILE -F question=TEXT` does."
+    detail, text_field = str(error), {"/ask": "question", "/find": "text"}.get(request.url.path)
+    if text_field and "json" in request.headers.get("content-type", ""):
+        detail = f"Send a form, and not JSON: as `curl -F video=@FILE -F {text_field}=TEXT` does."
     elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         field = first["loc"][1] if len(first["loc"]) > 1 else first["loc"][0]
         detail = f"{printable(field, 60)}: {first['msg'].removeprefix('Value error, ')}."
-    return JSONResponse({"detail": detail}, 422)
+    return _full_disk(error) or JSONResponse({"detail": detail}, 422)
 
 
 def _build_app(host: Host) -> FastAPI:
@@ -47,7 +64,7 @@ def _build_app(host: Host) -> FastAPI:
         title="mmvqa",
         version=__version__,
         description=(
-            f"Ask a model about a video. A request may have {limits.upload_mb:,} MB and "
+            f"Ask about a video, or search it. A request may have {limits.upload_mb:,} MB and "
             f"{limits.questions} questions, a question {MAX_OPTIONS} options, and each text "
             f"{MAX_CHARACTERS:,} characters. The queue holds {limits.queue} requests."
         ),
@@ -57,6 +74,7 @@ def _build_app(host: Host) -> FastAPI:
         exception_handlers={
             UserError: _refusal,
             RequestValidationError: _refusal,
+            400: _bad_form,
             413: lambda request, error: JSONResponse({"detail": limits.too_large}, 413),
         },
     )
@@ -111,10 +129,12 @@ def run_server(
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         # In reverse: a job that is running cannot be stopped, so the uploads do not wait for it.
-        for step in host.answers.close, host.previews.close, folder.cleanup, host.kept.clear:
+        for step in *(worker.close for worker in host.workers), folder.cleanup, host.kept.clear:
             stack.callback(step)
         try:
             yield f"http://{f'[{address}]' if ':' in address else address}:{port}/"
         finally:
-            server.should_exit = host.answers.is_stopping = host.previews.is_stopping = True
+            server.should_exit = True
+            for worker in host.workers:
+                worker.is_stopping = True
             thread.join()

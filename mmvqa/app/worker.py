@@ -2,11 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import Event
 from typing import TypeVar
 
 from fastapi import HTTPException
+
+from mmvqa.progress import Watcher, watched
 
 T = TypeVar("T")
 
@@ -22,13 +25,24 @@ class Worker:
         self.is_stopping = False
 
     @contextmanager
-    def job(self, work: Callable[[], T]) -> Iterator[asyncio.Future[T]]:
-        """Queue some work. If the block is left before its turn, it is never done."""
-        job = asyncio.get_running_loop().run_in_executor(self._thread, work)
+    def job(
+        self, work: Callable[[], T], watcher: Watcher | None = None
+    ) -> Iterator[asyncio.Future[T]]:
+        """Queue some work. Once the block is left, it does not start, or stops at its next step."""
+        left = Event()
+
+        def watch(description: str, share: float) -> None:
+            if left.is_set():
+                raise CancelledError
+            if watcher:
+                watcher(description, share)
+
+        job = asyncio.get_running_loop().run_in_executor(self._thread, watched(watch)(work))
         self._jobs.append(job)
         try:
             yield job
         finally:
+            left.set()
             self._jobs.remove(job)
             if not job.cancel():
                 job.exception()  # Or asyncio would print a failure that nobody waited for.

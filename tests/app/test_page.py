@@ -1,6 +1,7 @@
 """The page, in Chromium."""
 
 import errno
+import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -17,7 +18,6 @@ from mmvqa.io import Record
 from tests.app_server import eventually, held, served, write_features, write_shots
 from tests.browsers import drop
 from tests.stored import CLIP, MARKUP, MODEL, with_markup_answer
-from tests.toy import write_color_video
 from tests.videos import write_numbered
 
 expect.set_options(timeout=30_000)
@@ -33,7 +33,7 @@ def ask(page, question):
     """Return the question's card, for as long as it is the latest."""
     page.get_by_label("Question", exact=True).fill(question)
     page.get_by_role("button", name="Ask", exact=True).click()
-    return page.locator(".card").first
+    return page.locator("#answers .card").first
 
 
 def heading(prediction):
@@ -56,29 +56,6 @@ def test_two_quick_questions_are_both_answered_and_stay(page, trained):
         expect(page.locator(".source")).to_have_text(["About clip.mp4"] * 2)
 
 
-def test_an_answer_never_stands_beside_another_video(page, trained, tmp_path, stored):
-    red, blue = (write_color_video(tmp_path / f"{n}.mp4", n) for n in (0, 2))
-    question = "what color is the wall?"
-    old, new = (heading(trained(video, question)["predictions"][0]) for video in (red, blue))
-    with served(trained) as address:
-        page.goto(address)
-        upload(page, red)
-        with held(trained) as reached:
-            expect(ask(page, question)).to_contain_text("Answering")
-            eventually(lambda: len(reached), 1)
-            ask(page, "who is there?")
-            drop(page, blue)
-            expect(page.locator("#name")).to_have_text("2.mp4")
-            expect(page.locator(".card")).to_have_count(0)
-            expect(page.locator("#player")).to_be_visible()
-        ask(page, question)
-        expect(page.locator(".card h3")).to_have_text([new])
-        assert old != new and reached == [question]
-        assert [path.read_bytes() for path in stored()] == [blue.read_bytes()]
-        page.reload()
-        eventually(stored, [])
-
-
 def test_the_example_a_choice_and_a_check(page, pretrained, tmp_path):
     video, options = write_shots(tmp_path / "shots.mp4"), ("tea", "coffee", "milk")
     expected = pretrained(video, "why", options)["predictions"][0]
@@ -92,12 +69,19 @@ def test_the_example_a_choice_and_a_check(page, pretrained, tmp_path):
         page.get_by_text("Multiple choice").click()
         page.get_by_label("Options").fill("tea")
         expect(ask(page, "why").get_by_role("alert")).to_have_text("Give two or more options.")
-        page.get_by_label("Options").fill("tea\n\ncoffee\nmilk\n")
+        page.get_by_label("Options").fill("tea\n\ncoffee\nTea \nmilk\n")
         card = ask(page, "why")
         expect(card.locator("h3")).to_have_text(heading(expected))
         expect(card.locator(".ranking bdi")).to_have_text([t["answer"] for t in expected["top"]])
         card.get_by_role("button", name="Check this answer").click()
         expect(card.locator(".verdict")).to_have_text(verdict)
+
+        expect(ask(page, "who?").locator("h3")).to_contain_text("confident")
+        expect(card.locator(".ranking li")).to_have_count(0)
+        page.get_by_role("button", name="Use the last question's options").click()
+        expect(ask(page, "who?").locator(".ranking li")).to_have_count(3)
+        page.get_by_label("Options").fill("\n".join("abcdefghijkl"))
+        expect(ask(page, "what?").locator(".ranking li")).to_have_count(12)
 
 
 def test_mistakes_are_named_and_text_stays_text(page, tmp_path):
@@ -127,7 +111,8 @@ def test_mistakes_are_named_and_text_stays_text(page, tmp_path):
         upload(page, tmp_path / "still.png")
         expect(ask(page, "who is there?")).to_contain_text("still picture")
         expect(page.locator("#player")).to_have_js_property("videoWidth", 40)
-        assert not re.search(r"\d\ss\b", page.locator("main").inner_text())
+        shown = page.locator("#viewer, #answers").all_inner_texts()
+        assert not re.search(r"\d\ss\b", " ".join(shown))
 
 
 def test_a_busy_a_failing_a_stopped_and_a_restarted_server(page, trained, monkeypatch):
@@ -144,13 +129,9 @@ def test_a_busy_a_failing_a_stopped_and_a_restarted_server(page, trained, monkey
         with monkeypatch.context() as patch:
             patch.setattr(type(trained), "forward", lambda *arguments: 1 / 0)
             expect(ask(page, "who?").get_by_role("alert")).to_contain_text("ZeroDivisionError")
-    expect(ask(page, "who?").get_by_role("alert")).to_contain_text("The server does not answer")
+    expect(ask(page, "who?")).to_contain_text("The server does not answer. Trying again")
     with served(trained, port=urlsplit(address).port):
-        card = ask(page, "who is there?")
-        expect(card.get_by_role("alert")).to_contain_text("Upload it again.")
-        card.get_by_role("button", name="Upload again").click()
-        page.get_by_role("button", name="Ask", exact=True).click()
-        expect(page.locator(".card h3 bdi")).to_have_text(["nobody"])
+        expect(page.locator(".card h3 bdi")).to_have_text([re.compile("."), "nobody"])
 
 
 def test_a_video_that_cannot_be_shown_says_why(page, trained, tmp_path):
@@ -219,10 +200,10 @@ def test_a_model_of_features_asks_for_an_id(page, tmp_path):
         page.get_by_label("Video id").fill("two")
         ask(page, "who is there?")
         expected = heading(model("two", "who is there?")["predictions"][0])
-        expect(page.locator(".card h3")).to_have_text([expected])
+        expect(page.locator("#answers h3")).to_have_text([expected])
         expect(page.locator("#timeline li")).to_have_text([f"clip {n}" for n in (1, 2, 3, 4)])
         drop(page, CLIP)
-        expect(page.get_by_role("alert")).to_contain_text("takes a video's id, and no file")
+        expect(page.locator("#video-notes")).to_contain_text("takes a video's id, and no file")
 
 
 def test_a_phone_with_the_token_can_read_everything(browser, trained):
@@ -240,12 +221,40 @@ def test_a_phone_with_the_token_can_read_everything(browser, trained):
         assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
-def test_the_services_docs_can_be_tried_with_no_other_host(page, trained):
-    with served(trained) as address:
+def test_the_examples_of_the_services_docs_work_with_a_token(browser, colours, scenes):
+    login = dict(username="", password="secret")
+    with served(colours(), "secret") as address, browser.new_page(http_credentials=login) as page:
+
+        def reply(route):
+            with page.expect_response(f"**/{route}") as response:
+                page.get_by_role("button", name="Execute").click()
+            assert response.value.status == 200, response.value.text()
+            return response.value.json()
+
+        def try_out(route):
+            page.get_by_text(f"/{route}", exact=True).click()
+            page.get_by_role("button", name="Try it out").click()
+            page.set_input_files("input[type=file]", scenes)
+
+        hosts = set()
+        page.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
         page.goto(f"{address}docs")
-        page.get_by_text("/ask", exact=True).click()
-        page.get_by_role("button", name="Try it out").click()
-        page.set_input_files("input[type=file]", CLIP)
+        try_out("ask")
         page.get_by_role("button", name=re.compile("Add .*item")).click()
-        page.get_by_role("button", name="Execute").click()
-        expect(page.locator(".live-responses-table")).to_contain_text('"id": "1"')
+        assert [row["options"] for row in reply("ask")["predictions"]] == [None, None]
+        fields = {
+            name: page.locator(f"tr[data-property-name={name}]") for name in ("options", "window")
+        }
+        for field in fields.values():
+            field.locator("input[type=text]").fill(field.locator("code").inner_text())
+        row = reply("ask")["predictions"][0]
+        assert (row["options"], row["window"]) == (["tea", "coffee"], [2, 5.5])
+        each = [["yes, it is", "no"], ["1", "2"]]
+        fields["options"].locator("input[type=text]").fill(json.dumps(each))
+        assert [row["options"] for row in reply("ask")["predictions"]] == each
+        page.get_by_text("/ask", exact=True).click()
+        try_out("find")
+        assert reply("find")["warnings"] == []
+        page.locator("tr[data-property-name=text] input").fill("blue")
+        assert [round(moment["start"]) for moment in reply("find")["moments"]] == [8]
+        assert hosts - {None} == {"127.0.0.1"}

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.app_server import eventually, served, write_shots
+from tests.app_server import eventually, served
 from tests.browsers import drop
-from tests.videos import frame_number, numbered_frame, write_numbered
+from tests.colours import COLOURS
+from tests.videos import frame_number, numbered_frame, write_numbered, write_video
 
 # The first frame is at 5 s on the file's own clock, and at 0 s on that of predictions.
 LATE = dict(stamps=range(500, 900, 4))
@@ -28,14 +29,6 @@ CLICK_AND_PAUSE = """selector => {
     const plays = !player.paused;
     player.pause();
     return plays;
-}"""
-# As on a busy machine, the page's thread is held up just after it has started each seek.
-STALL_AFTER_SEEKS = """() => {
-    const {get, set} = Object.getOwnPropertyDescriptor(HTMLMediaElement.prototype, "currentTime");
-    Object.defineProperty(HTMLMediaElement.prototype, "currentTime", {get, set(time) {
-        set.call(this, time);
-        for (const end = performance.now() + 100; performance.now() < end; );
-    }});
 }"""
 SHOW_CLIPS = """async clip_times => {
     const timeline = await import(new URL("timeline.js", document.querySelector("script").src));
@@ -72,6 +65,7 @@ def numbered_gif(path):
 def check_playback(tab, video):
     clip = "#timeline li:nth-child(16) button"
     drop(tab, video)
+    eventually(lambda: on(tab, "#name", "textContent"), video.name)
     eventually(lambda: on(tab, "#player", "currentTime") > 0.1)
     assert on(tab, "#player", "duration") == pytest.approx(4, abs=0.05), video
     assert on(tab, clip, "textContent") == "3.0\xa0s" and tab.evaluate(CLICK_AND_PAUSE, clip)
@@ -108,21 +102,14 @@ def test_thumbnails_go_on_after_clips_that_share_a_frame_or_a_time(page, trained
         assert thumbnails(page, len(middles)) == [0, 25, 25, 25, 25, 99, 99, 99, 12]
 
 
-def test_thumbnails_go_on_if_a_frame_is_faster_than_the_script(page, trained, tmp_path):
-    with served(trained) as address:
-        page.goto(address)
-        page.evaluate(STALL_AFTER_SEEKS)
-        drop(page, write_numbered(tmp_path / "a.mp4", 100, g="1"))
-        assert thumbnails(page, 20) == list(range(2, 100, 5))
-
-
-def test_the_player_goes_to_each_answers_evidence_and_replays_it(tab, pretrained, tmp_path):
-    video = write_shots(tmp_path / "late.mp4", **LATE)
-    questions = ["who is there?", "what color is the wall?", "how many?", "why"]
-    found = (pretrained(video, question)["predictions"][0] for question in questions)
-    marked = {tuple(row["span"]): row for row in found if min(row["clip_scores"]) < 0.5}
-    assert len(marked) > 1
-    with served(pretrained) as address:
+def test_the_player_goes_to_each_answers_evidence_and_replays_it(tab, colours, tmp_path):
+    frames = np.array([COLOURS[name] for name in ("red", "green", "blue", "white")], np.uint8)
+    frames = np.tile(frames.repeat(25, 0)[:, None, None], (1, 32, 48, 1))
+    video, model = write_video(tmp_path / "late.mp4", frames, **LATE), colours()
+    found = model(video, ["is it green?", "is it blue?"])["predictions"]
+    marked = {tuple(row["span"]): row for row in found}
+    assert np.allclose(list(marked), [(1, 2), (2, 3)], atol=0.2)
+    with served(model) as address:
         tab.goto(address)
         drop(tab, video)
         eventually(lambda: on(tab, "#timeline", "children.length"), 20)

@@ -1,7 +1,9 @@
 """The service, over real connections on this machine."""
 
+import errno
 import json
 import socket
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from urllib.parse import urlsplit
@@ -74,6 +76,10 @@ def test_options_and_a_window_are_those_of_the_inferencer(pretrained, tmp_path):
             for row, expected in zip(reply.json()["predictions"], asked, strict=True):
                 assert (row["top"], row["window"]) == (expected["top"], [1, 3])
         assert row["options"] == ["d", "e"]
+        plain = post(address, video, options="tea, coffee,tea", window="1,3.5").json()
+        (row,) = plain["predictions"]
+        assert (row["options"], row["window"]) == (["tea", "coffee", "tea"], [1, 3.5])
+        assert plain["warnings"] == ['The option "tea" is repeated, which splits its confidence.']
         many = json.dumps(["a"] * 201)
         assert "limit of 200" in post(address, options=many).json()["detail"]
 
@@ -96,7 +102,7 @@ def test_warnings_go_to_the_client(address, tmp_path):
         (dict(question=["who?"] * 4), "4 questions are more than the limit of 3."),
         (dict(question="w" * 2001), "limit of 2,000 characters"),
         (dict(options='["a", "b"]'), "Leave out the options."),
-        (dict(options="a, b"), "options: Invalid JSON"),
+        (dict(options="[a, b]"), "options: Invalid JSON"),
         (dict(options=["[]", "[]"]), "Give `options` once."),
         (dict(option="a"), "option: Extra inputs are not permitted."),
         (dict(window="[2, 1]"), "cannot run from 2 to 1 s"),
@@ -107,6 +113,18 @@ def test_a_mistake_gets_its_cause(fields, cause, address):
     reply = post(address, **fields)
     assert reply.status_code == 422 and cause in reply.json()["detail"]
     assert "mmvqa_uploads" not in reply.text
+
+
+def test_two_videos_are_refused_and_a_full_disk_is_named(address, monkeypatch):
+    def fill(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    files = [("video", ("a.mp4", CLIP.read_bytes()))] * 2
+    assert call("POST", f"{address}ask", files=files, data={"question": "who?"}).status_code == 400
+    monkeypatch.setattr(tempfile.SpooledTemporaryFile, "rollover", fill)
+    for route in "ask", "find", "page/videos":
+        reply = call("POST", address + route, files={"video": bytes(2**20 + 1)})
+        assert reply.status_code == 507 and "No space left" in reply.json()["detail"]
 
 
 def test_json_is_told_to_be_a_form(address):
@@ -220,7 +238,7 @@ def test_other_sites_cannot_use_it(headers, status, address):
 
 def test_the_openapi_document_describes_what_is_returned(address):
     document = call("GET", f"{address}openapi.json").json()
-    assert document["paths"].keys() == {"/ask", "/health"}
+    assert document["paths"].keys() == {"/ask", "/find", "/health"}
     assert "multipart/form-data" in document["paths"]["/ask"]["post"]["requestBody"]["content"]
     assert "3 questions" in document["info"]["description"]
     fields = document["components"]["schemas"]["DumpRow"]["properties"]
@@ -246,4 +264,8 @@ def test_videos_of_pages_go_when_there_are_too_many_or_they_are_idle(trained, st
         monkeypatch.setattr(uploads, "IDLE_SECONDS", 0)
         status(first)
         eventually(lambda: [path.parent.name for path in stored()], [third])
+        monkeypatch.setattr(uploads, "IDLE_SECONDS", 60)
+        monkeypatch.setattr(uploads, "LEFT_SECONDS", 0)
+        call("PUT", f"{address}page/videos/{third}?left=true")
+        eventually(stored, [])
     assert stored() == []

@@ -25,3 +25,24 @@ export function clock(seconds, length) {
   const whole = Math.round(seconds);
   return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
 }
+
+export const clockSpan = ([start, end], length) => `${clock(start, length)} to ${clock(end, length)}`;
+
+/** Before a part of the page goes away, pass on the focus if it is there. */
+export function moveFocus(from, to) {
+  if (from.contains(document.activeElement)) to.focus({ preventScroll: true });
+}
+
+let followed = null;
+const reveal = () => followed?.scrollIntoView({ block: "nearest" });
+
+/** Scroll to an element, and keep it in view as the page grows, until the user does something. */
+export function follow(element) {
+  followed = element;
+  reveal();
+}
+
+new ResizeObserver(reveal).observe(document.body);
+for (const name of ["wheel", "pointerdown", "keydown"]) {
+  addEventListener(name, () => (followed = null), { capture: true, passive: true });
+}

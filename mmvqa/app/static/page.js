@@ -1,16 +1,17 @@
-// Choosing a video, and the form for questions.
+// Choosing a video, and the forms for questions and searches.
 
 import * as answers from "./answers.js";
-import { $, message, say } from "./elements.js";
+import { $, moveFocus, say } from "./elements.js";
+import { restore } from "./memory.js";
+import { introduce, model } from "./model.js";
 import * as server from "./server.js";
 import { Video } from "./video.js";
+import * as viewer from "./viewer.js";
 
-let video = null;
-let model = null;
+// The options of the last question. The next one does not get them unless its user says so.
+let lastOptions = null;
 
-/** Done again for each video, since the server may have restarted with another model. */
-async function introduce() {
-  model = await (await server.request("page/model")).json();
+function showModel() {
   $("#model").textContent = model.name;
   $("#about").textContent = model.about;
   $("#limit").textContent = model.upload_mb.toLocaleString("en");
@@ -22,89 +23,99 @@ async function introduce() {
   const question = model.example.file ? null : model.example.question;
   say($("#suggestion"), question && `For example: ${question}`);
   showViewer();
-  return model;
 }
 
 function showViewer() {
-  $("#empty").hidden = Boolean(video) || Boolean(model?.by_id);
-  $("#loaded").hidden = !video?.file;
+  $("#search").hidden = $("#loaded").hidden = !viewer.open?.hasPicture;
+  if (viewer.open) moveFocus($("#empty"), $("#change"));
+  $("#empty").hidden = Boolean(viewer.open) || model.by_id;
 }
 
-function closeVideo() {
-  video?.close();
-  video = null;
-  answers.clear();
-  say($("#form-mistake"), "");
-  showViewer();
-}
-
-function showMistake(error) {
-  $("#video-notes").replaceChildren(message("mistake", error.message));
-}
-
-function openVideo(source) {
-  closeVideo();
-  $("#video-notes").replaceChildren();
-  const opened = (video = new Video(source, source instanceof File && introduce()));
-  showViewer();
-  opened.id.catch((error) => {
-    if (opened !== video) return;
-    closeVideo();
-    showMistake(error);
-  });
-}
-
-function openFiles(files) {
+async function openFiles(files) {
   if (!files.length) return;
-  if (model?.by_id) return showMistake(new Error("This model takes a video's id, and no file."));
-  openVideo(files[0]);
-  if (files.length > 1) $("#video-notes").append(message("note", "Only the first file was taken."));
+  if (model?.by_id) return viewer.showMistake(new Error("This model takes a video's id, and no file."));
+  const [file, second] = files;
+  say($("#form-mistake"), "");
+  const isShown = await viewer.change(new Video({ name: file.name, file }));
+  if (isShown && second) viewer.addNote("note", "Only the first file was taken.");
 }
 
-$("#ask").onsubmit = (event) => {
-  event.preventDefault();
+function ask() {
   const id = $("#video-id").value.trim();
-  if (model?.by_id && id && id !== video?.name) openVideo(id);
+  if (model?.by_id && id && id !== viewer.open?.name) viewer.show(Video.withId(id));
+  const video = model?.by_id && !id ? null : (viewer.coming ?? viewer.open);
   const question = $("#question").value.trim();
   const hasOptions = !$("#choices").hidden && ($("#choices").open || model.takes_options);
   const options = hasOptions ? $("#options").value.split("\n").filter((line) => line.trim()) : [];
   let mistake = question ? "" : "The question is empty.";
   if (!video) mistake = model?.by_id ? "Give a video's id first." : "Upload a video first.";
   say($("#form-mistake"), mistake);
-  if (mistake) return;
-  answers.ask(video, question, options);
-  $("#question").select(); // Typing replaces it, and a refused one can be corrected.
+  if (mistake) return false;
+  lastOptions = options.length ? $("#options").value : null;
+  answers.ask(video, { question, options });
+  return true;
+}
+
+/** Typing replaces what was sent, and a refused text can be corrected. A phone's keyboard would hide the answer. */
+function readyForMore(input) {
+  if (matchMedia("(pointer: coarse)").matches) return input.blur();
+  input.focus({ preventScroll: true });
+  input.setSelectionRange(0, input.value.length);
+}
+
+function dropOldOptions() {
+  if (lastOptions !== $("#options").value) return;
+  const old = lastOptions;
+  [$("#options").value, lastOptions] = ["", null];
+  $("#reuse").hidden = false;
+  $("#reuse").onclick = () => {
+    $("#options").value = old;
+    $("#options").focus();
+    $("#reuse").hidden = true;
+  };
+}
+
+$("#ask").onsubmit = (event) => {
+  event.preventDefault();
+  if (ask()) readyForMore($("#question"));
+};
+$("#question").oninput = dropOldOptions;
+$("#options").oninput = () => {
+  lastOptions = null;
+  $("#reuse").hidden = true;
+};
+
+$("#search").onsubmit = (event) => {
+  event.preventDefault();
+  const text = $("#text").value.trim();
+  if (text) answers.ask(viewer.coming ?? viewer.open, { text });
+  if (text) readyForMore($("#text"));
 };
 
 $("#suggestion").onclick = () => {
   $("#question").value = model.example.question;
+  dropOldOptions();
   $("#question").focus();
 };
 
-$("#example").onclick = async () => {
+$("#example").onclick = async ({ detail: clicks }) => {
+  if (clicks > 1) return;
   try {
     const { file, question, options } = (await introduce()).example;
-    openVideo(new File([await (await server.request("page/example")).blob()], file));
+    openFiles([new File([await (await server.request("page/example")).blob()], file)]);
     $("#question").value = question;
     $("#options").value = options.join("\n");
-    answers.ask(video, question, options);
+    ask();
   } catch (error) {
-    showMistake(error);
+    viewer.showMistake(error);
   }
 };
 
-$("#video-id").oninput = closeVideo;
 $("#choose").onclick = $("#change").onclick = () => $("#file").click();
 $("#file").onchange = ({ target }) => {
   openFiles(target.files);
   target.value = ""; // Or choosing the same file again would do nothing.
 };
-
-addEventListener("upload-again", ({ detail }) => {
-  openVideo(detail.file);
-  $("#question").value = detail.question;
-});
-addEventListener("pagehide", closeVideo);
 
 const holdsFiles = (event) => event.dataTransfer.types.includes("Files");
 addEventListener("dragover", (event) => {
@@ -120,4 +131,14 @@ addEventListener("drop", (event) => {
   openFiles(event.dataTransfer.files);
 });
 
-introduce().catch(showMistake);
+addEventListener("introduced", showModel);
+addEventListener("video-changed", showViewer);
+
+try {
+  await introduce();
+  await restore();
+  const isAsked = ({ asked }) => asked.options?.length && asked.question === $("#question").value.trim();
+  if (answers.cards.some(isAsked)) lastOptions = $("#options").value;
+} catch (error) {
+  viewer.showMistake(error);
+}

@@ -1,6 +1,7 @@
 // The calls to the server. A failure is an Error whose message is for the user.
 
-const UNREACHABLE = "The server does not answer. Start it again, and then upload the video again.";
+const UNREACHABLE = "The server does not answer. Check the connection, or start it again.";
+const RETRY_MILLISECONDS = 1500;
 
 // The page's own address may hold a password, which fetch refuses to see in one.
 export const address = (path) => new URL(path, location.origin + location.pathname).href;
@@ -12,10 +13,10 @@ function refusal(status, text) {
   } catch {
     // A crash, or a proxy, answers in plain text.
   }
-  return Object.assign(new Error(detail), { isLost: status === 410 });
+  return Object.assign(new Error(detail), { isForgotten: status === 410 });
 }
 
-const unreachable = () => Object.assign(new Error(UNREACHABLE), { isLost: true });
+const unreachable = () => Object.assign(new Error(UNREACHABLE), { isUnreachable: true });
 
 export async function request(path, options) {
   const response = await fetch(address(path), options).catch(() => Promise.reject(unreachable()));
@@ -23,10 +24,32 @@ export async function request(path, options) {
   return response;
 }
 
-/** Have some work done. `report` gets each line on its progress. */
+/** Repeat a call for as long as the server cannot be reached, and `report` that. */
+export async function persist(call, signal, report) {
+  for (;;) {
+    signal.throwIfAborted();
+    try {
+      return await call();
+    } catch (error) {
+      signal.throwIfAborted();
+      if (!error.isUnreachable) throw error;
+    }
+    report({ isUnreachable: true });
+    await new Promise((resolve) => setTimeout(resolve, RETRY_MILLISECONDS));
+  }
+}
+
+/** Word a report on some work. `doing` names the work as a whole. */
+export function progressText({ isUnreachable, ahead, step, done }, doing) {
+  if (isUnreachable) return "The server does not answer. Trying again…";
+  if (ahead) return `Waiting, with ${ahead} ahead in the queue…`;
+  return step ? `${step}… ${Math.floor(100 * done)}%` : doing;
+}
+
+/** Have some work done, with no `body` as a GET. `report` gets each line on its progress. */
 export async function work(path, body, signal, report) {
-  const headers = { "Content-Type": "application/json" };
-  const response = await request(path, { method: "POST", headers, body: JSON.stringify(body), signal });
+  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const response = await request(path, { ...post, signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   for (;;) {
@@ -45,10 +68,11 @@ export async function work(path, body, signal, report) {
 /** Send a video. Unlike fetch, XMLHttpRequest tells the share that is sent. */
 export function upload(file, signal, report) {
   return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
     const form = new FormData();
     form.append("video", file);
     const call = new XMLHttpRequest();
-    call.upload.onprogress = (event) => report(event.loaded / event.total);
+    call.upload.onprogress = (event) => report({ step: "Uploading", done: event.loaded / event.total });
     call.onload = () =>
       call.status === 200
         ? resolve(JSON.parse(call.responseText))
@@ -60,6 +84,7 @@ export function upload(file, signal, report) {
   });
 }
 
-export function forget(id) {
-  request(`page/videos/${id}`, { method: "DELETE", keepalive: true }).catch(() => {});
+/** Send a request whose fate does not matter, and which outlasts the page. */
+export function notify(method, path) {
+  request(path, { method, keepalive: true }).catch(() => {});
 }

@@ -1,92 +1,88 @@
-// The video that the page is about, from its upload until another takes its place.
+// A video as the server knows it.
 
-import { $, message } from "./elements.js";
-import * as player from "./player.js";
+import { introduce } from "./model.js";
 import * as server from "./server.js";
-import * as timeline from "./timeline.js";
 
-function showLoading(text, share) {
-  $("#loading").hidden = !text;
-  $("#loading span").textContent = share ? `${text} ${Math.floor(100 * share)}%` : text;
-  if (share) $("#loading progress").value = share;
-  else $("#loading progress").removeAttribute("value");
-}
+/** Settle as a promise does, or fail as soon as a signal aborts. */
+const unlessAborted = (promise, signal) =>
+  new Promise((resolve, reject) => {
+    promise.then(resolve, reject);
+    signal.throwIfAborted();
+    signal.addEventListener("abort", () => reject(signal.reason));
+  });
 
-/** A video, or for precomputed features its id. Closing it stops all that is being done for it. */
+/** A file, an upload from before a reload, or for precomputed features an id. */
 export class Video {
-  #closing = new AbortController();
   #turn = Promise.resolve();
-  #key = null;
-  #url = null;
+  #uploaded = Promise.resolve();
 
-  /** @param model A promise of what the server says of itself. */
-  constructor(source, model) {
-    this.file = source instanceof File ? source : null;
-    this.name = this.file?.name ?? source;
-    this.signal = this.#closing.signal;
-    /** What the server knows it by. */
-    this.id = this.file ? this.#upload(model) : Promise.resolve(source);
+  /** @param found What the server said of it. Its `content` is the same for every copy of a file. */
+  constructor({ name, file = null, found = null }) {
+    Object.assign(this, { name, file, found });
   }
 
-  /** Do its questions one at a time, since a browser has few connections to spare. */
-  inTurn(task) {
-    const done = this.#turn.then(async () => task(await this.id));
-    this.#turn = done.catch(() => {});
-    return done;
+  static withId = (id) => new Video({ name: id, found: { id, content: `id ${id}`, isId: true } });
+
+  get path() {
+    return `page/videos/${this.found.id}`;
   }
 
-  close() {
-    this.#closing.abort();
-    if (this.#key) server.forget(this.#key);
-    URL.revokeObjectURL(this.#url);
-    player.close();
-    timeline.show(null);
-    $("#video-notes").replaceChildren();
+  get hasPicture() {
+    return !this.found?.isId;
   }
 
-  async #upload(model) {
-    $("#name").textContent = this.name;
-    showLoading("Uploading…");
-    const { upload_mb, too_large } = await model;
-    this.signal.throwIfAborted();
+  isSameAs(other) {
+    return this === other || Boolean(this.found && this.found.content === other?.found?.content);
+  }
+
+  toJSON() {
+    return { name: this.name, found: this.found };
+  }
+
+  async #send(signal, report) {
+    const { upload_mb, too_large } = await introduce();
     if (this.file.size > upload_mb * 1e6) throw new Error(too_large);
     await this.file.slice(0, 1).arrayBuffer().catch(() => {
       throw new Error(`Cannot read ${this.name}: it is a folder, or has been moved. Choose a file.`);
     });
-    this.signal.throwIfAborted();
-    const found = await server.upload(this.file, this.signal, (share) => showLoading("Uploading…", share));
-    this.#key = found.id;
-    $("#video-notes").append(...found.notes.map((text) => message("note", text)));
-    this.#play(found).catch((error) => {
-      if (this.signal.aborted) return;
-      showLoading("No picture");
-      $("#loading progress").value = 0;
-      $("#video-notes").append(message("mistake", error.message));
-    });
-    return found.id;
+    this.found = await server.upload(this.file, signal, report);
   }
 
-  async #open(url, isStill) {
-    const works = await player.open(url, isStill, this.signal);
-    this.signal.throwIfAborted();
-    if (works) showLoading("");
-    if (works && !isStill) timeline.refresh();
-    return works;
+  upload(signal, report) {
+    const sent = server.persist(() => this.#send(signal, report), signal, report);
+    return (this.#uploaded = unlessAborted(sent, signal));
   }
 
-  async #play({ id, still, as_it_is }) {
-    if (as_it_is) {
-      this.#url = URL.createObjectURL(this.file);
-      if (await this.#open(this.#url, still)) await player.broken(this.signal);
+  /** Run a call that names this video. It outlasts a break in the network, and a server's restart. */
+  async use(call, signal, report) {
+    // If a second upload has failed, the server's refusal below brings a third.
+    const settled = () => unlessAborted(this.#uploaded.catch((error) => this.found ?? Promise.reject(error)), signal);
+    for (let mayUpload = Boolean(this.file); ; mayUpload = false) {
+      await settled();
+      const uploaded = this.#uploaded;
+      try {
+        return await server.persist(call, signal, report);
+      } catch (error) {
+        if (!error.isForgotten || !mayUpload) throw error;
+        if (uploaded === this.#uploaded) await this.upload(signal, report);
+      }
     }
-    const path = `page/videos/${id}/preview`;
-    showLoading("Making a preview…");
-    await server.work(path, {}, this.signal, ({ ahead, done }) =>
-      showLoading(ahead ? "Waiting for another video's preview…" : "Making a preview…", done),
-    );
-    this.signal.throwIfAborted();
-    if (!(await this.#open(server.address(path), still))) {
-      throw new Error("This browser cannot play the preview, which is WebM. You can still ask.");
-    }
+  }
+
+  /** Have the server do one of its jobs on this video, such as "preview". */
+  work(job, body, signal, report) {
+    return this.use(() => server.work(`${this.path}/${job}`, body, signal, report), signal, report);
+  }
+
+  /** Do its questions one at a time, since a browser has few connections to spare. */
+  inTurn(task, signal) {
+    const done = this.#turn.then(task);
+    this.#turn = done.catch(() => {});
+    return unlessAborted(done, signal);
+  }
+
+  /** Let the server delete it, once its waiting questions are answered. */
+  retire() {
+    this.#turn.then(() => this.found && this.hasPicture && server.notify("DELETE", this.path));
   }
 }
