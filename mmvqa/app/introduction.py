@@ -62,13 +62,14 @@ def example_for(loaded: LoadedModel) -> PageExample:
     return PageExample(next(readable, None))
 
 
-def _abilities(loaded: LoadedModel) -> str:
+def _abilities(loaded: LoadedModel, hears: bool) -> str:
     model = loaded.model
     if loaded.takes_options:
         return "It picks one of the options that you give."
     if loaded.reader is not None:
         choice = ", or picks one of your options" * (loaded.takes_options is None)
-        return f"It answers in a word or two about what can be seen{choice}. It hears no sound."
+        sound = "It also searches what is said" if hears else "It hears no sound"
+        return f"It answers in a word or two about what can be seen{choice}. {sound}."
     if loaded.takes_options is None:
         return "It finds the evidence for a question, and answers only if you give options."
     if (vocabulary := getattr(model.head, "vocabulary", None)) is None:
@@ -98,10 +99,10 @@ def _short(name: str) -> str:
     return printable(Path(name).resolve().name if Path(name).exists() else name)
 
 
-def introduce(loaded: LoadedModel) -> dict[str, Any]:
+def introduce(loaded: LoadedModel, hears: bool) -> dict[str, Any]:
     name = loaded.hub_models.get("reader", {}).get("name", loaded.name)
     return {
         "name": _short(name),
-        "about": f"{_parts(loaded)} {_abilities(loaded)}",
+        "about": f"{_parts(loaded)} {_abilities(loaded, hears)}",
         "takes_options": loaded.takes_options,
     }

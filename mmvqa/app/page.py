@@ -99,7 +99,7 @@ def _distinct(options: list[str]) -> list[str]:
 def page_routes(host: Host) -> APIRouter:
     routes, example = APIRouter(include_in_schema=False), example_for(host.ask.loaded)
     files = {path.name: path for path in _STATIC.iterdir()}
-    introduction = introduce(host.ask.loaded) | {
+    introduction = introduce(host.ask.loaded, host.search.hears) | {
         "by_id": host.by_id,
         "indexes": host.search.is_used_to_answer,
         "example": {"question": example.question, "options": example.options, "file": example.file},

@@ -49,6 +49,10 @@ class UploadSearch:
     def is_used_to_answer(self) -> bool:
         return bool(self._of_model or self._subtitles or self._speech)
 
+    @property
+    def hears(self) -> bool:
+        return self._speech is not None
+
     @cached_property
     def _search(self) -> VideoSearch:
         if self._of_model:

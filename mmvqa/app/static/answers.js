@@ -40,7 +40,7 @@ export function ask(video, asked) {
 /** Bring back the cards from before a reload, and ask again what was still waiting. */
 export function restore(saved) {
   const lost = "The page was left before this video was uploaded.";
-  const old = saved.map((fields) => new Card(fields.video.found ? fields : { ...fields, mistake: fields.mistake ?? lost }));
+  const old = saved.map((card) => new Card(card.video.found ? card : { ...card, mistake: card.mistake ?? lost }));
   cards.push(...old);
   for (const card of old.reverse()) if (card.isWaiting) card.ask();
   showVideosCards();

@@ -58,7 +58,8 @@ export class Card {
     for (const button of card.querySelectorAll(".when, .replay, .download")) {
       button.disabled = !isOpen || !this.video.hasPicture;
     }
-    $(".check", card).hidden = (this.answer?.prediction ?? null) === null || Boolean(this.verdict) || !this.isOfThisModel;
+    const hasPrediction = typeof this.answer?.prediction === "string";
+    $(".check", card).hidden = !hasPrediction || Boolean(this.verdict) || !this.isOfThisModel;
     $(".again", card).hidden = !this.mistake || !viewer.open;
     $(".again", card).textContent = isOpen ? "Try again" : "Ask about the open video";
     card.classList.toggle("closed", !isOpen);
@@ -151,7 +152,8 @@ export class Card {
     try {
       const name = await this.#busy("Cutting", (signal, report) => video.work("clips", { start, end }, signal, report));
       const download = `${video.name.replace(/\.\w+$/, "")}-${start.toFixed(1)}s.mp4`;
-      Object.assign(document.createElement("a"), { href: server.address(`${video.path}/clips/${name}`), download }).click();
+      const href = server.address(`${video.path}/clips/${name}`);
+      Object.assign(document.createElement("a"), { href, download }).click();
     } catch (error) {
       this.#showMistake(error.message);
     }

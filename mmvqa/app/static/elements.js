@@ -23,7 +23,8 @@ export function message(kind, text) {
 export function clock(seconds, length) {
   if (length < 100) return `${seconds.toFixed(length < 3 ? 2 : 1)}\u00a0s`;
   const whole = Math.round(seconds);
-  return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
+  const parts = length < 3600 ? [whole / 60, whole % 60] : [whole / 3600, (whole / 60) % 60, whole % 60];
+  return parts.map((part, n) => String(Math.floor(part)).padStart(n ? 2 : 1, "0")).join(":");
 }
 
 export const clockSpan = ([start, end], length) => `${clock(start, length)} to ${clock(end, length)}`;

@@ -135,7 +135,7 @@ addEventListener("introduced", showModel);
 addEventListener("video-changed", showViewer);
 
 try {
-  await introduce();
+  await server.persist(introduce, new AbortController().signal, () => {});
   await restore();
   const isAsked = ({ asked }) => asked.options?.length && asked.question === $("#question").value.trim();
   if (answers.cards.some(isAsked)) lastOptions = $("#options").value;

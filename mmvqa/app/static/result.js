@@ -19,7 +19,8 @@ function evidenceText(answer) {
   if (evidence === "none") return "This model reads the whole video, and marks no evidence.";
   if (evidence === "whole") return `${note ?? "No moment stands out."} The answer comes from the whole video.`;
   if (evidence === "undecided") return "All clips score near 0.5, so the marks tell little.";
-  const when = moments.length ? `, ${moments[1] ? "strongest " : ""}from ${clockSpan(moments[0], lengthOf(answer))}` : "";
+  const from = moments[1] ? "strongest from" : "from";
+  const when = moments.length ? `, ${from} ${clockSpan(moments[0], lengthOf(answer))}` : "";
   return `Evidence: ${chosen.filter(Boolean).length} of ${chosen.length} clips${when}. ${note ?? ""}`.trim();
 }
 
@@ -31,7 +32,8 @@ function ranking({ top, options }) {
     const item = copyOf("#rank");
     $("bdi", item).textContent = answer;
     $(".bar span", item).style.width = percent(confidence ?? 0);
-    $(".share", item).textContent = confidence === undefined ? `≤${percent(top.at(-1).confidence)}` : percent(confidence);
+    const bound = confidence === undefined ? "≤" : "";
+    $(".share", item).textContent = bound + percent(confidence ?? top.at(-1).confidence);
     return item;
   });
 }
@@ -44,17 +46,17 @@ export function showResult(card, answer, actions) {
     const when = ($(".when", item).textContent = clockSpan(span, length));
     $(".when", item).setAttribute("aria-label", `Play ${when}`);
     $(".when", item).onclick = () => actions.play(span);
-    return [item, when];
+    return item;
   };
   const moment = (span) => {
-    const [item, when] = row("#moment", span);
+    const item = row("#moment", span);
     say($("small", item), span[2] === undefined ? "" : `score ${span[2].toFixed(2)}`);
-    $(".download", item).setAttribute("aria-label", `Download ${when}`);
+    $(".download", item).setAttribute("aria-label", `Download ${clockSpan(span, length)}`);
     $(".download", item).onclick = () => actions.download(span);
     return item;
   };
   const quote = (span) => {
-    const [item] = row("#quote", span);
+    const item = row("#quote", span);
     $("q", item).textContent = span[2];
     return item;
   };

@@ -87,7 +87,7 @@ async function index(video, closed) {
     for (const note of await withBar("Indexing…", video.name, stop, task)) addNote("note", note);
   } catch (error) {
     if (closed.aborted) return;
-    if (stop.signal.aborted) addNote("note", "Indexing was cancelled. It goes on when a question or a search needs it.");
+    if (stop.signal.aborted) addNote("note", "Indexing was cancelled. A question or a search resumes it.");
     else showMistake(error);
   }
 }
