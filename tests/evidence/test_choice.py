@@ -82,6 +82,19 @@ def test_the_matching_scene_is_found_whatever_its_length(seconds):
     assert found.read_spans == [(seconds[0], seconds[0] + seconds[1])] and not found.notes
 
 
+def test_a_brief_match_ends_where_a_similar_scene_begins():
+    """The scene beside it looks alike, and matches better than the rest does, but far less well."""
+    rng, scenes = np.random.default_rng(0), [*range(2, 42)] * 10
+    looks = unit(rng.normal(size=(42, 64)))
+    looks[1] = unit(looks[0] + 0.7 * looks[1])
+    matches = np.r_[0.16, 0.04, rng.normal(-0.08, 0.02, 40)]
+    shown = np.repeat([*scenes[:90], 0, 1, 1, 1, *scenes[90:]], 2)
+    vectors = np.c_[matches[shown], unit(looks[shown] + 0.02 * rng.normal(size=(len(shown), 64)))]
+    edges = 2.0 * np.arange(len(shown) + 1)
+    track = Track(np.stack([edges[:-1], edges[1:]], 1), unit(vectors), SIGLIP)
+    assert ranked_runs(track, np.eye(65)[0], (0, edges[-1]))[0][:2] == (360, 364)
+
+
 def test_nothing_matches_differs_from_throughout_and_from_naming_nothing():
     video = frames(("red", 20))
     absent, always, unnamed = (
