@@ -14,6 +14,7 @@ from mmvqa.io.records import Record, normalize_answer, question_group
 from mmvqa.registry import DATASETS
 
 _FRACTIONS = {"train": 0.6, "val": 0.1, "test": 0.1, "ood": 0.2}
+_SHIFTED = {"ood": "ood", "val-ood": "val"}  # The splits with the other prior, and their videos.
 _MIN_QUESTIONS = 10  # A rarer answer is left alone: thinned out, it could not be learnt.
 
 _Key = tuple[str, str]
@@ -68,8 +69,9 @@ def _prior_accuracy(known: Sequence[Record], asked: Sequence[Record]) -> float:
 class ChangingPriorsDataset(VideoQADataset):
     """Another dataset's questions, cut anew by video so that each type's usual answers change.
 
-    ``train``, ``val`` and ``test`` share one prior, and ``ood`` has the opposite one. A test
-    reports the accuracy of the training prior and of the inverted prior beside the model's.
+    ``train``, ``val`` and ``test`` share one prior, and ``ood`` has the opposite one. So has
+    ``val-ood``, on the videos of ``val``, for choosing settings. A test reports the accuracy of the
+    training prior and of the inverted prior beside the model's.
 
     Args:
         data_root: The folder.
@@ -125,8 +127,8 @@ class ChangingPriorsDataset(VideoQADataset):
     def read_records(self, path: Path) -> list[Record]:
         if self.ann_file:
             return super().read_records(path)
-        if self.split not in _FRACTIONS:
-            raise UserError(f"The splits are {', '.join(_FRACTIONS)}, and not {self.split!r}.")
+        if self.split not in (splits := _FRACTIONS | _SHIFTED):
+            raise UserError(f"The splits are {', '.join(splits)}, and not {self.split!r}.")
         if not (sides := _sides(records := self._pooled())):
             raise UserError(
                 f"The priors of {path} cannot change: no type of question has two answers with "
@@ -134,7 +136,9 @@ class ChangingPriorsDataset(VideoQADataset):
             )
         parts = split_by_video(records, _FRACTIONS, self.seed)
         chosen, training = (
-            _thinned(parts[name], sides, name == "ood", self.minority, self.seed)
+            _thinned(
+                parts[_SHIFTED.get(name, name)], sides, name in _SHIFTED, self.minority, self.seed
+            )
             for name in (self.split, "train")
         )
         if self.video_range is None and self._indices is None and not self.exclude_videos:

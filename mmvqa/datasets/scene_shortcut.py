@@ -10,15 +10,29 @@ from scipy.spatial.distance import cdist
 from mmvqa.datasets.base import records_of
 from mmvqa.datasets.spliced import Item, Splicer, splice
 from mmvqa.errors import UserError
-from mmvqa.io.records import rows_by_video
+from mmvqa.io.records import Record, question_group, rows_by_video
 from mmvqa.registry import DATASETS
 from mmvqa.structures import AnswerVocabulary
 
 _WHOLE_TRAINING_SPLIT = {"split": "train", "ann_file": None, "indices": None, "video_range": None}
 
+_Rows = dict[tuple[str, int], list[int]]
+"""The questions of each type and answer."""
+
 
 def _mean_clips(videos: Iterable[Item]) -> np.ndarray:
     return np.stack([video["inputs"].float().mean(0).flatten().numpy() for video in videos])
+
+
+def _balanced(rows: _Rows, rng: np.random.Generator) -> _Rows:
+    """Give each type's commonest answers equal shares. Take as many as keeps most questions."""
+    kept: _Rows = {}
+    for kind in sorted({kind for kind, _ in rows}):
+        keys = sorted((key for key in rows if key[0] == kind), key=lambda k: (-len(rows[k]), k))
+        if sizes := [(len(rows[key]) * count, count) for count, key in enumerate(keys, 1)][1:]:
+            total, count = max(sizes)
+            kept |= {k: rng.permutation(rows[k])[: total // count].tolist() for k in keys[:count]}
+    return kept
 
 
 @DATASETS.register_module()
@@ -40,6 +54,8 @@ class SceneShortcutDataset(Splicer):
         seed: Another seed gives other scenes, questions and companions. Give all splits the same.
         training: The arguments that turn ``dataset`` into the training split, if ``split="train"``
             does not, such as its ``ann_file``.
+        balanced: Drop questions until each type's answers are equally common, so that the type
+            says nothing about which of them is right.
     """
 
     def __init__(
@@ -53,6 +69,7 @@ class SceneShortcutDataset(Splicer):
         max_questions: int | None = None,
         seed: int = 0,
         training: Mapping[str, Any] | None = None,
+        balanced: bool = False,
     ) -> None:
         if not (2 <= num_scenes <= num_answers and 0 <= agreement <= 1):
             raise UserError(
@@ -72,11 +89,22 @@ class SceneShortcutDataset(Splicer):
         features = _mean_clips(train[rows[0]] for rows in rows_by_video(known).values())
         self._scenes = self._sort_videos(_centres(features, num_scenes, rng))
 
-        answers = (self.answers.index(record.answer or "") for record in records_of(self.dataset))
-        kept = [row for row, answer in enumerate(answers) if answer is not None]
-        if not kept:
+        asked, taught = self._by_answer(records_of(self.dataset)), self._by_answer(known)
+        if not asked:
             raise UserError(f"No question has one of the {num_answers} commonest training answers.")
+        if balanced:
+            shared = _balanced(taught, rng).keys() & asked.keys()
+            if not (asked := _balanced({key: asked[key] for key in sorted(shared)}, rng)):
+                raise UserError("No type of question has two of those answers, to balance.")
+        kept = sorted(row for rows in asked.values() for row in rows)
         self._rows = sorted(rng.permutation(kept)[:max_questions].tolist())
+
+    def _by_answer(self, records: Iterable[Record]) -> _Rows:
+        found: _Rows = {}
+        for row, record in enumerate(records):
+            if (answer := self.answers.index(record.answer or "")) is not None:
+                found.setdefault((question_group(record), answer), []).append(row)
+        return found
 
     def _sort_videos(self, centres: np.ndarray) -> list[np.ndarray]:
         """Return each scene's videos. One with too few also takes the nearest of the rest."""

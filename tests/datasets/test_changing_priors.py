@@ -46,6 +46,10 @@ def test_each_types_prior_flips_and_no_video_is_shared(tmp_path):
         assert share == pytest.approx(0.2 if name == "ood" else 0.8, abs=0.04)
         assert counts["so"] == len({record.video for record in records})
 
+    shifted = records_of(split(root, "val-ood"))
+    counts = Counter(record.answer for record in shifted)
+    assert {record.video for record in shifted} == videos[1] and counts["three"] > 3 * counts["two"]
+
     counts = Counter(record.answer for record in parts["ood"])
     usual, rare = sorted(["man", "woman"], key=counts.get)
     assert split(root, "ood").metainfo["baselines"] == pytest.approx(

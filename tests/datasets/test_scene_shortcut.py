@@ -1,5 +1,7 @@
 """Footage that gives the answer away, on videos whose features say what they are."""
 
+from collections import Counter
+
 import numpy as np
 import pytest
 
@@ -60,6 +62,22 @@ def test_the_scene_gives_the_answer_as_in_training_and_not_out_of_distribution(s
         assert all(min(pair) >= 100 and pair[0] % 4 == pair[1] % 4 for _, pair in found)
         agree = [pair[0] % 4 == scene_of[answer] for answer, pair in found]
         assert np.mean(agree) == pytest.approx(share, abs=0.07)
+
+
+def test_balanced_answers_are_equally_common_in_each_type(shortcut, tmp_path):
+    kinds = {"who is": "aaaaaabbbc", "what is": "ccddda", "how many": "bb"}
+    for name, videos in dict(train=range(40), test=range(100, 120)).items():
+        rows = [
+            f"{v},{kind} {n},{a}"
+            for v in videos
+            for kind in kinds
+            for n, a in enumerate(kinds[kind])
+        ]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["video,question,answer", *rows]))
+    dataset = shortcut("test", balanced=True)
+    found = Counter((r.question[:3], r.answer) for r in records_of(dataset))
+    assert found == {("who", "a"): 60, ("who", "b"): 60, ("wha", "c"): 40, ("wha", "d"): 40}
+    assert records_of(shortcut("test", balanced=True, ood=True)) == records_of(dataset)
 
 
 def test_a_sample_is_fixed_by_its_seed_and_a_small_split_borrows_videos(shortcut):
