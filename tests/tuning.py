@@ -10,6 +10,8 @@ from mmvqa.structures import VQADataSample
 from mmvqa.testing.tiny import METHODS, RECORDS, config_of
 
 FAMILIES = {"blip": ("TunedBLIP", 17 * 16), "smolvlm": ("TunedChat", 4 * 16)}
+CHATS = ["qwen2_vl", "qwen2_5_vl", "qwen3_vl", "internvl", "llava_onevision", "llava"]
+SIZE = (32, 16)
 OPTIONS = [("a", "b"), ("cab", "b", "ab"), ("a", "b", "cab", "ab"), ("ab", "cab")]
 CHOICES = [
     replace(record, options=options, answer=options[record.answer_index])
@@ -42,9 +44,11 @@ def tuned_batch(family, records, rows=range(4)):
     return {"inputs": videos, "data_samples": samples}
 
 
-def tuning_config(tiny, name, root, work_dir, epochs=1, options=()):
+def tuning_config(tiny, name, root, work_dir, epochs=1, options=(), family=None):
     cfg = apis.load_config(name, data_root=root, work_dir=work_dir, epochs=epochs)
-    cfg.model.backbone.update(name=tiny(name.split("_")[1]), max_new_tokens=8)
+    cfg.model.backbone.update(name=tiny(family or name.split("_")[1]), max_new_tokens=8)
+    if family in CHATS:
+        cfg.model.backbone.frame_size = SIZE
     if "matcher" in cfg.model:
         cfg.model.matcher.name = tiny("siglip")
     cfg.default_hooks.pop("evidence")

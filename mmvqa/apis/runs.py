@@ -10,6 +10,7 @@ from typing import Any
 from mmengine import Config
 from mmengine.dist import is_main_process
 
+from mmvqa.checkpoints.adapters import adapted_on
 from mmvqa.checkpoints.conventions import take_conventions
 from mmvqa.checkpoints.format import Checkpoint, peek_config, read_checkpoint
 from mmvqa.checkpoints.loading import LoadedModel, config_of
@@ -238,9 +239,10 @@ def test(
     metrics = _run_test(runner, read, repaired)
     runner.visualizer.close()
     if is_main_process():
-        if read and (ann or innermost(chosen).get("split") != "train"):
+        trained = recorded_videos(read) if read else adapted_on(runner.cfg.model)
+        if trained and (ann or innermost(chosen).get("split") != "train"):
             tested = videos_in(runner.test_dataloader.dataset)
-            if seen := overlap_note(recorded_videos(read), tested, read.path):
+            if seen := overlap_note(trained, tested, read.path if read else "The model"):
                 warnings.warn(seen, stacklevel=2)
         scores = Path(runner.work_dir, "metrics.json")
         # Questions without answers give only counts, which must not replace a test's scores.

@@ -13,12 +13,14 @@ import torch
 from mmengine import Config, ConfigDict
 from mmengine.dataset import Compose
 
+from mmvqa.checkpoints.adapters import adapted_on, as_pretrained, is_tuned_checkpoint
 from mmvqa.checkpoints.budget import TensorBudget
 from mmvqa.checkpoints.format import Checkpoint, load_weights, read_checkpoint, saved_config
 from mmvqa.checkpoints.repair_file import RepairFile, is_repair_file, read_repair_file
 from mmvqa.checkpoints.training_videos import Known, recorded_videos
 from mmvqa.checkpoints.validation import validate_config
 from mmvqa.config import pretrained
+from mmvqa.config.adapters import is_adapter_folder
 from mmvqa.config.checks import check_values, flatten
 from mmvqa.config.inputs import model_files
 from mmvqa.config.loading import load_config, shipped_configs
@@ -205,7 +207,7 @@ def source_kind(source: Source) -> str:
     if suffix == ".py" or name in shipped_configs() or re.fullmatch(r"zeroshot_[\w-]+", name):
         return "config"
     if os.path.isdir(name):  # noqa: PTH112
-        if not Path(name, "config.json").is_file():
+        if not Path(name, "config.json").is_file() and not is_adapter_folder(name):
             raise UserError(f"{name} is a folder without a Hugging Face model. Name a checkpoint.")
         return "name"
     on_hub = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(@\S+)?", name) and suffix not in _WEIGHTS
@@ -221,6 +223,11 @@ def is_name(source: str, options: ModelOptions) -> bool:
     # A server's names can be anything, such as the file that llama.cpp has loaded.
     is_ours = os.path.isfile(source) or source.endswith((".pth", ".py"))  # noqa: PTH113
     return source.endswith(".gguf") or not (is_ours or source in shipped_configs())
+
+
+def reader_in(source: Any, options: ModelOptions) -> dict[str, Any] | None:
+    """Return a fine-tuned checkpoint as a reader, if the options are a pretrained model's."""
+    return as_pretrained(source) if options.need_frames and is_tuned_checkpoint(source) else None
 
 
 def config_of(cfg: Config) -> dict[str, Any]:
@@ -239,18 +246,19 @@ def _build_zero_shot(cfg: Config, device: Device) -> ZeroShot:
 
 
 def _load_zero_shot(
-    source: Source, by_name: bool, device: Device, options: ModelOptions, label: str | None
+    source: Source, reader: Any, device: Device, options: ModelOptions, label: str | None
 ) -> LoadedModel:
+    """``reader`` is what ``configure`` takes, or None if the source is a config."""
     name = name_of(source) if callable(source) else str(source)
-    cfg = load_config(pretrained.BY_NAME if by_name else name)
+    cfg = load_config(pretrained.BY_NAME if reader else name)
     if not pretrained.is_zero_shot(cfg):
         raise UserError(f"{name} must be trained first. Give the checkpoint of its run.")
-    reader = source if callable(source) else name
-    taken = pretrained.configure(cfg, options, reader if by_name else None)
+    taken = pretrained.configure(cfg, options, reader)
     if callable(source):
         cfg.model.reader.name = label
     model = _build_zero_shot(cfg, device)
-    return LoadedModel(name, model, config_of(cfg), by_name, options_taken=taken, options=options)
+    videos = adapted_on(cfg.model)
+    return LoadedModel(name, model, config_of(cfg), bool(reader), videos, taken, None, options)
 
 
 def _load_checkpoint(source: Any, device: Device, options: ModelOptions) -> LoadedModel:
@@ -275,7 +283,8 @@ def _load_repaired(file: RepairFile, device: Device, options: ModelOptions) -> L
     else:
         taken = file.configure(cfg := load_config(pretrained.BY_NAME), options)
         model = _build_zero_shot(cfg, device)
-        loaded = LoadedModel(file.path, model, config_of(cfg), True, set(), taken, None, options)
+        videos = adapted_on(cfg.model)
+        loaded = LoadedModel(file.path, model, config_of(cfg), True, videos, taken, None, options)
     file.check_weights(loaded.weights_hash())
     return loaded
 
@@ -303,9 +312,12 @@ def load_model(
     options = options or ModelOptions()
     if is_repair_file(source):
         loaded = _load_repaired(read_repair_file(source), device, options)
-    elif (kind := "name" if options.endpoint else source_kind(source)) == "checkpoint":
-        loaded = _load_checkpoint(source, device, options)
+    elif (kind := "name" if options.endpoint else source_kind(source)) != "checkpoint":
+        name = source if callable(source) else str(source)
+        loaded = _load_zero_shot(source, name if kind == "name" else None, device, options, label)
+    elif reader := reader_in(source, options):
+        loaded = _load_zero_shot(source, reader, device, options, label)
     else:
-        loaded = _load_zero_shot(source, kind == "name", device, options, label)
+        loaded = _load_checkpoint(source, device, options)
     loaded.answerer()  # A mistake in a repair must not wait for the first question.
     return loaded

@@ -27,6 +27,7 @@ COMMANDS = (
     "eval",
     "audit",
     "repair",
+    "export",
     "prepare",
     "sweep",
     "check",
@@ -34,7 +35,8 @@ COMMANDS = (
 )
 _LESS_MEMORY = (
     "To ask a model in less memory, lower --frames, give --dtype bfloat16 or float16, or spread it "
-    "over several GPUs with --device auto. To train, lower train_dataloader.batch_size."
+    "over several GPUs with --device auto. To train, lower train_dataloader.batch_size, or for a "
+    "chat model set model.backbone.with_cp=True and model.backbone.dtype=bfloat16."
 )
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from mmvqa.cli.imports import add_imports_argument, import_modules
 from mmvqa.errors import UserError
+from mmvqa.evidence import EVIDENCE_MODEL
 from mmvqa.messages import printable
 
 if TYPE_CHECKING:
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
     from mmvqa.config.model_options import ModelOptions
 
 MODEL = (
-    "a Hugging Face name or folder, such as Salesforce/blip-vqa-base; a zeroshot_* config; a "
-    "file that training or repair left; a registered reader; or a name on the --endpoint"
+    "a Hugging Face name or folder, such as Salesforce/blip-vqa-base; a zeroshot_* config; what "
+    "training, export or repair left; a registered reader; or a name on the --endpoint"
 )
 FAILED = 3
 """The exit status of a run with ``--strict`` in which a question got no whole answer."""
@@ -79,6 +80,16 @@ def add_model_flags(parser: argparse.ArgumentParser, seeks_evidence: bool = True
             action="store_false",
             dest="evidence",
             help="answer from the whole video",
+        )
+        # With a name it is short for --evidence-model.
+        meaning = "have a fine-tuned checkpoint search the video too"
+        add(
+            "--evidence",
+            nargs="?",
+            const=EVIDENCE_MODEL,
+            default=True,
+            metavar="NAME",
+            help=meaning,
         )
     else:
         add("--evidence", action="store_true", help="answer from the evidence, not the whole video")

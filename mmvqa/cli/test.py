@@ -2,7 +2,7 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.model_flags import (
@@ -14,6 +14,7 @@ from mmvqa.cli.model_flags import (
 )
 from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
 from mmvqa.cli.terminal import plain_warnings
+from mmvqa.errors import UserError
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -43,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _config_and_checkpoint(args: argparse.Namespace) -> tuple["Config", str | None]:
     from mmvqa.apis.runs import use_repair_file
+    from mmvqa.checkpoints.adapters import as_pretrained, is_tuned_checkpoint
     from mmvqa.checkpoints.loading import is_name
     from mmvqa.checkpoints.repair_file import is_repair_file
     from mmvqa.config.loading import apply_options
@@ -52,6 +54,7 @@ def _config_and_checkpoint(args: argparse.Namespace) -> tuple["Config", str | No
 
     options, given, stem = options_from(args), args.checkpoint, f"{Path(args.config).stem}_"
     is_model = not Path(args.config).is_file() and is_name(args.config, options)
+    is_model |= options.need_frames and is_tuned_checkpoint(args.config)
     if given is None and (is_model or is_repair_file(args.config)):
         given, args.config, stem = args.config, BY_NAME, ""
         args.data_root = args.data_root or (args.ann and home_of(Path(args.ann)))
@@ -60,7 +63,19 @@ def _config_and_checkpoint(args: argparse.Namespace) -> tuple["Config", str | No
         dataset.video_dir = str(Path(args.videos).absolute())
         if args.ann and not Path(dataset.data_root).is_dir():
             dataset.data_root = str(Path(args.ann).parent)
-    name = given if given and is_zero_shot(cfg) and is_name(given, options) else None
+    name: Any = given if given and is_zero_shot(cfg) and is_name(given, options) else None
+    if (
+        given
+        and not name
+        and (is_zero_shot(cfg) or options.need_frames)
+        and is_tuned_checkpoint(given)
+    ):
+        if not is_zero_shot(cfg):
+            raise UserError(
+                "With these flags a fine-tuned checkpoint is asked as a pretrained model. Give a "
+                "zeroshot_* config before it, or no config and --ann."
+            )
+        name = as_pretrained(given)
     if (name or is_repair_file(given)) and not args.work_dir:
         # It must not replace the scores of the config's own model.
         cfg.work_dir = str(Path("work_dirs", stem + Path(given).name.removesuffix(".json")))
@@ -79,10 +94,10 @@ def run(args: argparse.Namespace) -> int:
     from mmvqa.apis import test
     from mmvqa.evaluation.table import metrics_table
 
-    cfg, checkpoint = _config_and_checkpoint(args)
-    cfg.device = args.device or cfg.get("device")
     flags = {name: getattr(args, name) for name in ("split", "ann", "dump", "show_dir")}
     with plain_warnings():
+        cfg, checkpoint = _config_and_checkpoint(args)
+        cfg.device = args.device or cfg.get("device")
         metrics = test(cfg, checkpoint, ann_options=annotation_settings(args), **flags)
     if is_main_process():
         Console().print(metrics_table(metrics))

@@ -11,9 +11,10 @@ from mmengine import Config, ConfigDict
 
 from mmvqa.audit.probing.models import model_names
 from mmvqa.checkpoints.format import read_checkpoint, saved_config
-from mmvqa.checkpoints.loading import is_name, source_kind
+from mmvqa.checkpoints.loading import is_name, reader_in, source_kind
 from mmvqa.checkpoints.repair_file import RepairFile, is_repair_file, read_repair_file
 from mmvqa.checkpoints.validation import validate_config
+from mmvqa.config.adapters import is_adapter_folder
 from mmvqa.config.loading import load_config
 from mmvqa.config.model_options import FROM_A_FILE, ModelOptions
 from mmvqa.config.pipelines import deterministic, with_feature_source
@@ -21,6 +22,7 @@ from mmvqa.config.pretrained import BY_NAME, complete, configure, is_zero_shot
 from mmvqa.config.splits import innermost
 from mmvqa.devices import usable_device
 from mmvqa.errors import UserError
+from mmvqa.evidence import EVIDENCE_MODEL
 from mmvqa.models.pretrained.function import Function, name_of
 
 Source = str | Path | Function
@@ -77,13 +79,19 @@ def _entrant(source: Any, options: ModelOptions) -> Entrant:
         options = replace(options, endpoint=None)
     kind = "name" if options.endpoint else source_kind(source)
     if kind == "checkpoint":
+        sought = replace(options, evidence=EVIDENCE_MODEL) if options.evidence is True else options
+        if tuned := reader_in(text, sought):
+            taken = configure(cfg := load_config(BY_NAME), options, tuned)
+            return Entrant(Path(text).stem, text, cfg, taken)
         cfg = _config_of_checkpoint(text)
         return Entrant(Path(text).stem, text, cfg, configure(cfg, options), text)
     if not is_zero_shot(cfg := load_config(BY_NAME if kind == "name" else text)):
         raise UserError(f"{text} must be trained first. Give the checkpoint of its run.")
     reader = (source if callable(source) else text) if kind == "name" else None
     choice, form = options.choice or "letter", options.frames_as or "video"
-    taken = configure(cfg, replace(options, choice=choice, frames_as=form), reader)
+    if not is_adapter_folder(reader):
+        options = replace(options, choice=choice, frames_as=form)
+    taken = configure(cfg, options, reader)
     return Entrant(Path(text).name.removesuffix(".py") or text, text, cfg, taken)
 
 

@@ -143,6 +143,8 @@ def check_metrics(cfg: Config, validation: Sequence[Record] | None) -> None:
     metrics = _as_list(cfg.get("val_evaluator"))
     if not validation or {full_name(metric) for metric in metrics} != {"mmvqa.VQAMetric"}:
         return
+    if wanted and not any(record.answer is not None or record.spans for record in validation):
+        raise UserError("The validation questions have no answers. Add some, or --no-validate.")
     guesses = {record.id: Prediction(record.id, "0", span=(0, 1)) for record in validation}
     names = [
         f"{metric['prefix']}/{name}" if metric.get("prefix") else name

@@ -30,15 +30,16 @@ FROM_A_FILE = "from a file"
 """Among the options that a model takes, this marks a repair file."""
 _HELD = "A repair file holds its model's flags. To change them, run `mmvqa repair` again."
 _TEXT, _SEARCH = ("subtitles", "transcribe", "speech_model"), ("text_model", "index_frames")
+_UNTRAINED = (*_TEXT, *_SEARCH, "decline", "fps", "frames_as")
 _SUITED = {
     "evidence": f"{_FOR_PRETRAINED} A server or a function gets evenly spaced frames.",
     "dtype": _FOR_PRETRAINED,
     "frames": "--frames is for models that write their answers, not for a trained head.",
-    "fps": "--fps is for models that need no training. A checkpoint has a fixed number of clips.",
+    "fps": "--fps is for models that write their answers. A head's clips are fixed.",
     **dict.fromkeys(
         _TEXT,
         "--subtitles and --transcribe are for chat models and servers, and for finding a "
-        "pretrained model's evidence in a video file. BLIP, checkpoints and functions "
+        "pretrained model's evidence in a video file. BLIP, trained heads and functions "
         "cannot read text.",
     ),
     **dict.fromkeys(
@@ -46,12 +47,12 @@ _SUITED = {
         "--text-model and --index-frames are for finding a pretrained model's evidence in a "
         "video file.",
     ),
-    "frames_as": "--frames-as is for local chat models that need no training.",
+    "frames_as": "--frames-as is for local chat models.",
     "max_new_tokens": "--max-new-tokens is for models that write their answers.",
     "prompt": "--prompt is for chat models and servers. BLIP and trained heads follow none.",
     "letter": "--choice letter is for chat models and servers. Others cannot be shown options.",
     "rotations": "--choice rotations is for chat models and servers, which are shown options.",
-    "decline": "--decline is for BLIP, chat models and servers, and not for a checkpoint.",
+    "decline": "--decline is for BLIP, chat models and servers, and not for a trained head.",
     "likelihood": "--choice likelihood is for BLIP and local chat models, which can score a reply.",
     "endpoint": "--endpoint needs the name of a model on that server.",
 }
@@ -112,6 +113,11 @@ class ModelOptions:
         """Refuse an option that would change nothing."""
         for reason in self.unsuited(taken).values():
             raise UserError(reason)
+
+    @property
+    def need_frames(self) -> bool:
+        """Whether a fine-tuned checkpoint must be asked as a pretrained model, from the video."""
+        return isinstance(self.evidence, str) or any(getattr(self, name) for name in _UNTRAINED)
 
     @property
     def reader_choice(self) -> str | None:

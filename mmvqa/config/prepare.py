@@ -135,9 +135,10 @@ def _warn_of_one_answer(records: Sequence[Record]) -> None:
 
 def fit_parts(cfg: Config, records: Sequence[Record]) -> None:
     """Give the head and the text encoder what they derive from the training questions."""
-    if unanswered := [record.id for record in records if record.answer is None]:
+    needed = getattr(component(cfg.model), "needs_answers", True)
+    if unanswered := [r.id for r in records if r.answer is None and (needed or not r.options)]:
         raise UserError(f"These training questions have no answer:\n{listing(unanswered)}")
-    _warn_of_one_answer(records)
+    _warn_of_one_answer([record for record in records if record.answer is not None])
     if cfg.model.head.type == "auto":
         has_options = any(record.options for record in records) and not _shows_options(cfg)
         cfg.model.head.type = f"mmvqa.{_HEADS[is_tuned(cfg.model)][has_options]}"

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from mmengine import Config
 
+from mmvqa.config.adapters import is_adapter_folder, read_adapter_folder
 from mmvqa.config.model_options import ModelOptions, set_options
 from mmvqa.config.splits import dataset_configs
 from mmvqa.config.toolboxes import full_name
@@ -49,19 +50,19 @@ def _steps(cfg: Config) -> list[dict[str, Any]]:
     return [step for _, dataset in dataset_configs(cfg) for step in dataset.get("pipeline") or ()]
 
 
-def _use_hub_model(model: dict[str, Any], source: str) -> str:
-    """Choose the reader of a Hugging Face model by its family, and return that."""
+def _use_hub_model(model: dict[str, Any], parts: Mapping[str, Any]) -> str:
+    """Put in a Hugging Face model's settings, choose its reader by its family, and return that."""
     from transformers.models.auto.modeling_auto import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES
 
-    model["reader"] = {"type": "mmvqa.ChatVLM", **hub_name(source)}
+    model["reader"] = {"type": "mmvqa.ChatVLM", **parts["reader"]}
     _pin(model)
-    found = hub_config(model["reader"]["name"], model["reader"]["revision"])
+    found = hub_config(name := model["reader"]["name"], model["reader"]["revision"])
     family = found.model_type
     if "BlipForQuestionAnswering" in (found.architectures or ()):
         model["reader"]["type"] = "mmvqa.BLIPVQA"
     elif family == "blip" or family not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING_NAMES:
         raise UserError(
-            f"{source} is a {(found.architectures or [family])[0]}, which mmvqa cannot ask. "
+            f"{name} is a {(found.architectures or [family])[0]}, which mmvqa cannot ask. "
             "It takes BLIP-VQA, such as Salesforce/blip-vqa-base, and chat models that read "
             "images, such as HuggingFaceTB/SmolVLM2-256M-Video-Instruct."
         )
@@ -75,11 +76,22 @@ def _usual_form(family: str, options: ModelOptions) -> str:
     return "images" if is_images else "video"
 
 
-def configure(cfg: Config, options: ModelOptions, source: str | Function | None = None) -> set[str]:
+def _hub_parts(source: str | dict[str, Any]) -> dict[str, Any]:
+    if isinstance(source, dict):
+        return source
+    return (
+        read_adapter_folder(source) if is_adapter_folder(source) else {"reader": hub_name(source)}
+    )
+
+
+def configure(
+    cfg: Config, options: ModelOptions, source: str | Function | dict[str, Any] | None = None
+) -> set[str]:
     """Set the options, and return those that suit the config's model.
 
     A ``source`` takes the place of the config's reader. It is a function, a name on the options'
-    server, a registered reader, or a Hugging Face name or folder.
+    server, a registered reader, a Hugging Face name or folder, or a fine-tuned model's ``reader``
+    and ``num_frames``. That is asked as in its training, unless the options say otherwise.
     """
     frames, plain = options.frames or options.default_frames, None
     if callable(source):
@@ -88,11 +100,14 @@ def configure(cfg: Config, options: ModelOptions, source: str | Function | None 
     elif source and options.endpoint:
         server = asdict(options.endpoint)
         plain = {"type": "mmvqa.ServerReader", "model": source, "endpoint": server}
-    elif source and is_reader(source):
+    elif isinstance(source, str) and is_reader(source):
         cfg.model.reader = {"type": source}
     elif source:
-        family = _use_hub_model(cfg.model, source)
-        if cfg.model.reader.type == "mmvqa.ChatVLM":
+        family = _use_hub_model(cfg.model, parts := _hub_parts(source))
+        if "num_frames" in parts:
+            trained = None if options.fps else parts["num_frames"]
+            options = replace(options, frames=options.frames or trained)
+        elif cfg.model.reader.type == "mmvqa.ChatVLM":
             choice = options.choice or options.default_choice
             form = options.frames_as or _usual_form(family, options)
             options = replace(options, choice=choice, frames_as=form)

@@ -14,6 +14,7 @@ _STREAMS = {
     "backbone": ("appearance", "mmvqa.VisionTower"),
     "matcher": ("matcher", "mmvqa.MatcherExtractor"),
 }
+_OF_A_TOWER = ("dtype", "frame_size")
 
 
 def is_tuned(model: Mapping[str, Any]) -> bool:
@@ -46,4 +47,5 @@ def add_extractors(cfg: Config) -> None:
             "type": extractor,
             "name": settings["name"],
             "revision": settings["revision"],
+            **{key: settings[key] for key in _OF_A_TOWER if key in settings and part == "backbone"},
         }

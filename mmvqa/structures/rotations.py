@@ -27,7 +27,8 @@ _OF_SOME = re.compile(
 )
 
 
-def _movable(record: Record) -> list[int]:
+def movable(record: Record) -> list[int]:
+    """Return the places of the options that may move."""
     options = record.options or ()
     if len(options) > MAX_ROTATED or any(map(_OF_SOME.search, options)):
         return []
@@ -36,13 +37,13 @@ def _movable(record: Record) -> list[int]:
 
 def rotations(record: Record) -> range:
     """Return each number of places that a question's options are rotated by, other than 0."""
-    return range(1, len(_movable(record)))
+    return range(1, len(movable(record)))
 
 
 def order(record: Record, steps: int) -> list[int]:
     """Return the option at each place, once the first ``steps`` that may move are at the end."""
-    movable = _movable(record) if steps else []
-    moved = dict(zip(movable, movable[steps:] + movable[:steps], strict=True))
+    free = movable(record) if steps else []
+    moved = dict(zip(free, free[steps:] + free[:steps], strict=True))
     return [moved.get(place, place) for place in range(len(record.options or ()))]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from mmengine.model import BaseModel
@@ -61,6 +61,9 @@ class ERM(BaseModel):
         video_channels: The width of each feature stream. ``prepare_config`` fills it in.
         data_preprocessor: The optional arguments of ``VQAPreprocessor``.
     """
+
+    needs_answers: ClassVar[bool] = True
+    """Whether a multiple-choice question must have an answer in order to be trained on."""
 
     def __init__(
         self,

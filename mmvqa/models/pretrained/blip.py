@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmvqa.models.pretrained.decoding import Decoder, Tokens, padded_tokens, replies_at_once
@@ -92,6 +92,9 @@ class BLIPVQA(HubReader):
 
     def forget(self) -> None:
         self._patches, self._memories = FrameCache(350), FrameCache(350)
+
+    def language_side(self) -> nn.Module:
+        return nn.ModuleList([self.model.text_encoder, self.model.text_decoder])
 
     def _embed(self, frames: list[Frame]) -> Tensor:
         images = self.processor.image_processor([f.image for f in frames], return_tensors="pt")

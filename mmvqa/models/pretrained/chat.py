@@ -3,10 +3,8 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import takewhile
 from typing import Any
 
-import numpy as np
 import torch
 from cachetools import LRUCache
 from torch import Tensor, nn
@@ -14,11 +12,11 @@ from torch.nn import functional as F
 
 from mmvqa.errors import UserError
 from mmvqa.io.replies.reasoning import closing_mark
-from mmvqa.models.pretrained.chat_inputs import AsImages, AsVideo
+from mmvqa.models.pretrained.chat_inputs import AsEqualImages, AsImages, AsVideo
 from mmvqa.models.pretrained.decoding import Decoder, Tokens, Watched, padded_tokens
 from mmvqa.models.pretrained.frames import Frame, FrameCache
 from mmvqa.models.pretrained.hub_reader import HubReader
-from mmvqa.models.pretrained.packing import Openings, PackedDecoder
+from mmvqa.models.pretrained.packing import Openings, PackedDecoder, stem_length
 from mmvqa.models.pretrained.reader import Reply
 from mmvqa.registry import MODELS
 
@@ -27,7 +25,7 @@ from mmvqa.registry import MODELS
 _SHARING = AsVideo.FAMILIES
 
 
-def _resized(inputs: dict[str, Any], ids: Tensor) -> dict[str, Any]:
+def with_ids(inputs: dict[str, Any], ids: Tensor) -> dict[str, Any]:
     """Return a prompt's inputs for other ``ids`` ``[1, T]``: its start, or it and more text."""
     before, change = inputs["input_ids"].shape, (0, ids.shape[1] - inputs["input_ids"].shape[1])
     per_token = {
@@ -40,7 +38,7 @@ def _resized(inputs: dict[str, Any], ids: Tensor) -> dict[str, Any]:
 
 def _followed_by(inputs: dict[str, Any], tokens: Tokens) -> dict[str, Any]:
     ids = inputs["input_ids"]
-    return _resized(inputs, torch.cat([ids, ids.new_tensor([tokens])], 1))
+    return with_ids(inputs, torch.cat([ids, ids.new_tensor([tokens])], 1))
 
 
 def _stems(prompts: Sequence[str], tokens: Sequence[list[int]]) -> list[tuple[int, int]]:
@@ -53,9 +51,7 @@ def _stems(prompts: Sequence[str], tokens: Sequence[list[int]]) -> list[tuple[in
         groups.setdefault(prompt.partition("\n")[0] if "\n" in prompt else row, []).append(row)
     stems: dict[int, tuple[int, int]] = {}
     for rows in groups.values():
-        columns = zip(*(tokens[row][:-1] for row in rows), strict=False)
-        shared = sum(1 for _ in takewhile(lambda column: len(set(column)) == 1, columns))
-        stems |= dict.fromkeys(rows, (rows[0], shared if len(rows) > 1 else 0))
+        stems |= dict.fromkeys(rows, (rows[0], stem_length([tokens[row] for row in rows])))
     return [stems[row] for row in range(len(prompts))]
 
 
@@ -93,6 +89,8 @@ class ChatVLM(HubReader):
         share: Read the frames once for all questions, in the families where that is tested.
         video: Give the frames to the processor as a video, with their times, in those families.
             Otherwise they are separate images.
+        frame_size: The width and the height that such images are stretched to, as in training,
+            in a family whose prompt depends on an image's size.
         **kwargs: ``name``, ``revision``, ``dtype`` and ``processor``, as for any hub model, and
             the other arguments of ``Reader``.
     """
@@ -107,6 +105,7 @@ class ChatVLM(HubReader):
         choice_prompt: str = "{question} Answer briefly.",
         share: bool = True,
         video: bool = False,
+        frame_size: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(prompt=prompt, choice_prompt=choice_prompt, **kwargs)
@@ -123,12 +122,13 @@ class ChatVLM(HubReader):
         if video and not self.reads_video:
             note = f"mmvqa cannot give {self.name} a video, so it gets separate images."
             warnings.warn(note, stacklevel=2)
-        self.shown = as_video if self.reads_video else AsImages(self.processor, config)
+        self.shown: AsImages = as_video if self.reads_video else AsImages(self.processor, config)
+        if frame_size and not self.reads_video:
+            self.shown = AsEqualImages(self.processor, config, frame_size)
         layers = getattr(config.get_text_config(), "layer_types", None) or ()
         self.share = share and config.model_type in _SHARING and set(layers) <= {"full_attention"}
         ends = self.model.generation_config.eos_token_id
         self.ends = ends if isinstance(ends, list) else [ends]
-        self._openings: dict[int, list[int]] = {}
 
     def forget(self) -> None:
         self._features = FrameCache(100)
@@ -168,21 +168,13 @@ class ChatVLM(HubReader):
 
     def _read_frames(self, frames: Sequence[Frame], prompt: str) -> Openings | None:
         """Read a prompt up to its last frame, or return None if the question comes before that."""
-        from transformers import DynamicCache
-
         if (tail := self.shown.tail(prompt, len(frames))) == self.shown.tail("", len(frames)):
             return None
         is_smolvlm = self.model.config.model_type == "smolvlm"
         inputs = (self._with_cached_frames if is_smolvlm else self._inputs)(frames, prompt)
-        ids, cache = inputs["input_ids"], DynamicCache(config=self.model.config)
-        if ids[0, -len(tail) :].tolist() != tail:
+        if (ids := inputs["input_ids"])[0, -len(tail) :].tolist() != tail:
             return None
-        inputs = _resized(inputs, ids[:, : -len(tail)])
-        self.model(**inputs, cache=cache, use_cache=True, logits_to_keep=1)
-        # In Qwen's models, an image takes fewer positions than tokens.
-        offset, length = getattr(self.model.base_model, "rope_deltas", None), cache.get_seq_length()
-        end = ids.new_tensor([length + (0 if offset is None else int(offset))])
-        return Openings.of(cache, ids.new_ones(1, length, dtype=torch.bool), end)
+        return Openings.read(self.model, with_ids(inputs, ids[:, : -len(tail)]))
 
     def _warn_if_long(self, tokens: int) -> None:
         most = getattr(self.model.config.get_text_config(), "max_position_embeddings", None)
@@ -213,13 +205,8 @@ class ChatVLM(HubReader):
         self._warn_if_long(openings.mask.shape[1] + max(map(len, tails)))
         yield PackedDecoder(self.model, openings, [0] * len(prompts), words, stems)
 
-    def opening(self, frames: int) -> list[int]:
-        """Return a prompt's tokens up to its last image, if all images take the same number."""
-        if frames not in self._openings:
-            blank = [Frame.of(np.zeros((16, 16, 3), np.uint8))] * frames
-            ids = self._inputs(blank, "?")["input_ids"][0].tolist()
-            self._openings[frames] = ids[: -len(self._prompt_tokens("?"))]
-        return self._openings[frames]
+    def language_side(self) -> nn.Module:
+        return nn.ModuleList([self.model.get_decoder(), self.model.get_output_embeddings()])
 
     def reply_tokens(self, text: str, choice: bool) -> list[int]:
         """Write it as the model would. An answer ends with a full stop, as the model's own do."""

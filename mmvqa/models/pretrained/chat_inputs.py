@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from mmvqa.errors import UserError
 from mmvqa.models.pretrained.frames import Frame
 
 _TENSORS = {"tokenize": True, "return_dict": True, "return_tensors": "pt"}
 _AS_GIVEN = {"do_sample_frames": False, "input_data_format": "channels_last"}
 _BLANK = np.zeros((32, 32, 3), np.uint8)
+_LONGEST = 4096
 
 Pixels = Callable[[Frame], Any]
 
@@ -60,11 +62,50 @@ class AsImages:
     def frame_by_frame(self, frames: Sequence[Frame], prompt: str) -> tuple[Any, Pixels]:
         """Return SmolVLM's arguments without pixels, and what gives one frame's to its tower."""
         inputs, places = self.inputs(frames, prompt), {f.key: n for n, f in enumerate(frames)}
-        pixels = _take_pixels(inputs)
+        pixels = take_pixels(inputs)
         return inputs, lambda frame: {k: v[:, [places[frame.key]]] for k, v in pixels.items()}
 
 
-def _take_pixels(inputs: Any) -> dict[str, Any]:
+class AsEqualImages(AsImages):
+    """Each frame takes the same number of tokens, so that training can store and swap them.
+
+    Args:
+        processor: The model's.
+        config: Likewise.
+        size: The width and the height that frames get, if the prompt depends on their size.
+
+    Attributes:
+        size: None where frames are left as they are.
+        least: 2 where a lone image would be cut into tiles. A lone frame is then shown twice.
+        tokens: Those of one frame.
+    """
+
+    def __init__(self, processor: Any, config: Any, size: Sequence[int]) -> None:
+        super().__init__(processor, config)
+        if len(size) != 2 or not all(isinstance(n, int) and 16 <= n <= _LONGEST for n in size):
+            raise UserError(f"frame_size must be a width and a height from 16 to {_LONGEST}.")
+        self.size: tuple[int, int] | None = None
+        self.least, (width, height) = 1, size
+        square, wide = self.blank(2), self.blank(2, (128, 512))
+        if any(not square[k].equal(wide[k]) for k in square if not k.startswith("pixel_")):
+            self.size = width, height
+        self.tokens = self._count(2) // 2
+        self.least += self._count(1) != self.tokens
+
+    def blank(self, count: int, shape: tuple[int, int] = (32, 32)) -> Any:
+        """Return the model's arguments for so many black frames."""
+        return self.inputs([Frame.of(np.zeros((*shape, 3), np.uint8))] * count, "?")
+
+    def _count(self, frames: int) -> int:
+        return int((self.blank(frames)["input_ids"] == self.config.image_token_id).sum())
+
+    def inputs(self, frames: Sequence[Frame], prompt: str) -> Any:
+        if self.size:
+            frames = [replace(f, pixels=np.asarray(f.image.resize(self.size))) for f in frames]
+        return super().inputs([*frames] * (self.least if len(frames) == 1 else 1), prompt)
+
+
+def take_pixels(inputs: Any) -> dict[str, Any]:
     return {key: inputs.pop(key) for key in list(inputs) if key.startswith("pixel_")}
 
 
@@ -127,6 +168,6 @@ class AsVideo(AsImages):
     def frame_by_frame(self, frames: Sequence[Frame], prompt: str) -> tuple[Any, Pixels]:
         """Its tokens do not depend on the pixels, which it enlarges to several megabytes each."""
         inputs = self.inputs([replace(f, pixels=_BLANK) for f in frames], prompt, do_resize=False)
-        _take_pixels(inputs)
+        take_pixels(inputs)
         process = self.processor.video_processor
         return inputs, lambda frame: process([frame.pixels[None]], return_tensors="pt", **_AS_GIVEN)

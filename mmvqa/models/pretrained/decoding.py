@@ -57,7 +57,7 @@ class Decoder(ABC):
         return other
 
     def _log_softmax(self, states: Tensor, rows: list[int]) -> Tensor:
-        shifted = states if self.shift is None else states + self.shift[rows]
+        shifted = states if self.shift is None else (states + self.shift[rows]).type_as(states)
         return self.head(shifted).float().log_softmax(-1)
 
     def write(self, ends: Tokens, limit: int, watched: Watched | None = None) -> list[Reply]:

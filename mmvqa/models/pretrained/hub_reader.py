@@ -9,13 +9,14 @@ from string import ascii_uppercase
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mmvqa.errors import UserError
 from mmvqa.io.records import Record
 from mmvqa.io.replies.reasoning import closing_mark, is_mark, without_reasoning
 from mmvqa.io.replies.yes_no import YES_NO
 from mmvqa.messages import quoted
+from mmvqa.models.pretrained.adapters import load_adapter
 from mmvqa.models.pretrained.decoding import Decoder, Tokens, Watched
 from mmvqa.models.pretrained.frames import Frame
 from mmvqa.models.pretrained.hub import HubModel
@@ -31,15 +32,22 @@ _FOR_A_WORD, _FOR_AN_OPTION, _FOR_REASONING = 10, 64, 2048
 class HubReader(Reader, HubModel):
     """Answers any number of questions about the same few frames, which it reads once.
 
-    It takes the arguments of ``Reader`` and of ``HubModel``. A question can also be a bare text.
+    A question can also be a bare text.
+
+    Args:
+        adapter: The LoRA adapters of a fine-tuned model, as ``load_adapter`` takes them.
+        **kwargs: The arguments of ``Reader`` and of ``HubModel``.
     """
 
     length_power: float
     ends: list[int]
     """The tokens that end a reply."""
 
-    def __init__(self, **kwargs: Any) -> None:
+    def __init__(self, adapter: dict[str, Any] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        if adapter:
+            load_adapter(self.model, self.language_side(), **adapter)
+            self.spelling = self.as_answer
         special = {*self.tokenizer.get_added_vocab(), *self.tokenizer.all_special_tokens}
         self._special = re.compile("|".join(re.escape(t) for t in special if t[0] in "<[") or "$^")
         self._unshown = {
@@ -88,6 +96,10 @@ class HubReader(Reader, HubModel):
         if isinstance(question, str):
             question = question_for(self, Record("", "", question), scored)
         return question.prompt
+
+    @abstractmethod
+    def language_side(self) -> nn.Module:
+        """Return all of the model but its vision tower."""
 
     @abstractmethod
     def _prompt_tokens(self, prompt: str) -> list[int]: ...

@@ -6,10 +6,12 @@ is told its own position, and a mask lets it see the frames and its own question
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from mmvqa.models.pretrained.decoding import Decoder, Tokens, replies_at_once
 from mmvqa.structures import Masked
@@ -30,12 +32,45 @@ class Openings:
     ends: Tensor
 
     @classmethod
-    def of(cls, cache: Any, mask: Tensor, ends: Tensor) -> "Openings":
-        return cls([(layer.keys, layer.values) for layer in cache.layers], mask, ends)
+    def read(cls, model: Any, inputs: dict[str, Any]) -> "Openings":
+        """Have a model read prompts of one length."""
+        from transformers import DynamicCache
+
+        ids, cache = inputs["input_ids"], DynamicCache(config=model.config)
+        model(**inputs, cache=cache, use_cache=True, logits_to_keep=1)
+        ends = ids.new_full(ids.shape[:1], ids.shape[1])
+        # In Qwen's models, an image takes fewer positions than tokens.
+        if (offsets := getattr(model.base_model, "rope_deltas", None)) is not None:
+            ends += offsets.flatten().to(ends)
+        layers = [(layer.keys, layer.values) for layer in cache.layers]
+        return cls(layers, torch.ones_like(ids, dtype=torch.bool), ends)
+
+    @classmethod
+    def cat(cls, parts: Sequence["Openings"]) -> "Openings":
+        """Join them, with padding after the shorter ones."""
+        if len(parts) == 1:
+            return parts[0]
+        longest = max(part.mask.shape[1] for part in parts)
+
+        def joined(states: Sequence[Tensor]) -> Tensor:
+            return torch.cat([F.pad(s, (0, 0, 0, longest - s.shape[-2])) for s in states])
+
+        by_layer = (
+            zip(*pairs, strict=True) for pairs in zip(*(p.layers for p in parts), strict=True)
+        )
+        layers = [(joined(keys), joined(values)) for keys, values in by_layer]
+        mask = joined([part.mask[..., None] for part in parts])[..., 0]
+        return cls(layers, mask, torch.cat([part.ends for part in parts]))
 
     @property
     def size(self) -> int:
         return sum(keys.nbytes + values.nbytes for keys, values in self.layers)
+
+
+def stem_length(prompts: Sequence[Tokens]) -> int:
+    """Return how many tokens several prompts all start with. Each keeps at least one of its own."""
+    columns = zip(*(tokens[:-1] for tokens in prompts), strict=False)
+    return (len(prompts) > 1) * sum(1 for _ in takewhile(lambda c: len(set(c)) == 1, columns))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,8 +1,9 @@
 """What the pretrained backbones share: a frozen model, its adapters, and its replies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, replace
+from inspect import signature
 from typing import Any, ClassVar
 
 import torch
@@ -11,12 +12,11 @@ from torch import Tensor, nn
 from mmvqa.errors import UserError
 from mmvqa.models.backbones import Backbone, Fused
 from mmvqa.models.encoders.pretrained import weights_hash
+from mmvqa.models.pretrained.adapters import add_adapters, check_base, lora_config
 from mmvqa.models.pretrained.decoding import Decoder
 from mmvqa.models.pretrained.hub_reader import HubReader
 from mmvqa.models.tuning.prompts import PromptEncoder, Prompts, ReplyPreprocessor
 from mmvqa.structures import Masked
-
-_READER_SETTINGS = {"prompt", "choice_prompt", "letter_prompt", "choice"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +78,7 @@ class TunedBackbone(Backbone, ABC):
     reader_class: ClassVar[type[HubReader]]
     adapted: ClassVar[str]
     """A pattern for the names of the layers that get adapters."""
+    reader_settings: ClassVar[Set[str]] = {"prompt", "choice_prompt", "letter_prompt", "choice"}
 
     def __init__(
         self,
@@ -89,10 +90,8 @@ class TunedBackbone(Backbone, ABC):
         max_new_tokens: int = 32,
         **kwargs: Any,
     ) -> None:
-        from peft import LoraConfig, inject_adapter_in_model
-
         super().__init__()
-        if unknown := kwargs.keys() - _READER_SETTINGS:  # The tower would not get them.
+        if unknown := kwargs.keys() - self.reader_settings:  # The tower would not get them.
             raise TypeError(f"{type(self).__name__} has no setting {', '.join(sorted(unknown))}")
         kwargs |= {"name": name, "revision": revision, "max_new_tokens": max_new_tokens}
         reader = self.reader_class(**kwargs)
@@ -106,11 +105,17 @@ class TunedBackbone(Backbone, ABC):
                 f"{name} reads its own vision tower's outputs, not features of widths "
                 f"{list(video_channels)}. Take `features` from a config such as erm_blip_custom."
             )
-        self.weights_hash = weights_hash(reader.model)
-        adapters = LoraConfig(r=rank, lora_alpha=alpha, target_modules=self.adapted)
-        inject_adapter_in_model(adapters, reader.model)
+        self.weights_hash = weights_hash(reader.language_side())
+        add_adapters(reader.model, lora_config(rank, alpha, self.adapted))
         self.register_state_dict_post_hook(_leave_frozen_out)
         self.register_load_state_dict_pre_hook(_put_frozen_back)
+
+    @classmethod
+    def with_defaults(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Return a config of this class, with the arguments that it leaves out."""
+        found = (*signature(TunedBackbone).parameters.values(), *signature(cls).parameters.values())
+        defaults = {p.name: p.default for p in found if p.default is not p.empty}
+        return {"dtype": "float32", **defaults, **settings}
 
     @abstractmethod
     def drop_tower(self) -> int:
@@ -131,11 +136,7 @@ class TunedBackbone(Backbone, ABC):
         return torch.tensor(list(self.weights_hash.encode()), dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
-        if not state.cpu().equal(self.get_extra_state()):
-            raise UserError(
-                f"{self.reader.name!r} does not have the weights that these adapters were trained "
-                "on. Set model.backbone.revision to that run's, or its name to a copy of them."
-            )
+        check_base(self.reader.name, self.weights_hash, state)
 
     def text_parts(self, head: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
         if not head.is_pretrained:

@@ -1,6 +1,7 @@
 """The frozen image sides of pretrained models, whose outputs go to the feature cache."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,9 @@ from torch import Tensor
 
 from mmvqa.models.encoders import FeatureExtractor
 from mmvqa.models.pretrained import BLIPVQA, ChatVLM, ImageTextMatcher
+from mmvqa.models.pretrained.frames import Frame
 from mmvqa.models.pretrained.hub import HubModel, hub_config
+from mmvqa.models.tuning.image_tokens import FRAME_SIZE, tokens_in, tower_outputs
 from mmvqa.registry import MODELS
 
 
@@ -38,25 +41,45 @@ class _ImageSide(FeatureExtractor):
 
 @MODELS.register_module()
 class VisionTower(_ImageSide):
-    """All of a frame's tokens from BLIP's or SmolVLM's vision tower, end to end in one vector.
+    """All of a frame's tokens from BLIP's or a chat model's vision tower, end to end in one vector.
 
     Args:
         name: The model's name on the hub, or its folder. It is filled in from the backbone.
         revision: Likewise.
+        dtype: Likewise.
+        frame_size: Likewise.
     """
 
     clips_per_pass = 1  # Larger passes are no faster on a CPU.
 
-    def __init__(self, name: str, revision: str | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        revision: str | None = None,
+        dtype: str = "float32",
+        frame_size: Sequence[int] = FRAME_SIZE,
+    ) -> None:
+        settings: dict[str, Any] = {"name": name, "revision": revision, "dtype": dtype}
         is_blip = hub_config(name, revision).model_type == "blip"
-        reader = (BLIPVQA if is_blip else ChatVLM)(name=name, revision=revision)
-        super().__init__(reader, reader.model.base_model, "vision_model", "connector")
-        self.is_blip = is_blip
+        reader = BLIPVQA(**settings) if is_blip else ChatVLM(**settings, frame_size=frame_size)
+        model, language = reader.model.base_model, [*reader.language_side().children()]
+        parts = (part for part, module in model.named_children() if module not in language)
+        super().__init__(reader, model, *parts)
+        self.shown: Any = None if is_blip else reader.shown
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        if self.is_blip:
+    def describe(self) -> Any:
+        size = self.shown and self.shown.size
+        return (*super().describe(), size) if size else super().describe()
+
+    def preprocess(self, clips: np.ndarray) -> Any:
+        if self.shown is None:
+            return super().preprocess(clips)
+        return self.shown.inputs([Frame.of(clips[0, 0])], "?")
+
+    def forward(self, inputs: Any) -> Tensor:
+        if self.shown is None:
             return self.model.vision_model(inputs).last_hidden_state.flatten(1)
-        return torch.cat(self.model.get_image_features(inputs).pooler_output).view(1, -1)
+        return tokens_in(tower_outputs(self.model, inputs))[: self.shown.tokens].reshape(1, -1)
 
 
 @MODELS.register_module()

@@ -60,7 +60,7 @@ class _Guesser(nn.Module):
             assert prompts.replies is not None
             tokens = padded_tokens(prompts.replies, states.device)
             vectors = tokens.holding(embed(tokens.values)).mean().unflatten(0, (len(states), -1))
-        return (self.project(states) * nn.functional.normalize(vectors, dim=-1)).sum(-1)
+        return (self.project(states) * nn.functional.normalize(vectors.float(), dim=-1)).sum(-1)
 
 
 class _PretrainedHead(AnswerHead):

@@ -30,12 +30,14 @@ class Prompts(Masked):
         first_tokens: ``[C]``, what the batch's open answers start with. Each is a class.
         written: The model's own replies, once its head has written them.
         reader: The model that writes them.
+        stems: The starts that they share, as ``PackedDecoder`` takes them.
     """
 
     replies: list[list[int]] | None = None
     first_tokens: Tensor | None = None
     reader: HubReader | None = None
     written: list[Reply] = field(default_factory=list)
+    stems: list[tuple[int, int]] | None = None
 
 
 class PromptEncoder(TextEncoder):
@@ -50,7 +52,7 @@ class PromptEncoder(TextEncoder):
         return padded_tokens([self._prompt(str(text), self.choice) for text in texts], device)
 
     def forward(self, tokens: Masked) -> Masked:
-        return tokens.holding(self._embed(tokens.values))
+        return tokens.holding(self._embed(tokens.values).float())
 
 
 class ReplyPreprocessor(VQAPreprocessor):

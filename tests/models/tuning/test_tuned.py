@@ -132,11 +132,6 @@ def test_the_state_dict_holds_the_adapters_and_knows_its_base(family, tiny, tmp_
         tuned_model(lambda *_: str(other), family).load_state_dict(state)
 
 
-def test_a_chat_model_of_another_family_is_refused(tiny):
-    with pytest.raises(UserError, match="can ask but not tune"):
-        MODELS.build(dict(type="mmvqa.TunedChat", name=tiny("llava"), video_channels=[16]))
-
-
 @pytest.mark.parametrize("matcher", ["siglip", "clip"])
 def test_the_selector_starts_from_the_matcher(matcher, tiny):
     settings = dict(type="mmvqa.ImageTextMatcher", name=tiny(matcher))
