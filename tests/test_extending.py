@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import httpx
@@ -15,6 +16,7 @@ from mmvqa.registry import DATASETS, MODELS, TRANSFORMS
 from mmvqa.testing import check_backbone, check_method, check_reader
 from tests.app_server import served
 from tests.toy import COLORS, SPLITS, toy_config, write_color_video
+from tests.tuning import CHOICES, consistent, losses
 
 PAGE = Path(__file__).parents[1] / "docs/guides/extending.md"
 
@@ -65,6 +67,11 @@ def test_the_backbone_and_the_method_work_together(folder):
     method = apis.load_config(folder / "half_planted.py").model
     check_backbone(backbone, methods=[method])
     check_method(method, backbones=())
+
+
+def test_the_intervention_gives_versions_to_agree_on(folder, tiny):
+    import_module("my_intervention")
+    assert losses(consistent(tiny, "mmvqa.Politely"), CHOICES)["loss_consistency"] > 0
 
 
 def test_the_dataset_and_the_transform_train_a_model(folder):

@@ -55,3 +55,25 @@ def tuning_config(tiny, name, root, work_dir, epochs=1, options=(), family=None)
     settings = {"train_dataloader.batch_size": 5, "features.num_clips": 2, "randomness.seed": 0}
     cfg.merge_from_dict(settings | dict(options))
     return cfg
+
+
+def consistent(tiny, intervention="mmvqa.RotateOptions", choice="letter", **settings):
+    backbone = dict(type="mmvqa.TunedChat", name=tiny("smolvlm", SMOOTH), choice=choice)
+    torch.manual_seed(0)
+    return MODELS.build(
+        dict(
+            type="mmvqa.Consistency",
+            backbone=backbone | dict(prompt="{question}", choice_prompt="{question}"),
+            head=dict(type="mmvqa.ReplyHead"),
+            video_channels=[FAMILIES["smolvlm"][1]],
+            intervention=dict(type=intervention),
+            consistency_loss=dict(type="mmvqa.ConsistencyKLLoss"),
+            **settings,
+        )
+    )
+
+
+def losses(model, records, rows=range(4)):
+    return model(
+        **model.data_preprocessor(tuned_batch("smolvlm", records, rows), True), mode="loss"
+    )

@@ -42,6 +42,9 @@ Models:
   - Name: igv-no-intervention_gcn_msvd
     In Collection: IGV
     Config: configs/igv/igv-no-intervention_gcn_msvd.py
+  - Name: igv-options_smolvlm_custom
+    In Collection: IGV
+    Config: configs/igv/igv-options_smolvlm_custom.py
   - Name: igv-sparse_blip_custom
     In Collection: IGV
     Config: configs/igv/igv-sparse_blip_custom.py

@@ -9,8 +9,9 @@ from PIL import Image
 
 from mmvqa.devices import best_dtype, usable_device
 from mmvqa.errors import UserError, check_choice
+from mmvqa.evidence import IMAGE_MODEL
 from mmvqa.evidence.readout import shortened
-from mmvqa.features.search import IMAGE_MODEL, VideoSearch
+from mmvqa.features.search import VideoSearch
 from mmvqa.features.speech import SPEECH_MODEL, Transcriber
 from mmvqa.inference.finding import Finder
 from mmvqa.inference.moment_files import moment_path, write_clip

@@ -10,9 +10,10 @@ from mmvqa.datasets.transforms.frames import SearchFrames
 from mmvqa.datasets.transforms.subtitles import LoadSpeech, LoadSubtitles
 from mmvqa.devices import best_dtype
 from mmvqa.errors import UserError
+from mmvqa.evidence import IMAGE_MODEL
 from mmvqa.evidence.readout import shortened
 from mmvqa.features.index import FrameIndex
-from mmvqa.features.search import IMAGE_MODEL, VideoSearch
+from mmvqa.features.search import VideoSearch
 from mmvqa.inference.finding import Finder
 from mmvqa.inference.inferencer import VideoQAInferencer
 from mmvqa.inference.questions import checked_text

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from mmvqa.cli.imports import add_imports_argument, import_modules
 from mmvqa.errors import UserError
-from mmvqa.evidence import EVIDENCE_MODEL
+from mmvqa.evidence import IMAGE_MODEL
 from mmvqa.messages import printable
 
 if TYPE_CHECKING:
@@ -83,14 +83,7 @@ def add_model_flags(parser: argparse.ArgumentParser, seeks_evidence: bool = True
         )
         # With a name it is short for --evidence-model.
         meaning = "have a fine-tuned checkpoint search the video too"
-        add(
-            "--evidence",
-            nargs="?",
-            const=EVIDENCE_MODEL,
-            default=True,
-            metavar="NAME",
-            help=meaning,
-        )
+        add("--evidence", nargs="?", const=IMAGE_MODEL, metavar="NAME", help=meaning)
     else:
         add("--evidence", action="store_true", help="answer from the evidence, not the whole video")
         add("--no-evidence", action="store_false", dest="evidence", help=argparse.SUPPRESS)

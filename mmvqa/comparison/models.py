@@ -22,7 +22,7 @@ from mmvqa.config.pretrained import BY_NAME, complete, configure, is_zero_shot
 from mmvqa.config.splits import innermost
 from mmvqa.devices import usable_device
 from mmvqa.errors import UserError
-from mmvqa.evidence import EVIDENCE_MODEL
+from mmvqa.evidence import IMAGE_MODEL
 from mmvqa.models.pretrained.function import Function, name_of
 
 Source = str | Path | Function
@@ -79,7 +79,7 @@ def _entrant(source: Any, options: ModelOptions) -> Entrant:
         options = replace(options, endpoint=None)
     kind = "name" if options.endpoint else source_kind(source)
     if kind == "checkpoint":
-        sought = replace(options, evidence=EVIDENCE_MODEL) if options.evidence is True else options
+        sought = replace(options, evidence=IMAGE_MODEL) if options.evidence is True else options
         if tuned := reader_in(text, sought):
             taken = configure(cfg := load_config(BY_NAME), options, tuned)
             return Entrant(Path(text).stem, text, cfg, taken)

@@ -1,3 +1,3 @@
 """Choosing the moments that a text is about, from timed vectors. It needs no model and no torch."""
 
-EVIDENCE_MODEL = "google/siglip-base-patch16-224"
+IMAGE_MODEL = "google/siglip-base-patch16-224"

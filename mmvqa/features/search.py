@@ -21,7 +21,6 @@ from mmvqa.models.pretrained import ImageTextMatcher
 from mmvqa.models.pretrained.hub import hub_name, pinned_revision
 from mmvqa.registry import MODELS, building
 
-IMAGE_MODEL = "google/siglip-base-patch16-224"
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 

@@ -11,6 +11,8 @@ from mmvqa.io.records import Record
 from mmvqa.registry import MODELS
 from mmvqa.structures.rotations import movable, order, rotations
 
+__all__ = ["Intervention", "RotateOptions", "ShuffleOptions", "Version"]
+
 
 class Version(NamedTuple):
     """One way to put a question.

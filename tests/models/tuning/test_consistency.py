@@ -10,32 +10,17 @@ from mmvqa.models.interventions import Intervention, RotateOptions, ShuffleOptio
 from mmvqa.models.pretrained.decoding import padded_tokens
 from mmvqa.models.pretrained.reader import question_for
 from mmvqa.models.tuning.prompts import Prompts
-from mmvqa.registry import MODELS
-from tests.tuning import CHOICES, FAMILIES, OPEN, SMOOTH, tuned_batch, tuned_model
+from tests.tuning import (
+    CHOICES,
+    OPEN,
+    SMOOTH,
+    consistent,
+    losses,
+    tuned_batch,
+    tuned_model,
+)
 
 UNANSWERED = [replace(record, answer=None, answer_index=None) for record in CHOICES]
-
-
-def consistent(tiny, intervention="mmvqa.RotateOptions", choice="letter", **settings):
-    backbone = dict(type="mmvqa.TunedChat", name=tiny("smolvlm", SMOOTH), choice=choice)
-    torch.manual_seed(0)
-    return MODELS.build(
-        dict(
-            type="mmvqa.Consistency",
-            backbone=backbone | dict(prompt="{question}", choice_prompt="{question}"),
-            head=dict(type="mmvqa.ReplyHead"),
-            video_channels=[FAMILIES["smolvlm"][1]],
-            intervention=dict(type=intervention),
-            consistency_loss=dict(type="mmvqa.ConsistencyKLLoss"),
-            **settings,
-        )
-    )
-
-
-def losses(model, records, rows=range(4)):
-    return model(
-        **model.data_preprocessor(tuned_batch("smolvlm", records, rows), True), mode="loss"
-    )
 
 
 def letters_alone(model, record, row):
