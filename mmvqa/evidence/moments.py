@@ -25,8 +25,6 @@ _SHARPNESS, _LEAST_NOISE = 0.2, 0.05
 _FLAT = 0.4
 # Likewise: another scene that matches this much worse is no part of a moment.
 _WORSE = 1.5
-# Likewise: a step in the match that marks a cut, though the scenes look alike.
-_CLIFF = 4.0
 _USUAL_SECONDS, _LENGTHS = 10.0, (2.0, 60.0)
 _SILENCE = 10.0  # No moment bridges more seconds than these between two cues.
 _NEVER = 1e4
@@ -125,7 +123,7 @@ def ranked_runs(track: Track, text: np.ndarray, part: Span, most: int = MOST_MOM
     relevance = _relevance(track.vectors, matches)
     cost = float(np.clip(_COST, relevance.max() / 4, relevance.max() / 2))
     change = _standard(-track.likeness())
-    is_cut = track.is_cut() | (np.abs(np.diff(matches)) > _CLIFF * track.scale.unit)
+    is_cut = track.is_cut() | (np.abs(np.diff(matches)) > track.scale.cliff * track.scale.unit)
     noise = np.median(np.abs(np.diff(relevance))) if len(track) > 1 else 0
     sharpness = _SHARPNESS / max(noise, _LEAST_NOISE)
     sharpness *= matches.std() / math.hypot(matches.std(), _FLAT * track.scale.unit)

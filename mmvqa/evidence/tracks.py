@@ -28,6 +28,8 @@ class Scale:
         least: What a moment needs in order to match at all: in a short video, and in a long one.
         length_bonus: What a moment gains for being e times as long.
         cut: Neighbours that are less alike than this are of two scenes, or two topics.
+        cliff: So are neighbours whose matches differ by more units than this, however alike they
+            look. Captions of one scene often do.
     """
 
     centre: float
@@ -36,6 +38,7 @@ class Scale:
     least: tuple[float, float] = (-math.inf, -math.inf)
     length_bonus: float = 0.0
     cut: float = SAME_SCENE
+    cliff: float = 4.0
 
     def logit(self, similarity: Any) -> Any:
         return (similarity - self.centre) / self.unit
@@ -50,7 +53,7 @@ class Scale:
         return float(np.interp(math.log(max(count, 1)), np.log([_FEW, _MANY]), self.least))
 
 
-SENTENCES = Scale(0.3, 0.08, 0.005, (0.12, 0.31), 0.02, 0.1)
+SENTENCES = Scale(0.3, 0.08, 0.005, (0.12, 0.31), 0.02, 0.1, math.inf)
 """For a sentence encoder, as measured with all-MiniLM-L6-v2."""
 
 IMAGES = Scale(0.26, 0.02, 0.02)
