@@ -102,7 +102,7 @@ function refresh() {
   drawMoments();
   const what = answer?.evidence === "found" ? "what matches" : "the evidence for";
   const question = answer?.question?.replace(/^(.{100}).{2,}/su, "$1…");
-  const marks = $(".chosen", list) ? `Framed: ${what} “${question}” ` : "";
+  const marks = $(".chosen", list) ? `Framed: ${what} “${question}”. ` : "";
   $("#legend").textContent = marks + (count && player.duration() ? "Click a clip to play from there." : "");
   fetchPictures();
 }
