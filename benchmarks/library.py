@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.moments import empty_cache
-from benchmarks.timing import Figures
+from benchmarks.timing import Figures, empty_cache
 from mmvqa.apis import find
 from mmvqa.apis.finding import finder_for
 from mmvqa.features.index import STEP, FrameIndex

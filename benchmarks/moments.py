@@ -1,9 +1,6 @@
 """Moments in real footage: a brief clip in a long video, absent things, before and after."""
 
-import os
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -13,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.clip_captions import CAPTIONS
-from benchmarks.timing import Figures
+from benchmarks.timing import Figures, empty_cache
 from mmvqa.apis import find
 from mmvqa.config.splits import SPLITS, read_split
 from mmvqa.evidence.premises import premise_of
@@ -73,13 +70,6 @@ def _join(parts: Sequence[Sequence[np.ndarray]], path: Path) -> list[Span]:
         encoder.finish()
     ends = np.cumsum(list(map(len, parts))) / _FPS
     return list(zip([0, *ends], ends, strict=False))
-
-
-@contextmanager
-def empty_cache() -> Iterator[Path]:
-    """Yield a folder to work in, with a cache of its own."""
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, MMVQA_CACHE=folder):
-        yield Path(folder)
 
 
 def _share_in(moments: Sequence[dict[str, float]], span: Span) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from benchmarks.plain import PlainReader
-from benchmarks.timing import Figures, now, race
+from benchmarks.timing import Figures, empty_cache, now, race
 from mmvqa.apis import VideoQAInferencer
 from mmvqa.config.splits import read_split
 from mmvqa.io.records import clean_answer
@@ -31,13 +31,14 @@ def _questions(data_root: str, count: int) -> Questions:
 
 def _ours(ask: VideoQAInferencer, video: Path, questions: Sequence[str]) -> tuple[float, list[str]]:
     """Time one call, with nothing remembered from an earlier one."""
-    ask.pipeline = ask.loaded.pipeline()[0]
-    for part in (ask.model.reader, ask.model.matcher):
-        if part is not None:
-            part.forget()
-    start = now()
-    found = ask(video, questions, batch_size=32)["predictions"]
-    return now() - start, [row["prediction"] for row in found]
+    with empty_cache():
+        ask.pipeline = ask.loaded.pipeline()[0]
+        for part in (ask.model.reader, ask.model.matcher):
+            if part is not None:
+                part.forget()
+        start = now()
+        found = ask(video, questions, batch_size=32)["predictions"]
+        return now() - start, [row["prediction"] for row in found]
 
 
 def _launch(name: str, video: Path, question: str, flags: Sequence[str]) -> float:
@@ -89,6 +90,10 @@ def measure(name: str, data_root: str, videos: int, sample: int, dtype: str | No
     ask = VideoQAInferencer(name, dtype=dtype, show_progress=False)
     searching = sum(_ours(ask, video, texts)[0] for video, texts in questions.items())
     total, flags = sum(map(len, questions.values())), ["--dtype", settings.dtype]
+    with empty_cache():
+        launches = [_launch(name, first, text, flags) for text in about_first[:2]]
+    with empty_cache():
+        plain_launch = _launch(name, first, about_first[0], [*flags, "--no-evidence"])
     return {
         "questions": total,
         f"plain loop in {settings.dtype}, s/question": theirs / total,
@@ -97,8 +102,7 @@ def measure(name: str, data_root: str, videos: int, sample: int, dtype: str | No
         "speed-up on a lone question": alone["plain"] / alone["ours"],
         f"same answers, of {len(same)}": sum(same),
         "ours with evidence, s/question": searching / total,
-        "launch to first answer, s": _launch(name, first, about_first[0], flags),
-        "the same without evidence, s": _launch(
-            name, first, about_first[0], [*flags, "--no-evidence"]
-        ),
+        "launch to first answer, s": launches[0],
+        "the same without evidence, s": plain_launch,
+        "a second launch, with another question, s": launches[-1],
     }

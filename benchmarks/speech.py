@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from benchmarks.moments import empty_cache
 from benchmarks.spoken import spoken_video
-from benchmarks.timing import Figures
+from benchmarks.timing import Figures, empty_cache
 from mmvqa.apis import VideoQAInferencer, find
 from mmvqa.evaluation.grounding import overlaps
 from mmvqa.io.records import canonical_answer

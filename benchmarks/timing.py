@@ -1,10 +1,15 @@
 """Clocks and memory gauges."""
 
+import os
 import resource
 import statistics
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
 
 import torch
 
@@ -44,3 +49,10 @@ def peak_memory() -> Figures:
     if torch.cuda.is_available():
         peaks["peak GPU memory, GB"] = torch.cuda.max_memory_allocated() / 1e9
     return peaks
+
+
+@contextmanager
+def empty_cache() -> Iterator[Path]:
+    """Yield a folder to work in, with a cache of its own."""
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, MMVQA_CACHE=folder):
+        yield Path(folder)

@@ -11,6 +11,7 @@ from pathlib import Path
 from mmvqa import __version__
 from mmvqa.cli.repeats import Parser
 from mmvqa.errors import UserError
+from mmvqa.io.cache.room import limit
 from mmvqa.io.files import atomic_write
 from mmvqa.launch import ERROR_FOLDER
 from mmvqa.messages import printable
@@ -32,6 +33,7 @@ COMMANDS = (
     "sweep",
     "check",
     "score",
+    "cache",
 )
 _LESS_MEMORY = (
     "To ask a model in less memory, lower --frames, give --dtype bfloat16 or float16, or spread it "
@@ -68,6 +70,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     args = build_parser().parse_args(words, argparse.Namespace(words=words))
     try:
+        limit()  # A mistake in it must not pass for a cache that is read-only.
         status = args.run(args) or 0
         sys.stdout.flush()
         return status

@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
@@ -15,6 +17,7 @@ from mmvqa.config.splits import Split, changed, innermost
 from mmvqa.config.toolboxes import full_name
 from mmvqa.errors import UserError
 from mmvqa.inference.store import AnswerStore, StoredAnswerer
+from mmvqa.io.cache.store import private_cache
 from mmvqa.io.journal import Journal
 from mmvqa.io.predictions import Prediction, require_finite
 from mmvqa.io.records import Record, rows_by_video
@@ -187,5 +190,7 @@ class Trial:
         recorder, start, count = _Recorder(ModelAnswerer(self.loaded.model)), time.monotonic(), 0
         batches = list(self._batches(self.records))
         for batch in batches[:: -(-len(batches) // _TIMED_BATCHES)]:
-            count += len(wrapped(recorder, repairs).answer(list(map(self._input, batch))))
+            inputs = list(map(self._input, batch))
+            with TemporaryDirectory() as empty, private_cache(Path(empty)):  # As for a new video.
+                count += len(wrapped(recorder, repairs).answer(inputs))
         return (time.monotonic() - start) / count, recorder.asked / count

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from safetensors import SafetensorError, safe_open
 
 from mmvqa.errors import UserError
+from mmvqa.io.cache.room import join_jobs, mark_used, note_written
 from mmvqa.io.files import atomic_write, make_folder, remove_partial_files
 from mmvqa.progress import progress
 
@@ -63,12 +64,18 @@ def _layout(arrays: Mapping[str, np.ndarray]) -> str:
 def write_entry(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     packed = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     checks = {"crc32": _checksum(packed), "layout": _layout(packed)}
+    if is_shared := _private.get() is None:
+        join_jobs(cache_root())
     with atomic_write(path) as file:
         file.write(safetensors.numpy.save(packed, checks))
+    if is_shared:
+        note_written(cache_root(), path)
 
 
 def read_entry(path: Path) -> dict[str, np.ndarray] | None:
     """Return an entry's arrays, or None if it is absent or damaged."""
+    if _private.get() is None:
+        mark_used(cache_root(), path)
     try:
         with safe_open(path, "np") as file:
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}

@@ -10,6 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from mmvqa.devices import return_freed_memory
+from mmvqa.models.pretrained.stored_tower import StoredTower
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,10 +43,13 @@ class Frame:
 
 
 class FrameCache:
-    """One tensor for each of the latest frames, up to a total size."""
+    """One tensor for each of the latest frames, up to a total size.
 
-    def __init__(self, megabytes: int) -> None:
-        limit = megabytes * 2**20
+    With a ``tower``, each is also kept on disk for later launches, bit for bit.
+    """
+
+    def __init__(self, megabytes: int, tower: StoredTower | None = None) -> None:
+        limit, self._tower = megabytes * 2**20, tower
         self._kept: LRUCache[bytes, Tensor] = LRUCache(limit, lambda kept: min(kept.nbytes, limit))
 
     def get(
@@ -53,12 +57,17 @@ class FrameCache:
     ) -> list[Tensor]:
         """Return each frame's tensor, computing those that are lacking ``step`` at a time."""
         found = {frame.key: self._kept[frame.key] for frame in frames if frame.key in self._kept}
+        for key in {frame.key for frame in frames} - found.keys() if self._tower else ():
+            if self._tower and (stored := self._tower.read(key)) is not None:
+                found[key] = self._kept[key] = stored
         lacking = list({frame.key: frame for frame in frames if frame.key not in found}.values())
         for start in range(0, len(lacking), step):
             part = lacking[start : start + step]
             for frame, value in zip(part, compute(part), strict=True):
                 # A view would keep its whole batch alive.
                 found[frame.key] = self._kept[frame.key] = value.clone() if step > 1 else value
+                if self._tower:
+                    self._tower.write(frame.key, value)
         if lacking:
             return_freed_memory()
         return [found[frame.key] for frame in frames]

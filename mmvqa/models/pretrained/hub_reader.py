@@ -45,6 +45,7 @@ class HubReader(Reader, HubModel):
 
     def __init__(self, adapter: dict[str, Any] | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        self.adapter = adapter
         if adapter:
             load_adapter(self.model, self.language_side(), **adapter)
             self.spelling = self.as_answer
