@@ -15,7 +15,7 @@ from mmvqa.config.checks import flatten
 from mmvqa.config.tuning import is_tuned
 from mmvqa.errors import UserError
 from mmvqa.io.files import atomic_write, make_folder, write_json
-from mmvqa.models.pretrained.adapters import in_peft_format, lora_config
+from mmvqa.models.pretrained.adapters import hash_in, in_peft_format, lora_config
 from mmvqa.models.pretrained.hub import class_of
 from mmvqa.models.tuning.backbone import TunedBackbone
 from mmvqa.registry import MODELS
@@ -48,23 +48,28 @@ def as_pretrained(source: str | Path | Checkpoint) -> dict[str, Any]:
         )
     kind: Any = class_of(backbone := saved["model"]["backbone"])
     settings = kind.with_defaults(backbone)
-    trained = {key: settings[key] for key in ("rank", "alpha", "dtype")} | {"layers": kind.adapted}
+    if (base := checkpoint["state_dict"].get("backbone._extra_state")) is None:
+        raise UserError(f"{checkpoint} is damaged: it does not say what its base model was.")
     reader = {key: settings[key] for key in ("name", "revision", *ASKED) if key in settings}
     reader["type"] = f"mmvqa.{kind.reader_class.__name__}"
-    reader["adapter"] = {"name": str(Path(checkpoint.path).resolve()), "trained": trained}
+    reader["adapter"] = {
+        "name": str(Path(checkpoint.path).resolve()),
+        "trained": {"hash": hash_in(base), "dtype": settings["dtype"]},
+        "lora": {"rank": settings["rank"], "alpha": settings["alpha"], "layers": kind.adapted},
+    }
     return {"reader": reader, "num_frames": saved["features"]["num_clips"]}
 
 
 def adapted_on(model: Mapping[str, Any]) -> Known:
     """Return the videos that a zero-shot model's adapters were trained on, as far as is known."""
     adapter = (model.get("reader") or {}).get("adapter") or {}
-    return recorded_videos(read_checkpoint(adapter["name"])) if adapter.get("trained") else set()
+    return recorded_videos(read_checkpoint(adapter["name"])) if adapter.get("lora") else set()
 
 
 def export_adapters(source: str | Path, out: Path) -> None:
     """Write a folder that peft loads, with a file of how the model was asked in training."""
     model = as_pretrained(checkpoint := read_checkpoint(source))
-    reader, trained = model["reader"], model["reader"]["adapter"]["trained"]
+    reader, adapter = model["reader"], model["reader"]["adapter"]
     if (out / "config.json").exists() or (
         (out / PEFT_FILE).exists() and not (out / OWN_FILE).exists()
     ):
@@ -72,9 +77,9 @@ def export_adapters(source: str | Path, out: Path) -> None:
     make_folder(out, "Choose another --out.")
     base = str(Path(reader["name"]).resolve()) if Path(reader["name"]).is_dir() else reader["name"]
     origin = {"base_model_name_or_path": base, "revision": reader["revision"]}
-    config = lora_config(trained["rank"], trained["alpha"], trained["layers"], **origin)
+    config = lora_config(**adapter["lora"], **origin)
     with atomic_write(out / "adapter_model.safetensors") as file:
         file.write(save(in_peft_format(checkpoint["state_dict"]), {"format": "pt"}))
     asked = {key: reader[key] for key in ASKED if key in reader} | {"frames": model["num_frames"]}
-    write_json(out / OWN_FILE, asked)
+    write_json(out / OWN_FILE, asked | {"trained": adapter["trained"]})
     write_json(out / PEFT_FILE, config.to_dict() | {"inference_mode": True})

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,12 @@ def _json_object(text: str) -> dict[str, Any]:
         return {**json.loads(text)}
     except (TypeError, ValueError):
         raise argparse.ArgumentTypeError('write an object, such as {"seed": 0}') from None
+
+
+def _no_file(name: str) -> str:
+    if os.path.isfile(name):  # noqa: PTH113
+        raise argparse.ArgumentTypeError(f"{name!r} is no model's name. Put this flag last.")
+    return name
 
 
 def _add_server_flags(parser: argparse.ArgumentParser) -> None:
@@ -83,7 +90,7 @@ def add_model_flags(parser: argparse.ArgumentParser, seeks_evidence: bool = True
         )
         # With a name it is short for --evidence-model.
         meaning = "have a fine-tuned checkpoint search the video too"
-        add("--evidence", nargs="?", const=IMAGE_MODEL, metavar="NAME", help=meaning)
+        add("--evidence", nargs="?", const=IMAGE_MODEL, type=_no_file, metavar="NAME", help=meaning)
     else:
         add("--evidence", action="store_true", help="answer from the evidence, not the whole video")
         add("--no-evidence", action="store_false", dest="evidence", help=argparse.SUPPRESS)

@@ -14,7 +14,7 @@ from mmvqa.checkpoints.format import read_checkpoint, saved_config
 from mmvqa.checkpoints.loading import is_name, reader_in, source_kind
 from mmvqa.checkpoints.repair_file import RepairFile, is_repair_file, read_repair_file
 from mmvqa.checkpoints.validation import validate_config
-from mmvqa.config.adapters import is_adapter_folder
+from mmvqa.config.adapters import is_exported
 from mmvqa.config.loading import load_config
 from mmvqa.config.model_options import FROM_A_FILE, ModelOptions
 from mmvqa.config.pipelines import deterministic, with_feature_source
@@ -89,7 +89,7 @@ def _entrant(source: Any, options: ModelOptions) -> Entrant:
         raise UserError(f"{text} must be trained first. Give the checkpoint of its run.")
     reader = (source if callable(source) else text) if kind == "name" else None
     choice, form = options.choice or "letter", options.frames_as or "video"
-    if not is_adapter_folder(reader):
+    if not is_exported(reader):
         options = replace(options, choice=choice, frames_as=form)
     taken = configure(cfg, options, reader)
     return Entrant(Path(text).name.removesuffix(".py") or text, text, cfg, taken)

@@ -16,6 +16,10 @@ def is_adapter_folder(source: object) -> bool:
     return isinstance(source, str | Path) and Path(source, PEFT_FILE).is_file()
 
 
+def is_exported(source: object) -> bool:
+    return is_adapter_folder(source) and Path(str(source), OWN_FILE).is_file()
+
+
 def _read(path: Path) -> dict[str, Any]:
     try:
         return {**json.loads(decode(read_bytes(path), path))}
@@ -28,8 +32,14 @@ def read_adapter_folder(folder: str) -> dict[str, Any]:
     peft, own = _read(Path(folder, PEFT_FILE)), Path(folder, OWN_FILE)
     if not isinstance(base := peft.get("base_model_name_or_path"), str) or not base:
         raise UserError(f"{Path(folder, PEFT_FILE)} does not name its base_model_name_or_path.")
-    asked = _read(own) if own.exists() else {}
-    reader = {key: asked[key] for key in ASKED if key in asked}
-    reader |= {"name": base, "revision": peft.get("revision")}
-    reader["adapter"] = {"name": str(Path(folder).resolve())}
-    return {"reader": reader} | ({"num_frames": asked["frames"]} if "frames" in asked else {})
+    adapter: dict[str, Any] = {"name": str(Path(folder).resolve())}
+    reader = {"name": base, "revision": peft.get("revision"), "adapter": adapter}
+    if not own.exists():
+        return {"reader": reader}
+    asked = _read(own)
+    try:
+        adapter["trained"] = {key: str(asked["trained"][key]) for key in ("hash", "dtype")}
+        frames = int(asked["frames"])
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{own} is damaged ({error!r}). Export the checkpoint again.") from error
+    return {"reader": reader | {k: asked[k] for k in ASKED if k in asked}, "num_frames": frames}

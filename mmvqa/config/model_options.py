@@ -13,6 +13,7 @@ from mmvqa.features.index import check_budget
 from mmvqa.features.speech import SPEECH_MODEL
 from mmvqa.io.subtitles import SubtitleFinder
 from mmvqa.models.pretrained import ChatVLM, Reader, ZeroShot
+from mmvqa.models.pretrained.adapters import trained_here
 from mmvqa.models.pretrained.hub import class_of, hub_name, is_hub_model
 from mmvqa.models.pretrained.openai_client import Endpoint
 from mmvqa.models.pretrained.prompts import as_template
@@ -144,7 +145,7 @@ def _set_reader(settings: dict[str, Any], kind: type[Reader], options: ModelOpti
 
 def set_prompts(model: dict[str, Any], prompt: str | None, open_prompt: str | None) -> None:
     """Give a benchmark's prompts to a model that follows instructions, unless it has its own."""
-    if not follows_prompts(model):
+    if not follows_prompts(model) or trained_here(model["reader"]):
         return
     reader = model["reader"]
     if prompt:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from mmvqa.config.toolboxes import full_name
 from mmvqa.devices import AUTO, best_dtype
 from mmvqa.errors import UserError
 from mmvqa.models.pretrained import ChatVLM, Reader, ZeroShot
+from mmvqa.models.pretrained.adapters import trained_here
 from mmvqa.models.pretrained.chat_inputs import AsVideo
 from mmvqa.models.pretrained.function import Function
 from mmvqa.models.pretrained.hub import (
@@ -104,9 +106,11 @@ def configure(
         cfg.model.reader = {"type": source}
     elif source:
         family = _use_hub_model(cfg.model, parts := _hub_parts(source))
-        if "num_frames" in parts:
-            trained = None if options.fps else parts["num_frames"]
-            options = replace(options, frames=options.frames or trained)
+        if trained := trained_here(parts["reader"]):
+            count = None if options.fps else parts["num_frames"]
+            # A folder's weights can change, and are checked in the training's precision.
+            dtype = trained["dtype"] if Path(cfg.model.reader.name).is_dir() else None
+            options = replace(options, frames=options.frames or count, dtype=options.dtype or dtype)
         elif cfg.model.reader.type == "mmvqa.ChatVLM":
             choice = options.choice or options.default_choice
             form = options.frames_as or _usual_form(family, options)

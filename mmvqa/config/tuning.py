@@ -41,6 +41,9 @@ def add_extractors(cfg: Config) -> None:
             )
         if "processor" in settings:
             raise UserError(f"model.{part} takes no processor settings in training. Remove them.")
+        is_mixed = "Amp" in str((cfg.get("optim_wrapper") or {}).get("type"))
+        if is_mixed and (dtype := settings.get("dtype", "float32")) != "float32":
+            raise UserError(f"model.{part} is in {dtype} already. Leave out --amp.")
         settings["revision"] = pinned_revision(settings["name"], settings.get("revision"))
         stream, extractor = _STREAMS[part]
         features[stream] = {

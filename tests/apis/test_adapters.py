@@ -7,7 +7,7 @@ import shutil
 import pytest
 import torch
 import transformers as tf
-from peft import PeftModel
+from peft import LoraConfig, PeftModel, get_peft_model
 from PIL import Image
 
 from mmvqa import apis
@@ -178,16 +178,39 @@ def test_what_does_not_fit_is_refused(tuned, tiny, tmp_path, capsys):
     config = json.loads((out / "adapter_config.json").read_text())
     for change in {"r": 4}, {"base_model_name_or_path": tiny("llava")}, {"target_modules": "x"}:
         (out / "adapter_config.json").write_text(json.dumps(config | change))
-        with pytest.raises(UserError, match=r"does not fit|cannot take these"):
+        with pytest.raises(UserError, match=r"does not fit|cannot take these|not have the weights"):
             apis.VideoQAInferencer(out, evidence=False)
 
 
 def test_a_changed_base_is_refused_and_a_lost_selector_is_warned_of(tiny, toy, tmp_path):
     base = shutil.copytree(tiny("smolvlm"), tmp_path / "base")
     cfg = tuning_config(lambda _: str(base), "igv_smolvlm_msvd", toy, tmp_path / "work")
-    checkpoint, settings = apis.train(cfg), dict(evidence=False, fps=1, dtype="float32")
+    checkpoint, settings = apis.train(cfg), dict(evidence=False, fps=1)
     with pytest.warns(UserWarning, match="without its choice of clips"):
         apis.VideoQAInferencer(checkpoint, **settings)
+    assert run("export", checkpoint, "--out", tmp_path / "out") == 0
     shutil.copytree(tiny("talkative_smolvlm"), base, dirs_exist_ok=True)
-    with pytest.raises(UserError, match="does not have the weights"):
-        apis.VideoQAInferencer(checkpoint, **settings)
+    for model in checkpoint, tmp_path / "out":
+        with pytest.raises(UserError, match="does not have the weights"):
+            apis.VideoQAInferencer(model, **settings)
+    with pytest.warns(UserWarning, match="Only in float32"):
+        apis.VideoQAInferencer(tmp_path / "out", dtype="bfloat16", **settings)
+
+
+def test_another_programs_adapter_is_asked_as_its_base_is(tiny, tuned, asked, tmp_path):
+    model = tf.AutoModelForImageTextToText.from_pretrained(base := tiny("talkative_smolvlm"))
+    get_peft_model(model, LoraConfig(target_modules=["v_proj"])).save_pretrained(tmp_path / "idle")
+    data, dumps = tuned.parent.parent / "data", []
+    for name in base, tmp_path / "idle":
+        out = tmp_path / f"out{len(dumps)}"
+        assert run("eval", name, "--ann", data / "questions.csv", "--out", out) == 0
+        (cell,) = json.loads((out / "results.json").read_text())["cells"]
+        found = apis.VideoQAInferencer(name, evidence=False)(data / "1.mp4", "who?")["predictions"]
+        dumps.append(((out / cell["dump"]).read_text(), found))
+    assert dumps[0] == dumps[1] and "A. red" in asked[0][0]
+
+
+def test_mixed_precision_is_refused_for_weights_in_half_precision(tiny, tuned, tmp_path):
+    options = {"model.backbone.dtype": "bfloat16", "optim_wrapper.type": "AmpOptimWrapper"}
+    with pytest.raises(UserError, match="Leave out --amp"):
+        apis.train(options_config(tiny, tuned.parent.parent / "data", tmp_path, options))

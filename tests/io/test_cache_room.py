@@ -2,6 +2,7 @@
 
 import os
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -74,6 +75,13 @@ def test_clearing_spares_a_running_job_and_not_a_killed_one(tmp_path, capsys):
     job.join()
     assert main(["cache", "--clear"]) == 0
     assert not kept() and (cache_root() / "mine.txt").exists()
+
+
+def test_a_job_that_may_not_mark_its_entries_keeps_them_all(monkeypatch):
+    left_by_earlier_jobs("features/a", "towers/b")
+    monkeypatch.setattr(os, "utime", Mock(side_effect=PermissionError))
+    assert read_entry(path_of("features/a")) and main(["cache", "--clear"]) == 0
+    assert kept() == ["features/a"]
 
 
 @pytest.mark.parametrize("text", ["20GB", "-1", "nan"])

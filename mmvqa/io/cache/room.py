@@ -33,8 +33,8 @@ KINDS = {
 # No job counts on finding these again.
 _SPARE = ("towers", "traits", "fingerprints")
 LIMIT_VARIABLE, _USUAL_GB = "MMVQA_CACHE_GB", 10
-# The size is measured again after this share of the limit has been written, in whole megabytes.
-_SLACK, _MB = 0.05, 10**6
+# The size is measured again after this share of the limit has been written, in whole blocks.
+_SLACK, _BLOCK = 0.05, 4096
 _SKEW = 30  # The seconds by which a file server's clock may lag.
 
 
@@ -65,9 +65,9 @@ def entries(root: Path, kinds: Collection[str]) -> Iterator[Entry]:
 
 
 @lru_cache(8)
-def join_jobs(root: Path) -> tuple[int, FileLock | None]:
+def join_jobs(root: Path, needs_all: bool = False) -> tuple[int, FileLock | None]:
     """Announce this process until it ends. Return when it began, and the lock that says so."""
-    began = int(time.time()) - _SKEW
+    began = 0 if needs_all else int(time.time()) - _SKEW
     path = root / "locks" / f"job-{began}-{uuid.uuid4().hex}"
     try:
         (lock := FileLock(path, thread_local=False)).acquire()
@@ -78,9 +78,13 @@ def join_jobs(root: Path) -> tuple[int, FileLock | None]:
 
 
 def mark_used(root: Path, path: Path) -> None:
-    with suppress(OSError):  # It is absent, or another user's.
+    try:
         if path.stat().st_mtime < join_jobs(root)[0] + _SKEW:
             os.utime(path)
+    except PermissionError:  # It is another user's, so nothing can show which ones this job needs.
+        join_jobs(root, needs_all=True)
+    except OSError:  # It is absent, or the cache is read-only.
+        pass
 
 
 def _oldest_job(root: Path) -> float:
@@ -111,12 +115,12 @@ def drop_oldest(root: Path, kinds: Collection[str], keep: float) -> int:
 
 
 def note_written(root: Path, path: Path) -> None:
-    """Count a new entry, and now and then make room. A byte of the tally stands for a megabyte."""
+    """Count a new entry, and now and then make room. A byte of the tally stands for a block."""
     most, kinds = limit()
     if not any(path.is_relative_to(root / kind) for kind in kinds):
         return
     with suppress(OSError), (root / "written").open("ab") as tally:
-        tally.write(bytes(-(-path.stat().st_size // _MB)))
-        if tally.tell() * _MB >= _SLACK * most:
+        tally.write(bytes(-(-path.stat().st_size // _BLOCK)))
+        if tally.tell() * _BLOCK >= _SLACK * most:
             tally.truncate(0)
             drop_oldest(root, kinds, (1 - _SLACK) * most)

@@ -11,6 +11,7 @@ from mmvqa.io.records import Record
 from mmvqa.models.interventions import Intervention, Version
 from mmvqa.models.losses.classification import cross_entropy, mean_where, possible_logits
 from mmvqa.models.methods.erm import ERM
+from mmvqa.models.pretrained.adapters import without_adapters
 from mmvqa.models.pretrained.decoding import padded_tokens
 from mmvqa.models.pretrained.packing import stem_length
 from mmvqa.models.pretrained.prompts import reply_for
@@ -26,8 +27,9 @@ from mmvqa.structures.batch import NO_LABEL
 class Consistency(ERM):
     """Teaches a chat model to choose the same option in every version of a question.
 
-    Each version's distribution over the options is drawn to their geometric mean. That needs no
-    answer, so a question may lack one. An open question is learnt as under ``ERM``.
+    Each version's distribution over the options is drawn to their geometric mean. A question may
+    lack an answer. The mean is then that of the model without its adapters, since a model can
+    agree with itself by being unsure of everything. An open question is learnt as under ``ERM``.
 
     Args:
         intervention: The config of an ``Intervention``, which makes the versions.
@@ -71,12 +73,11 @@ class Consistency(ERM):
         places = map(order.index, range(len(order)))
         return [reader.reply_tokens(reply_for(shown, place) or "-", True) for place in places]
 
-    def _rate(self, batch: VQABatch, records: Sequence[Record]) -> tuple[Masked, Tensor]:
-        """Return the replies' log-probabilities ``[B * V, O]``, and which versions are real."""
-        device, made = batch.labels.device, [list(self.intervention(r)) for r in records]
-        most = max(map(len, made))
-        versions = [each + each[:1] * (most - len(each)) for each in made]
-        clips, text = self.embed_video(batch.video), self._prompts(versions, device)
+    def _rate(
+        self, batch: VQABatch, records: Sequence[Record], versions: Sequence[Sequence[Version]]
+    ) -> Tensor:
+        """Return the replies' log-probabilities ``[B * V, O]``."""
+        clips, text = self.embed_video(batch.video), self._prompts(versions, batch.labels.device)
         reading: Any = self.fuse(clips, clips.mask.float(), self.embed_text(text))
         pairs = ((record, v) for record, each in zip(records, versions, strict=True) for v in each)
         lists = [self._replies(*pair) for pair in pairs]
@@ -84,26 +85,37 @@ class Consistency(ERM):
         replies = [reply for each in lists for reply in each]
         tokens = torch.cat([chosen for _, chosen in reading.decoder.rate(rows, replies)])
         totals = torch.stack([part.sum() for part in tokens.split(list(map(len, replies)))])
-        is_real = [number < len(each) for each in made for number in range(most)]
-        return Masked.pad(totals.split(list(map(len, lists)))), torch.tensor(is_real, device=device)
+        return Masked.pad(totals.split(list(map(len, lists)))).values
 
     def _losses(self, batch: VQABatch, records: Sequence[Record]) -> dict[str, Tensor]:
         if getattr(reader_of(self), "choice", None) != "letter":
             raise UserError('Consistency trains a chat model with model.backbone.choice="letter".')
-        rated, is_real = self._rate(batch, records)
-        log_p, count = rated.values, len(is_real) // len(records)
+        made = [list(self.intervention(record)) for record in records]
+        count, device = max(map(len, made)), batch.labels.device
+        versions = [each + each[:1] * (count - len(each)) for each in made]
+        is_real = torch.tensor(
+            [n < len(each) for each in made for n in range(count)], device=device
+        )
         filled = Masked.pad([torch.tensor(list(map(bool, r.options or "-"))) for r in records])
-        mask = filled.values.to(log_p.device).repeat_interleave(count, 0)
-        by_question = Masked(log_p.detach().unflatten(0, (-1, count)), is_real.view(-1, count))
-        mean = by_question.mean().repeat_interleave(count, 0)
-        known = (r.answer_index if self.use_answers else None for r in records)
+        mask = filled.values.to(device).repeat_interleave(count, 0)
+        known = [r.answer_index if self.use_answers else None for r in records]
         labels = batch.labels.new_tensor([NO_LABEL if n is None else n for n in known])
-        labels = labels.repeat_interleave(count).masked_fill(~is_real, NO_LABEL)
+        labels = labels.repeat_interleave(count)
+
+        untuned = None
+        if any(r.options and answer is None for r, answer in zip(records, known, strict=True)):
+            with torch.no_grad(), without_adapters(self.backbone):
+                untuned = self._rate(batch, records, versions)
+        log_p = self._rate(batch, records, versions)
+        target = log_p if untuned is None else untuned.where(labels[:, None] == NO_LABEL, log_p)
+        mean = Masked(target.detach().unflatten(0, (-1, count)), is_real.view(-1, count)).mean()
         # The first two add up to the usual loss over the right reply's tokens.
         return {
-            "loss_answer": cross_entropy(log_p, labels, mask),
+            "loss_answer": cross_entropy(log_p, labels.masked_fill(~is_real, NO_LABEL), mask),
             "loss_reply": mean_where(-possible_logits(log_p, mask).logsumexp(1), is_real),
-            "loss_consistency": self.consistency_loss(mean, log_p, is_real, mask),
+            "loss_consistency": self.consistency_loss(
+                mean.repeat_interleave(count, 0), log_p, is_real, mask
+            ),
         }
 
     def forward(

@@ -1,6 +1,9 @@
 """LoRA adapters (Hu et al., ICLR 2022) on a Hugging Face model, through peft."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
@@ -32,9 +35,27 @@ def add_adapters(model: Any, config: Any) -> None:
             weights.data = weights.data.float()
 
 
-def check_base(name: str, found: str, saved: Tensor) -> None:
-    """Compare a model's ``weights_hash`` with the one that a checkpoint keeps as its bytes."""
-    if saved.tolist() != list(found.encode()):
+@contextmanager
+def without_adapters(model: nn.Module) -> Iterator[None]:
+    from peft.tuners.tuners_utils import BaseTunerLayer
+
+    layers = [layer for layer in model.modules() if isinstance(layer, BaseTunerLayer)]
+    try:
+        for layer in layers:
+            layer.enable_adapters(False)
+        yield
+    finally:
+        for layer in layers:
+            layer.enable_adapters(True)
+
+
+def hash_in(extra_state: Tensor) -> str:
+    """Return the ``weights_hash`` that a checkpoint keeps as its bytes."""
+    return "".join(map(chr, extra_state.byte().tolist()))
+
+
+def check_base(name: str, found: str, saved: str) -> None:
+    if found != saved:
         raise UserError(
             f"{name!r} does not have the weights that these adapters were trained on. Set "
             "model.backbone.revision to that run's, or its name to a copy of them."
@@ -55,24 +76,27 @@ def load_adapter(
     language_side: nn.Module,
     name: str,
     trained: Mapping[str, Any] | None = None,
+    lora: Mapping[str, Any] | None = None,
 ) -> None:
     """Add trained adapters, all or none.
 
     Args:
         model: Their base model.
-        language_side: Its part that a checkpoint keeps a hash of.
+        language_side: Its part that training keeps a hash of.
         name: A folder in peft's format, or else a checkpoint.
-        trained: A checkpoint's ``rank``, ``alpha``, ``layers`` and ``dtype``.
+        trained: If mmvqa trained them, that ``hash`` and the ``dtype`` that it was taken in.
+        lora: A checkpoint's arguments for ``lora_config``.
     """
     import peft
 
-    if trained:
-        state = read_weights(name)
-        if str(model.dtype) == f"torch.{trained['dtype']}":  # Rounding changes the hash.
-            saved = state["backbone._extra_state"]
-            check_base(model.name_or_path, weights_hash(language_side), saved)
-        config = lora_config(trained["rank"], trained["alpha"], trained["layers"])
-        weights = in_peft_format(state)
+    if trained and Path(base := model.name_or_path).is_dir():  # A hub model's commit is pinned.
+        if str(model.dtype) == f"torch.{trained['dtype']}":
+            check_base(base, weights_hash(language_side), trained["hash"])
+        else:
+            note = f"Only in {trained['dtype']} is {base} checked to be the base of these adapters."
+            warnings.warn(note, stacklevel=2)
+    if lora:
+        config, weights = lora_config(**lora), in_peft_format(read_weights(name))
     else:
         with hub_access(name):
             config = peft.PeftConfig.from_pretrained(name)
@@ -88,3 +112,8 @@ def load_adapter(
     if faults := [*report.unexpected_keys, *(k for k in report.missing_keys if ".lora_" in k)]:
         raise UserError(f"{name} does not fit {model.name_or_path}:\n{listing(faults, 8)}")
     model.eval().requires_grad_(False)
+
+
+def trained_here(reader: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+    """Return ``trained`` of a reader's config. Such a model is asked as in its training."""
+    return ((reader or {}).get("adapter") or {}).get("trained")

@@ -17,7 +17,6 @@ from torch.nn import functional as F
 from mmvqa.models.pretrained.decoding import Decoder, Tokens, padded_tokens, replies_at_once
 from mmvqa.models.pretrained.frames import Frame, FrameCache
 from mmvqa.models.pretrained.hub_reader import HubReader
-from mmvqa.models.pretrained.stored_tower import StoredTower
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
 
@@ -92,7 +91,7 @@ class BLIPVQA(HubReader):
         self.start, self.ends = text.bos_token_id, [text.sep_token_id]
 
     def forget(self) -> None:
-        self._patches, self._memories = FrameCache(350, StoredTower(self)), FrameCache(350)
+        self._patches, self._memories = FrameCache(350, self._stored_tower), FrameCache(350)
 
     def language_side(self) -> nn.Module:
         return nn.ModuleList([self.model.text_encoder, self.model.text_decoder])

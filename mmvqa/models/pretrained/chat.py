@@ -18,7 +18,6 @@ from mmvqa.models.pretrained.frames import Frame, FrameCache
 from mmvqa.models.pretrained.hub_reader import HubReader
 from mmvqa.models.pretrained.packing import Openings, PackedDecoder, stem_length
 from mmvqa.models.pretrained.reader import Reply
-from mmvqa.models.pretrained.stored_tower import StoredTower
 from mmvqa.registry import MODELS
 
 # The families in which the tests compare a shared prompt with plain transformers. Others may have
@@ -132,7 +131,7 @@ class ChatVLM(HubReader):
         self.ends = ends if isinstance(ends, list) else [ends]
 
     def forget(self) -> None:
-        self._features = FrameCache(100, StoredTower(self))
+        self._features = FrameCache(100, self._stored_tower)
         # The repairs come back to a batch's videos with further questions.
         limit = 200 * 2**20
         self._read_before: LRUCache[object, Openings] = LRUCache(

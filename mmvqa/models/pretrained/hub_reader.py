@@ -21,6 +21,7 @@ from mmvqa.models.pretrained.decoding import Decoder, Tokens, Watched
 from mmvqa.models.pretrained.frames import Frame
 from mmvqa.models.pretrained.hub import HubModel
 from mmvqa.models.pretrained.reader import Question, Reader, Reply, question_for
+from mmvqa.models.pretrained.stored_tower import StoredTower
 
 MAX_TOKENS = 500
 """The most that a question or an option may have. BLIP has 512 positions."""
@@ -48,7 +49,7 @@ class HubReader(Reader, HubModel):
         self.adapter = adapter
         if adapter:
             load_adapter(self.model, self.language_side(), **adapter)
-            self.spelling = self.as_answer
+            self.spelling = self.as_answer if adapter.get("trained") else self.spelling
         special = {*self.tokenizer.get_added_vocab(), *self.tokenizer.all_special_tokens}
         self._special = re.compile("|".join(re.escape(t) for t in special if t[0] in "<[") or "$^")
         self._unshown = {
@@ -56,6 +57,10 @@ class HubReader(Reader, HubModel):
             for number, token in self.tokenizer.added_tokens_decoder.items()
             if token.special and not is_mark(token.content)
         }
+
+    @cached_property
+    def _stored_tower(self) -> StoredTower:
+        return StoredTower(self)
 
     def fingerprint(self) -> Any:
         """Its settings name its weights, by their revision or their folder."""

@@ -34,7 +34,9 @@ class StoredTower:
 
     def _path(self, frame: bytes) -> Path:
         model = self._reader.model
-        folder = digest([self._key, model.dtype, model.device.type])
+        device = model.device.type
+        mixed = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device)
+        folder = digest([self._key, model.dtype, device, mixed])
         return cache_root() / "towers" / folder / f"{digest(frame.hex())}.safetensors"
 
     def read(self, frame: bytes) -> Tensor | None:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from mmvqa.errors import UserError
 from mmvqa.models.backbones import Backbone, Fused
 from mmvqa.models.encoders.pretrained import weights_hash
-from mmvqa.models.pretrained.adapters import add_adapters, check_base, lora_config
+from mmvqa.models.pretrained.adapters import add_adapters, check_base, hash_in, lora_config
 from mmvqa.models.pretrained.decoding import Decoder
 from mmvqa.models.pretrained.hub_reader import HubReader
 from mmvqa.models.tuning.prompts import PromptEncoder, Prompts, ReplyPreprocessor
@@ -136,7 +136,7 @@ class TunedBackbone(Backbone, ABC):
         return torch.tensor(list(self.weights_hash.encode()), dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
-        check_base(self.reader.name, self.weights_hash, state)
+        check_base(self.reader.name, self.weights_hash, hash_in(state))
 
     def text_parts(self, head: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
         if not head.is_pretrained:

@@ -30,6 +30,12 @@ def test_a_second_launch_runs_no_tower_and_replies_the_same(kind, family, dtype,
     assert launch(kind, tiny(family), dtype=dtype) == (reply, 1)
 
 
+def test_a_run_in_mixed_precision_leaves_nothing_for_a_plain_one(tiny):
+    with torch.autocast("cpu"):
+        launch(BLIPVQA, tiny("blip"))
+    assert launch(BLIPVQA, tiny("blip"))[1] == 2
+
+
 def test_other_weights_or_settings_start_anew(tiny, tmp_path):
     folder = shutil.copytree(tiny("smolvlm"), tmp_path / "model")
     for settings in {}, dict(video=True), dict(dtype="float16"), dict(processor=dict(resample=0)):

@@ -59,7 +59,11 @@ def test_without_answers_it_learns_consistency_and_reads_none(tiny):
         optimizer.zero_grad()
         (found := losses(model, UNANSWERED))["loss_consistency"].backward()
         optimizer.step()
-    assert found["loss_answer"] == 0 and found["loss_consistency"] < first["loss_consistency"] / 4
+    assert found["loss_answer"] == 0 and found["loss_consistency"] < first["loss_consistency"] / 2
+    # Its own mean has moved with it, and is nearer than the untuned model's.
+    assert (
+        losses(model, CHOICES)["loss_consistency"] < losses(model, UNANSWERED)["loss_consistency"]
+    )
 
 
 def test_an_open_question_is_learnt_as_under_erm(tiny):
