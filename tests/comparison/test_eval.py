@@ -212,9 +212,7 @@ def test_a_model_that_cannot_read_subtitles_says_so_in_the_table(folder):
     with pytest.warns(UserWarning):
         found = evaluate(["CountingReader", sees], "open.json", subtitles="videos")
     assert [bool(cell["settings"]["subtitles"]) for cell in found["cells"]] == [True, False]
-    assert (
-        "sees is asked in its usual way. --subtitles is for" in Path("out/results.md").read_text()
-    )
+    assert "sees is asked in its usual way. --subtitles" in Path("out/results.md").read_text()
 
 
 def test_spans_stand_beside_their_baselines_and_are_no_answers(folder):

@@ -20,7 +20,7 @@ CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("[!_]*/*.py"))
 ZERO_SHOT = [path for path in CONFIGS if path.parent.name == "zeroshot"]
 TRAINED = [path for path in CONFIGS if path not in ZERO_SHOT]
 METHODS = {"erm": "ERM", "igv": "IGV", "igv-sparse": "SparseIGV", "confounder": "Confounder"}
-METHODS["confounder-sparse"] = "SparseIGVConfounder"
+METHODS |= {"confounder-sparse": "SparseIGVConfounder", "igv-options": "Consistency"}
 
 
 @pytest.fixture(scope="module")

@@ -63,7 +63,7 @@ def talk(tmp_path_factory):
 def reader(monkeypatch):
     reader = BeepReader()
     monkeypatch.setattr(speech, "Whisper", lambda *_: reader)
-    monkeypatch.setattr(speech, "pinned_revision", lambda name, revision: revision or "latest")
+    monkeypatch.setattr(speech, "pinned_revision", lambda name, revision: revision or "0" * 40)
     return reader
 
 
@@ -217,8 +217,8 @@ def test_the_key_follows_the_weights(tmp_path, monkeypatch):
     assert Transcriber(str(shutil.copytree(folder, tmp_path / "copy@1"))).key == first
     (tmp_path / "model" / "model.safetensors").write_bytes(b"other")
     assert Transcriber(folder).key != first
-    monkeypatch.setattr(speech, "pinned_revision", lambda name, revision: revision or "new")
-    assert Transcriber("a/b").key == Transcriber("a/b@new").key != Transcriber("a/b@old").key
+    monkeypatch.setattr(speech, "pinned_revision", lambda name, revision: (revision or "1") * 40)
+    assert Transcriber("a/b").key == Transcriber("a/b@1").key != Transcriber("a/b@0").key
 
 
 def test_a_model_that_cannot_do_it_is_refused(talk, tiny, tmp_path):

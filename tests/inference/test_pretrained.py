@@ -76,13 +76,17 @@ def test_the_answer_comes_from_the_evidence_alone(matcher, tiny, shots):
     assert any(min(row["clip_scores"]) < 0.5 for row in results["predictions"])
     for question, row in zip(questions, results["predictions"], strict=True):
         (chosen,) = np.nonzero(np.array(row["clip_scores"]) > 0.5)
-        moments, middles = row["moments"] or [(0, 1.6, 1)], (np.arange(20) + 0.5) * 0.08
+        moments, shown = (
+            row["moments"] or [(0, 1.6, 1)],
+            np.round(np.multiply(row["clip_times"], 25)),
+        )
+        middles = shown.sum(1).astype(int) // 2  # Each clip's middle frame.
         assert row["span"] == pytest.approx(moments[0][:2])
-        inside = [any(start <= at < end for start, end, _ in moments) for at in middles]
+        inside = [any(start <= at < end for start, end, _ in moments) for at in middles / 25]
         assert chosen.tolist() == np.flatnonzero(inside).tolist()
         parts = min(len(chosen), 4)
         edges = np.arange(parts + 1) * len(chosen) // parts
-        frames = read_frames(shots, 2 * chosen[(edges[:-1] + edges[1:]) // 2] + 1)
+        frames = read_frames(shots, middles[chosen[(edges[:-1] + edges[1:]) // 2]])
         assert row["prediction"] == clean_answer(plain.answer(frames, question))
     assert len(results["visualization"]) == 4
 

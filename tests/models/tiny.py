@@ -3,7 +3,7 @@
 import torch
 
 from mmvqa.models.backbones import VIOLET, Backbone
-from mmvqa.models.methods import ERM
+from mmvqa.models.methods import ERM, Consistency
 from mmvqa.models.tuning.backbone import TunedBackbone
 from mmvqa.registry import MODELS
 from mmvqa.testing.tiny import HEADS, RECORDS, tiny_config
@@ -16,7 +16,7 @@ def registered(base):
     """The package's registered subclasses, so that a new one cannot go untested.
 
     A project's classes may be in the registry too. They have tests of their own, as the
-    pretrained backbones and VIOLET do, which read no plain features.
+    pretrained backbones, Consistency and VIOLET do, which read no plain features.
     """
     MODELS.import_from_location()
     return [
@@ -24,7 +24,7 @@ def registered(base):
         for name, cls in MODELS.module_dict.items()
         if cls.__module__.startswith("mmvqa.")
         and issubclass(cls, base)
-        and not issubclass(cls, TunedBackbone | VIOLET)
+        and not issubclass(cls, TunedBackbone | VIOLET | Consistency)
     ]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import torch
 from cachetools import LRUCache
 from torch import Tensor, nn
@@ -204,6 +205,11 @@ class ChatVLM(HubReader):
         openings, stems = self._read_before[keys], _stems(prompts, tails)
         self._warn_if_long(openings.mask.shape[1] + max(map(len, tails)))
         yield PackedDecoder(self.model, openings, [0] * len(prompts), words, stems)
+
+    def opening(self, frames: int) -> list[int]:
+        """Return a prompt's tokens up to its last image, if all images take the same number."""
+        blank = [Frame.of(np.zeros((16, 16, 3), np.uint8))] * frames
+        return self._inputs(blank, "?")["input_ids"][0, : -len(self._prompt_tokens("?"))].tolist()
 
     def language_side(self) -> nn.Module:
         return nn.ModuleList([self.model.get_decoder(), self.model.get_output_embeddings()])

@@ -113,7 +113,7 @@ class TunedBackbone(Backbone, ABC):
     @classmethod
     def with_defaults(cls, settings: Mapping[str, Any]) -> dict[str, Any]:
         """Return a config of this class, with the arguments that it leaves out."""
-        found = (*signature(TunedBackbone).parameters.values(), *signature(cls).parameters.values())
+        found = (p for kind in (TunedBackbone, cls) for p in signature(kind).parameters.values())
         defaults = {p.name: p.default for p in found if p.default is not p.empty}
         return {"dtype": "float32", **defaults, **settings}
 

@@ -36,11 +36,12 @@ class TunedChat(TunedBackbone):
     left out of the prompt. So that weight gets no gradient at 0; ``igv`` has one from the
     complement.
 
+    It takes the arguments of ``TunedBackbone``, and these.
+
     Args:
-        *args: Those of ``TunedBackbone``.
         with_cp: Gradient checkpointing: run each layer again in the backward pass, to save memory.
         frame_size: As for ``ChatVLM``.
-        **kwargs: The other arguments of ``TunedBackbone``, and the frozen weights' ``dtype``.
+        **kwargs: Also the frozen weights' ``dtype``.
     """
 
     reader_class = ChatVLM
@@ -49,12 +50,18 @@ class TunedChat(TunedBackbone):
 
     def __init__(
         self,
-        *args: Any,
+        video_channels: Sequence[int],
+        name: str,
+        revision: str | None = None,
+        rank: int = 8,
+        alpha: int = 16,
+        max_new_tokens: int = 32,
         with_cp: bool = False,
         frame_size: Sequence[int] = FRAME_SIZE,
         **kwargs: Any,
     ) -> None:
-        super().__init__(*args, frame_size=frame_size, **kwargs)
+        shared = video_channels, name, revision, rank, alpha, max_new_tokens
+        super().__init__(*shared, frame_size=frame_size, **kwargs)
         if with_cp:
             recompute_layers(self.reader.model.get_decoder())
 

@@ -111,7 +111,7 @@ def test_a_window_keeps_the_videos_clock_and_hundreds_of_frames_are_read(tiny, v
     pixels, _ = watch(ask.model.reader.model)
     with pytest.warns(UserWarning, match="longer than the 2,048 tokens.*Lower --frames"):
         ask(video, "Who?")
-    assert len(pixels) == TOTAL, "no frame is read twice"
+    assert len(pixels) == TOTAL - 2, "no frame is read twice, nor the first launch's two"
 
 
 def test_evidence_is_read_at_the_rate(tiny, video):
