@@ -14,7 +14,7 @@ from mmvqa.config.adapters import ASKED, OWN_FILE, PEFT_FILE
 from mmvqa.config.checks import flatten
 from mmvqa.config.tuning import is_tuned
 from mmvqa.errors import UserError
-from mmvqa.io.files import atomic_write, make_folder, write_json
+from mmvqa.io.files import atomic_write, make_folder, refuse_overwriting, write_json
 from mmvqa.models.pretrained.adapters import hash_in, in_peft_format, lora_config
 from mmvqa.models.pretrained.hub import class_of
 from mmvqa.models.tuning.backbone import TunedBackbone
@@ -68,6 +68,8 @@ def adapted_on(model: Mapping[str, Any]) -> Known:
 
 def export_adapters(source: str | Path, out: Path) -> None:
     """Write a folder that peft loads, with a file of how the model was asked in training."""
+    weights = out / "adapter_model.safetensors"
+    refuse_overwriting([weights, out / OWN_FILE, out / PEFT_FILE], [source], "--out")
     model = as_pretrained(checkpoint := read_checkpoint(source))
     reader, adapter = model["reader"], model["reader"]["adapter"]
     if (out / "config.json").exists() or (
@@ -78,7 +80,7 @@ def export_adapters(source: str | Path, out: Path) -> None:
     base = str(Path(reader["name"]).resolve()) if Path(reader["name"]).is_dir() else reader["name"]
     origin = {"base_model_name_or_path": base, "revision": reader["revision"]}
     config = lora_config(**adapter["lora"], **origin)
-    with atomic_write(out / "adapter_model.safetensors") as file:
+    with atomic_write(weights) as file:
         file.write(save(in_peft_format(checkpoint["state_dict"]), {"format": "pt"}))
     asked = {key: reader[key] for key in ASKED if key in reader} | {"frames": model["num_frames"]}
     write_json(out / OWN_FILE, asked | {"trained": adapter["trained"]})

@@ -25,6 +25,8 @@ _SHARPNESS, _LEAST_NOISE = 0.2, 0.05
 _FLAT = 0.4
 # Likewise: another scene that matches this much worse is no part of a moment.
 _WORSE = 1.5
+# A run of more of a video than this is all of it, if the other shots match too.
+_MOST = 2 / 3
 _USUAL_SECONDS, _LENGTHS = 10.0, (2.0, 60.0)
 _SILENCE = 10.0  # No moment bridges more seconds than these between two cues.
 _NEVER = 1e4
@@ -87,7 +89,9 @@ def _trimmed(run: slice, matches: np.ndarray, is_cut: np.ndarray, margin: float)
 
 def _stands_out(track: Track, matches: np.ndarray, run: slice, rest: np.ndarray) -> bool:
     """Standardising finds a peak in any video, even of one still shot, so look at the raw gain."""
-    if not rest.any():
+    seconds, least = np.diff(track.spans)[:, 0], track.scale.least[0]
+    is_most = track.texts is None and seconds[run].sum() > _MOST * seconds.sum()
+    if not rest.any() or (is_most and matches[rest].mean() >= least > -math.inf):
         return False
     same_scene = track.vectors[run].mean(0) @ track.vectors[rest].mean(0) > SAME_SCENE
     return matches[run].mean() - matches[rest].mean() >= track.scale.contrast * (1 + same_scene)

@@ -35,6 +35,7 @@ MISTAKES = [
     (f"{AUDIT} --ann audit.json --out .", "audit.json"),
     ("repair model.pth --videos data --ann audit.json --out audit.json", "audit.json"),
     ("eval model.pth --videos data --ann results.csv --out .", "results.csv"),
+    ("export adapter_model.safetensors --out .", "adapter_model.safetensors"),
     ("prepare run.py --out run.py", "run.py"),
     ("prepare run.py --out data/val_qa.json", "data/val_qa.json"),
     (
@@ -54,7 +55,7 @@ def folder(_toy_original, tmp_path_factory):
         Path("base.py").write_text(cfg.pretty_text)
         Path("run.py").write_text('_base_ = "base.py"\n')
         checkpoint = apis.train(cfg)
-        for name in ("model.pth", "model.jsonl"):
+        for name in ("model.pth", "model.jsonl", "adapter_model.safetensors"):
             shutil.copy(checkpoint, name)
         for name in TABLES:
             Path(name).write_text("video,question,answer\nframes,who is there?,nobody\n")

@@ -95,6 +95,14 @@ def test_a_brief_match_ends_where_a_similar_scene_begins():
     assert ranked_runs(track, np.eye(65)[0], (0, edges[-1]))[0][:2] == (360, 364)
 
 
+@pytest.mark.parametrize(("other", "is_all"), [(0.08, True), (0.0, False)])
+def test_most_of_a_video_is_all_of_it_if_the_other_shot_matches_too(other, is_all):
+    vectors = unit(np.array([[0.14, 1, 0]] * 8 + [[other, 0, 1]] * 2))
+    track = Track(np.stack([np.arange(10.0), np.arange(1.0, 11)], 1), vectors, SIGLIP)
+    best = ranked_runs(track, np.eye(3)[0], (0, 10))[0]
+    assert (best.end, best.is_all) == (10 if is_all else 8, is_all)
+
+
 def test_nothing_matches_differs_from_throughout_and_from_naming_nothing():
     video = frames(("red", 20))
     absent, always, unnamed = (
