@@ -35,6 +35,7 @@ MISTAKES = [
     (f"{AUDIT} --ann audit.json --out .", "audit.json"),
     ("repair model.pth --videos data --ann audit.json --out audit.json", "audit.json"),
     ("eval model.pth --videos data --ann results.csv --out .", "results.csv"),
+    ("find --table mine.csv --videos data --out link.csv", "mine.csv"),
     ("export adapter_model.safetensors --out .", "adapter_model.safetensors"),
     ("prepare run.py --out run.py", "run.py"),
     ("prepare run.py --out data/val_qa.json", "data/val_qa.json"),
@@ -90,7 +91,8 @@ def test_every_output_flag_is_tried():
         if flag in ("--out", "--dump") or flag.endswith("-dir")
     }
     tried = {(command.split()[0], word) for command, _ in MISTAKES for word in command.split()}
-    assert flags - tried == {("train", "--work-dir"), ("demo", "--out")}  # The demo has no inputs.
+    # The demo has no inputs, and find names each picture after the input that it shows.
+    assert flags - tried == {("train", "--work-dir"), ("demo", "--out"), ("find", "--show-dir")}
 
 
 def test_an_earlier_output_is_replaced_but_scores_are_kept(folder, monkeypatch):
