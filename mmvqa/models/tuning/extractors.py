@@ -79,6 +79,7 @@ class VisionTower(_ImageSide):
     def forward(self, inputs: Any) -> Tensor:
         if self.shown is None:
             return self.model.vision_model(inputs).last_hidden_state.flatten(1)
+        inputs = {"pixel_values": inputs} if torch.is_tensor(inputs) else inputs
         return tokens_in(tower_outputs(self.model, inputs))[: self.shown.tokens].reshape(1, -1)
 
 

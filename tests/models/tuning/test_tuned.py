@@ -56,6 +56,13 @@ def test_before_training_it_answers_as_the_pretrained_model(family, tiny):
         assert row[: len(scores)].tolist() == pytest.approx(scores, abs=2e-3)
 
 
+@torch.no_grad()
+def test_smolvlms_tower_takes_bare_pixels_too(tiny):
+    tower = VisionTower(tiny("smolvlm"))
+    inputs = tower.preprocess(PIXELS[:1, None])
+    assert tower(inputs["pixel_values"]).allclose(tower(inputs))
+
+
 def test_an_open_answers_loss_is_that_of_transformers(tiny):
     model, records = tuned_model(tiny, "blip"), OPEN[1:3]
     batch = model.data_preprocessor(filmed(tiny, "blip", records, [[0], [1]]), True)["inputs"]
