@@ -9,7 +9,7 @@ from safetensors.torch import save
 
 from mmvqa.checkpoints.format import Checkpoint, peek_config, read_checkpoint, saved_config
 from mmvqa.checkpoints.training_videos import Known, recorded_videos
-from mmvqa.checkpoints.validation import validate_config
+from mmvqa.checkpoints.validation import registered, validate_config
 from mmvqa.config.adapters import ASKED, OWN_FILE, PEFT_FILE
 from mmvqa.config.checks import flatten
 from mmvqa.config.tuning import is_tuned
@@ -30,7 +30,7 @@ def is_tuned_checkpoint(source: Any) -> bool:
     """The file is not yet validated, so this imports nothing that it names."""
     saved = saved_config(source) if isinstance(source, Checkpoint) else peek_config(source)
     name = dict(flatten(saved["model"] if saved else {})).get("backbone.type")
-    kind = MODELS.module_dict.get(str(name).removeprefix("mmvqa."))
+    kind = registered(MODELS, name)
     return isinstance(kind, type) and issubclass(kind, TunedBackbone)
 
 

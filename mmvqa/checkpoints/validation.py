@@ -58,7 +58,7 @@ def _all_dicts(value: Any, place: str) -> Iterator[tuple[str, dict[str, Any]]]:
             yield from _all_dicts(item, f"{outer}.{key}")
 
 
-def _registered(registry: Registry, name: object) -> Any:
+def registered(registry: Registry, name: object) -> Any:
     """Return what this very registry holds under a name, with or without its scope, or None."""
     registry.import_from_location()
     return registry.module_dict.get(str(name).removeprefix(f"{registry.scope}."))
@@ -93,7 +93,7 @@ def _check_toolbox_extractor(settings: dict[str, Any], scope: str, place: str) -
     toolbox, backbones = import_module(f"{scope}.registry").MODELS, f"{scope}.models.backbones."
     layers = backbones, f"{scope}.models.common.", f"{scope}.models.utils.", "mmcv.cnn.", "torch."
     name = settings["backbone"]["type"]
-    backbone = _registered(toolbox, name)
+    backbone = registered(toolbox, name)
     # TIMMBackbone hands its arguments to timm, which loads whatever they name.
     if not _is_in(backbone, backbones) or backbone.__name__ == "TIMMBackbone":
         raise UserError(f"{place}.backbone.type is {quoted(name)}, no backbone of {scope}'s own.")
@@ -104,9 +104,7 @@ def _check_toolbox_extractor(settings: dict[str, Any], scope: str, place: str) -
         # SlowFast looks its pathways up in a table of its own, which has this one entry.
         if "type" not in config or (config["type"] == "resnet3d" and inner.endswith("_pathway")):
             continue
-        layer = _registered(toolbox, config["type"]) or SHARED_LAYERS.module_dict.get(
-            config["type"]
-        )
+        layer = registered(toolbox, config["type"]) or SHARED_LAYERS.module_dict.get(config["type"])
         if not _is_in(layer, *layers) or layer.__name__ == "TIMMBackbone":
             raise UserError(f"{inner}.type is {quoted(config['type'])}, no layer of {scope}.")
 
@@ -124,7 +122,7 @@ def _check_mmaction_step(settings: dict[str, Any], name: str, place: str) -> Non
 
 def _component(settings: dict[str, Any], registry: Registry, place: str, scope: str) -> Any:
     name = settings["type"]
-    found = _registered(registry, name) if isinstance(name, str) else None
+    found = registered(registry, name) if isinstance(name, str) else None
     if found is None or (scope != "mmvqa" and not name.startswith("mmvqa.")):
         raise UserError(
             f"{place}.type is {quoted(name)}, which is not in mmvqa's {registry.name} registry. "
@@ -165,7 +163,7 @@ def _check(value: Any, registry: Registry, place: str, outer_scope: str = "mmvqa
 
 
 def _check_kind(settings: dict[str, Any], kind: type, place: str, noun: str) -> None:
-    component = _registered(MODELS, settings["type"])
+    component = registered(MODELS, settings["type"])
     if not (isinstance(component, type) and issubclass(component, kind)):
         raise UserError(f"{place}.type is {quoted(settings['type'])}, which is no {noun}.")
 

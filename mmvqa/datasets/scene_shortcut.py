@@ -89,11 +89,10 @@ class SceneShortcutDataset(Splicer):
         features = _mean_clips(train[rows[0]] for rows in rows_by_video(known).values())
         self._scenes = self._sort_videos(_centres(features, num_scenes, rng))
 
-        asked, taught = self._by_answer(records_of(self.dataset)), self._by_answer(known)
-        if not asked:
+        if not (asked := self._by_answer(records_of(self.dataset))):
             raise UserError(f"No question has one of the {num_answers} commonest training answers.")
         if balanced:
-            shared = _balanced(taught, rng).keys() & asked.keys()
+            shared = _balanced(self._by_answer(known), rng).keys() & asked.keys()
             if not (asked := _balanced({key: asked[key] for key in sorted(shared)}, rng)):
                 raise UserError("No type of question has two of those answers, to balance.")
         kept = sorted(row for rows in asked.values() for row in rows)

@@ -57,7 +57,7 @@ class FrameCache:
     ) -> list[Tensor]:
         """Return each frame's tensor, computing those that are lacking ``step`` at a time."""
         found = {frame.key: self._kept[frame.key] for frame in frames if frame.key in self._kept}
-        for key in {frame.key for frame in frames} - found.keys() if self._tower else ():
+        for key in {frame.key for frame in frames} - found.keys():
             if self._tower and (stored := self._tower.read(key)) is not None:
                 found[key] = self._kept[key] = stored
         lacking = list({frame.key: frame for frame in frames if frame.key not in found}.values())
