@@ -32,7 +32,8 @@ def workbook_table(data: bytes, path: Path, is_header: HeaderTest, sheet: str | 
         if sheet is not None and sheet not in book.sheet_names:
             names = ", ".join(map(quoted, book.sheet_names))
             raise SheetChoiceError(f"there is no sheet {quoted(sheet)}, only {names}")
-        sheets = [book.get_sheet_by_name(n) for n in book.sheet_names if sheet in (None, n)]
+        chosen = book.sheet_names if sheet is None else [sheet]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in chosen]
     except _DAMAGED as error:
         raise UserError(
             f"{path} is not a readable xlsx workbook. Save it again as xlsx or CSV."
