@@ -10,11 +10,12 @@ from scipy.spatial.distance import cdist
 from mmvqa.datasets.base import records_of
 from mmvqa.datasets.spliced import Item, Splicer, splice
 from mmvqa.errors import UserError
-from mmvqa.io.records import Record, question_group, rows_by_video
+from mmvqa.io.records import Record, bare_words, rows_by_video
 from mmvqa.registry import DATASETS
 from mmvqa.structures import AnswerVocabulary
 
 _WHOLE_TRAINING_SPLIT = {"split": "train", "ann_file": None, "indices": None, "video_range": None}
+_TYPE_WORDS = 4  # With fewer, the rest of a question of MSRVTT-QA still gives its answer away.
 
 _Rows = dict[tuple[str, int], list[int]]
 """The questions of each type and answer."""
@@ -55,7 +56,7 @@ class SceneShortcutDataset(Splicer):
         training: The arguments that turn ``dataset`` into the training split, if ``split="train"``
             does not, such as its ``ann_file``.
         balanced: Drop questions until each type's answers are equally common, so that the type
-            says nothing about which of them is right.
+            says nothing about which of them is right. A type is a question's first four words.
     """
 
     def __init__(
@@ -94,7 +95,10 @@ class SceneShortcutDataset(Splicer):
         if balanced:
             shared = _balanced(self._by_answer(known), rng).keys() & asked.keys()
             if not (asked := _balanced({key: asked[key] for key in sorted(shared)}, rng)):
-                raise UserError("No type of question has two of those answers, to balance.")
+                raise UserError(
+                    f"No questions that share their first {_TYPE_WORDS} words have two of those "
+                    "answers, so there is nothing to balance."
+                )
         kept = sorted(row for rows in asked.values() for row in rows)
         self._rows = sorted(rng.permutation(kept)[:max_questions].tolist())
 
@@ -102,7 +106,8 @@ class SceneShortcutDataset(Splicer):
         found: _Rows = {}
         for row, record in enumerate(records):
             if (answer := self.answers.index(record.answer or "")) is not None:
-                found.setdefault((question_group(record), answer), []).append(row)
+                kind = " ".join(bare_words(record.question.casefold())[:_TYPE_WORDS])
+                found.setdefault((kind, answer), []).append(row)
         return found
 
     def _sort_videos(self, centres: np.ndarray) -> list[np.ndarray]:

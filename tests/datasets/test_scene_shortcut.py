@@ -65,7 +65,7 @@ def test_the_scene_gives_the_answer_as_in_training_and_not_out_of_distribution(s
 
 
 def test_balanced_answers_are_equally_common_in_each_type(shortcut, tmp_path):
-    kinds = {"who is": "aaaaaabbbc", "what is": "ccddda", "how many": "bb"}
+    kinds = {"who is it that": "aaaaaabbbc", "who is it with": "ccddda", "how many are in": "bb"}
     for name, videos in dict(train=range(40), test=range(100, 120)).items():
         rows = [
             f"{v},{kind} {n},{a}"
@@ -75,8 +75,8 @@ def test_balanced_answers_are_equally_common_in_each_type(shortcut, tmp_path):
         ]
         (tmp_path / f"{name}.csv").write_text("\n".join(["video,question,answer", *rows]))
     dataset = shortcut("test", balanced=True)
-    found = Counter((r.question[:3], r.answer) for r in records_of(dataset))
-    assert found == {("who", "a"): 60, ("who", "b"): 60, ("wha", "c"): 40, ("wha", "d"): 40}
+    found = Counter((r.question.split()[3], r.answer) for r in records_of(dataset))
+    assert found == {("that", "a"): 60, ("that", "b"): 60, ("with", "c"): 40, ("with", "d"): 40}
     assert records_of(shortcut("test", balanced=True, ood=True)) == records_of(dataset)
 
 
