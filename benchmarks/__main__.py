@@ -23,6 +23,7 @@ from benchmarks import (
     pretrained,
     speech,
     tuning,
+    waiting,
 )
 from mmvqa.cli import report
 from mmvqa.cli.options import add_config_arguments, config_from
@@ -70,10 +71,24 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--data-root", required=True, help="MSVD-QA's folder")
     command.add_argument("--videos", type=int, default=3)
     command.add_argument("--sample", type=int, default=3, help="the plain loop's questions a video")
-    command.add_argument("--dtype", choices=["float32", "bfloat16"])
+    command.add_argument("--dtype", choices=["float32", "bfloat16", "int8"])
     command.set_defaults(
         run=lambda a: pretrained.measure(a.model, a.data_root, a.videos, a.sample, a.dtype)
     )
+
+    command = commands.add_parser("launch", help=waiting.launch.__doc__)
+    command.add_argument("model", help="a Hugging Face name, or a folder's full path")
+    command.add_argument("video", type=Path)
+    command.add_argument("questions", nargs=2, metavar="question")
+    command.add_argument("--rounds", type=int, default=3)
+    command.set_defaults(run=lambda a: waiting.launch(a.model, a.video, a.questions, a.rounds))
+
+    command = commands.add_parser("audit-time", help=waiting.audit.__doc__)
+    command.add_argument("model", help="a Hugging Face name, or a folder's full path")
+    command.add_argument("--data-root", required=True, help="MSVD-QA's folder")
+    command.add_argument("--questions", type=int, default=300)
+    command.add_argument("--no-evidence", action="store_false", dest="evidence")
+    command.set_defaults(run=lambda a: waiting.audit(a.model, a.data_root, a.questions, a.evidence))
 
     command = commands.add_parser("lmms-eval", help=peer.__doc__)
     command.add_argument("model", help="a Hugging Face name or folder")

@@ -1,8 +1,10 @@
 """Plain transformers, one question at a time. It is the baseline, and the tests' oracle."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
+import av
 import numpy as np
 import torch
 from PIL import Image
@@ -54,3 +56,18 @@ class PlainReader:
         tokens = self.model.generate(**inputs, max_new_tokens=max_new_tokens, do_sample=False)[0]
         start = 1 if self.is_blip else inputs["input_ids"].shape[1]
         return self.processor.tokenizer.decode(tokens[start:], skip_special_tokens=True)
+
+
+def main(name: str, video: str, question: str, dtype: str) -> None:
+    """Answer from 4 even frames, as a short script that knows nothing of mmvqa would."""
+    with av.open(video) as file:
+        frames = list(file.decode(video=0))
+    even = [frames[len(frames) * n // 8].to_ndarray(format="rgb24") for n in (1, 3, 5, 7)]
+    reader = PlainReader(
+        name, getattr(torch, dtype), "cuda" if torch.cuda.is_available() else "cpu"
+    )
+    print(reader.answer(even, question), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,13 +1,10 @@
 """A pretrained model on MSVD-QA's questions, beside a plain transformers loop."""
 
 import statistics
-import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from benchmarks.plain import PlainReader
 from benchmarks.timing import Figures, empty_cache, now, race
@@ -41,13 +38,6 @@ def _ours(ask: VideoQAInferencer, video: Path, questions: Sequence[str]) -> tupl
         return now() - start, [row["prediction"] for row in found]
 
 
-def _launch(name: str, video: Path, question: str, flags: Sequence[str]) -> float:
-    start = now()
-    command = [sys.executable, "-m", "mmvqa", "ask", name, str(video), question, *flags]
-    subprocess.run(command, check=True, capture_output=True)
-    return now() - start
-
-
 def measure(name: str, data_root: str, videos: int, sample: int, dtype: str | None) -> Figures:
     """Time all questions of the first test videos, and the plain loop on ``sample`` of each's.
 
@@ -56,7 +46,7 @@ def measure(name: str, data_root: str, videos: int, sample: int, dtype: str | No
     questions = _questions(data_root, videos)
     ask = VideoQAInferencer(name, evidence=False, dtype=dtype, show_progress=False)
     reader, settings = ask.model.reader, ask.loaded.config["model"]
-    plain = PlainReader(name, getattr(torch, settings.dtype), reader.model.device)
+    plain = PlainReader(name, reader.model.dtype, reader.model.device)
     prompt = getattr(reader, "prompt", "{question}")
     first, about_first = next(iter(questions.items()))
 
@@ -88,21 +78,16 @@ def measure(name: str, data_root: str, videos: int, sample: int, dtype: str | No
             ours, theirs = ours + seconds, theirs + decoding + statistics.fmean(each) * len(texts)
             show(done)
     ask = VideoQAInferencer(name, dtype=dtype, show_progress=False)
+    _ours(ask, first, about_first[:1])  # A warm-up, as the others have had.
     searching = sum(_ours(ask, video, texts)[0] for video, texts in questions.items())
-    total, flags = sum(map(len, questions.values())), ["--dtype", settings.dtype]
-    with empty_cache():
-        launches = [_launch(name, first, text, flags) for text in about_first[:2]]
-    with empty_cache():
-        plain_launch = _launch(name, first, about_first[0], [*flags, "--no-evidence"])
+    total = sum(map(len, questions.values()))
     return {
         "questions": total,
-        f"plain loop in {settings.dtype}, s/question": theirs / total,
-        "ours, s/question": ours / total,
+        f"plain loop in {reader.model.dtype}, s/question": theirs / total,
+        f"ours in {settings.dtype}, s/question": ours / total,
         "speed-up": theirs / ours,
         "speed-up on a lone question": alone["plain"] / alone["ours"],
         f"same answers, of {len(same)}": sum(same),
         "ours with evidence, s/question": searching / total,
-        "launch to first answer, s": launches[0],
-        "the same without evidence, s": plain_launch,
-        "a second launch, with another question, s": launches[-1],
+        "speed-up with evidence": theirs / searching,
     }

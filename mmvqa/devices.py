@@ -12,6 +12,9 @@ from mmvqa.messages import quoted
 AUTO = "auto"
 """The device that spreads a chat model over all GPUs. All else goes where it does by default."""
 
+INT8 = "int8"
+"""The precision in which only the towers that read frames are rounded. The rest is in float32."""
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -40,6 +43,17 @@ def best_dtype(device: torch.device) -> str:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return "bfloat16" if native else "float32"
+
+
+def has_int8(device: torch.device) -> bool:
+    has_instructions = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    has_kernel = hasattr(torch.ops.onednn, "qlinear_pointwise")
+    return device.type == "cpu" and has_instructions and has_kernel
+
+
+def check_dtype(dtype: str | None, device: torch.device) -> None:
+    if dtype == INT8 and not has_int8(device):
+        raise UserError("--dtype int8 is for x86 CPUs with AVX2. Leave it out on this device.")
 
 
 def keep_freed_memory() -> None:

@@ -39,7 +39,10 @@ def blip():
     words += [f"##{letter}" for letter in string.ascii_lowercase]
     tokenizer = tf.BertTokenizer(vocab={word: n for n, word in enumerate(words)})
     text = SIZES | dict(
-        vocab_size=len(words), bos_token_id=5, sep_token_id=3, encoder_hidden_size=16
+        vocab_size=len(words),
+        bos_token_id=5,
+        sep_token_id=3,
+        encoder_hidden_size=VISION["hidden_size"],
     )
     model = tf.BlipForQuestionAnswering(tf.BlipConfig(text_config=text, vision_config=VISION))
     return model, tf.BlipProcessor(tf.BlipImageProcessor(size=SIDE), tokenizer)

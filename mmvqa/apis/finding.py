@@ -7,7 +7,7 @@ from typing import Any
 
 from PIL import Image
 
-from mmvqa.devices import best_dtype, usable_device
+from mmvqa.devices import check_dtype, usable_device
 from mmvqa.errors import UserError, check_choice
 from mmvqa.evidence import IMAGE_MODEL
 from mmvqa.evidence.readout import shortened
@@ -44,8 +44,8 @@ def finder_for(
     device: str | None = None,
 ) -> Finder:
     place = usable_device(device)
-    precision = check_choice("dtype", dtype or best_dtype(place), DTYPES)
-    search = VideoSearch(evidence_model or IMAGE_MODEL, text_model, index_frames, precision, place)
+    check_dtype(dtype and check_choice("dtype", dtype, DTYPES), place)
+    search = VideoSearch(evidence_model or IMAGE_MODEL, text_model, index_frames, dtype, place)
     _LAST[:] = [*_LAST[-1:], search]
     hears = transcribe or speech_model
     return Finder(search, Transcriber(speech_model or SPEECH_MODEL, place) if hears else None)

@@ -28,6 +28,7 @@ from mmvqa.config.toolboxes import full_name
 from mmvqa.datasets import VideoBatchSampler
 from mmvqa.datasets.base import records_of
 from mmvqa.engine import VQARunner
+from mmvqa.engine.ahead import Ahead
 from mmvqa.engine.ranks import PATIENCE, bare_model
 from mmvqa.engine.work_dir import epoch_files
 from mmvqa.errors import UserError, explained
@@ -37,6 +38,7 @@ from mmvqa.inference.resuming import apply_repairs, store_answers
 from mmvqa.inference.store import REPLIES
 from mmvqa.io.files import make_folder, write_json
 from mmvqa.launch.slurm import join_slurm_job
+from mmvqa.models.pretrained.hub_reader import HubReader
 from mmvqa.registry import building
 from mmvqa.visualization.pictures import pictures_in
 
@@ -44,6 +46,8 @@ _RUNS = itertools.count()
 _ADVICE = "Choose another --work-dir."
 _TRAINING = ("train_dataloader", "train_cfg", "optim_wrapper", "param_scheduler")
 _VALIDATION = ("val_dataloader", "val_cfg", "val_evaluator")
+
+_VIDEOS_FOR_A_GPU = 4
 
 
 def prepare_config(
@@ -167,8 +171,12 @@ def _run_test(
         file.check_weights(loaded.weights_hash())
     if loaded.reader:
         check_questions(loaded.reader, records_of(dataset))
+        on_gpu = isinstance(loaded.reader, HubReader) and loaded.reader._on_gpu
         if isinstance(batches := runner.test_dataloader.batch_sampler, VideoBatchSampler):
-            batches.deal(loaded.reader.parallel)  # A batch holds all its videos' frames.
+            # A batch holds all its videos' frames.
+            batches.deal(_VIDEOS_FOR_A_GPU if on_gpu else loaded.reader.parallel)
+        if on_gpu and not runner.test_dataloader.num_workers:
+            runner.test_loop.dataloader = Ahead(runner.test_dataloader)
     elif checkpoint is not None:
         apply_repairs(loaded)
         return runner.test(checkpoint)

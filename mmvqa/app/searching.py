@@ -8,7 +8,6 @@ from mmvqa.app.limits import check_length
 from mmvqa.app.uploads import Upload
 from mmvqa.datasets.transforms.frames import SearchFrames
 from mmvqa.datasets.transforms.subtitles import LoadSpeech, LoadSubtitles
-from mmvqa.devices import best_dtype
 from mmvqa.errors import UserError
 from mmvqa.evidence import IMAGE_MODEL
 from mmvqa.evidence.readout import shortened
@@ -59,7 +58,7 @@ class UploadSearch:
         if self._of_model:
             return self._of_model
         device = self._ask.model.data_preprocessor.device
-        return VideoSearch(IMAGE_MODEL, dtype=best_dtype(device), device=device)
+        return VideoSearch(IMAGE_MODEL, dtype=None, device=device)
 
     def _frames(self) -> FrameIndex:
         try:

@@ -26,7 +26,7 @@ from mmvqa.audit.probing.models import (
     name_all,
     reads_videos,
 )
-from mmvqa.audit.probing.schedule import ask_all
+from mmvqa.audit.probing.schedule import Asked, ask_all
 from mmvqa.audit.report.comparisons import ranking
 from mmvqa.audit.report.findings import Finding, find, summarize
 from mmvqa.audit.report.frames import collect_frames
@@ -90,7 +90,7 @@ def _write_hard(path: Path, records: Sequence[Record], ids: set[str]) -> None:
 
 def _answers(
     subjects: Mapping[str, Subject], data: AuditData, out: Path, settings: Settings
-) -> tuple[dict[str, Answers], dict[str, Any]]:
+) -> tuple[dict[str, Answers], Asked]:
     """Return what each model said, and what failed. ``data`` keeps the questions that count."""
     logs = {
         name: read_log(subject.path, data, settings.prediction_options)
@@ -120,7 +120,7 @@ def _answers(
                 f"{name} names no option, or two, for {many(unparsed, 'question')}. Those count "
                 "as wrong."
             )
-    return {name: found[name] for name in subjects}, asked.failures
+    return {name: found[name] for name in subjects}, asked
 
 
 def _weights(model: LoadedModel) -> tuple[Any, ...]:
@@ -164,9 +164,11 @@ def audit(
             [out / name for name in (FIGURES, REPORT, HARD, REPLIES)], inputs, "--out"
         )
         make_folder(out, "Choose another --out.")
-        source, scenes_by = scene_source(models, settings.scenes, data)
+        # A mistake in --scenes must not wait for the answers.
+        named = settings.scenes and scene_source(models, settings.scenes, data)
         whole = data.audited
-        answers, failures = _answers(subjects, data, out, settings)
+        answers, asked = _answers(subjects, data, out, settings)
+        source, scenes_by = named or scene_source(models, None, data, asked.index)
         copies = find_copies(data, whole.records)
         corpus, scenes = read_corpora(source, data)
     training, records = data.training, data.audited.records
@@ -186,7 +188,7 @@ def audit(
     frames = collect_frames(figures, findings, found, features, gallery=not data.wrappers)
     summary = " ".join(filter(None, [summarize(findings), ranking(figures)]))
     notes = data.notes + frames.notes
-    if failures:
+    if failures := asked.failures:
         total = len(whole.records)
         summary += f" Some requests failed; {len(records):,} of {total:,} questions are audited."
     sources = {name: describe(subject) for name, subject in subjects.items()}

@@ -21,7 +21,7 @@ from mmvqa.config.model_options import (
 )
 from mmvqa.config.splits import innermost
 from mmvqa.config.toolboxes import full_name
-from mmvqa.devices import best_dtype, local_device
+from mmvqa.devices import INT8, best_dtype, local_device
 from mmvqa.errors import UserError
 from mmvqa.io.files import write_json
 from mmvqa.io.text import decode, read_bytes
@@ -56,7 +56,7 @@ def _portable(model: Mapping[str, Any], is_chosen: bool) -> dict[str, Any]:
     if function := (reader := found.get("reader") or {}).get("function"):
         _FUNCTIONS[token := uuid.uuid4().hex] = function
         reader |= {"function": name_of(function), "name": token}
-    is_usual = not is_chosen and found["dtype"] == best_dtype(local_device())
+    is_usual = not is_chosen and found["dtype"] in (best_dtype(local_device()), INT8)
     return found | {"dtype": None} if is_usual else found
 
 

@@ -10,10 +10,12 @@ from pathlib import Path
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.model_flags import FAILED, add_model_arguments, add_strict_flag, inferencer_from
+from mmvqa.cli.startup import starting
 from mmvqa.cli.terminal import plain_warnings, warn
 from mmvqa.errors import UserError
 from mmvqa.io.files import make_folder
 from mmvqa.io.predictions import Prediction, evidence_spans
+from mmvqa.io.video.checking import check_video
 from mmvqa.messages import printable
 
 
@@ -98,12 +100,6 @@ def run(args: argparse.Namespace) -> int:
     if not args.questions or args.videos or args.out:
         raise UserError("Give a video and its questions, or --table FILE with --out FILE.")
 
-    from rich.console import Console
-
-    from mmvqa.cli.answers import summary
-    from mmvqa.inference.questions import check_video
-    from mmvqa.visualization.pictures import picture_path
-
     if not args.features and not os.path.isfile(args.checkpoint):  # noqa: PTH113
         check_video(args.video)  # A mistyped name must not wait for a download.
     if args.cut:
@@ -113,9 +109,15 @@ def run(args: argparse.Namespace) -> int:
 
     # Libraries log to the standard output, which is for the answers alone.
     with plain_warnings(), redirect_stdout(sys.stderr):
-        ask = inferencer_from(args)
+        with starting(args.checkpoint, None if args.features else args.video):
+            ask = inferencer_from(args)
         asked = args.video, args.questions, args.options
         results = ask(*asked, window=args.window, out_dir=args.show_dir)["predictions"]
+    from rich.console import Console
+
+    from mmvqa.cli.answers import summary
+    from mmvqa.visualization.pictures import picture_path
+
     console, predictions = Console(), [Prediction(**fields) for fields in results]
     for number, prediction in enumerate(predictions):
         clips = _cut(args, number, prediction) if args.cut else []

@@ -10,6 +10,7 @@ from typing import Any
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.model_flags import FAILED, add_device_flag, add_search_flags, add_strict_flag
+from mmvqa.cli.startup import starting
 from mmvqa.cli.terminal import plain_warnings, warn
 from mmvqa.errors import UserError
 from mmvqa.io.predictions import NOTHING_MATCHES, quoted_lines
@@ -83,7 +84,8 @@ def run(args: argparse.Namespace) -> int:
         return _search_table(args, settings, is_main)
     if not args.paths or args.videos or args.out or args.strict:
         raise UserError("Give a text and the paths to search, or --table FILE with --out FILE.")
-    from mmvqa.apis import find
+    with starting("the search"):
+        from mmvqa.apis import find
 
     settings |= {"cut": args.cut, "show_dir": args.show_dir} if is_main else {}
     with plain_warnings(), redirect_stdout(sys.stderr):

@@ -62,8 +62,8 @@ def add_search_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("how a video is read and searched").add_argument
     add(
         "--dtype",
-        choices=["float32", "bfloat16", "float16"],
-        help="(default: bfloat16, if the device has it)",
+        choices=["float32", "bfloat16", "float16", "int8"],
+        help="(default: bfloat16 if the device has it, or else int8 where that pays)",
     )
     add(
         "--subtitles",

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from mmvqa.app.limits import Limits
 from mmvqa.cli.model_flags import add_model_arguments, inferencer_from
+from mmvqa.cli.startup import starting
 from mmvqa.cli.terminal import plain_warnings, warn
 from mmvqa.errors import UserError
 
@@ -60,7 +61,9 @@ def serve(args: argparse.Namespace, default_ports: range, greeting: str) -> None
                 f"Anyone who can reach {args.host or 'this machine'} can upload videos and use "
                 "the model. Set MMVQA_TOKEN or --token."
             )
-        with run_server(inferencer_from(args, show_progress=False), listener, limits, token) as url:
+        with starting(args.checkpoint):
+            ask = inferencer_from(args, show_progress=False)
+        with run_server(ask, listener, limits, token) as url:
             print(greeting.format(url), flush=True)
             threading.Event().wait()
 

@@ -124,5 +124,5 @@ def read_models(
         for reason in options.unsuited({*entrant.taken, "endpoint", "evidence", "dtype"}).values():
             warnings.warn(f"{name} is asked in its usual way. {reason}", stacklevel=2)
         if is_zero_shot(entrant.cfg):
-            complete(entrant.cfg, usable_device(device))
+            complete(entrant.cfg, usable_device(device), exact=True)
     return entrants

@@ -9,6 +9,7 @@ from types import ModuleType
 import numpy as np
 
 from mmvqa.compat.configs import replace_package_lookup
+from mmvqa.compat.optimizers import defer_adafactor
 from mmvqa.errors import UserError
 
 _TRANSFORMS = "mmaction.datasets.transforms"
@@ -69,6 +70,7 @@ def require_opencv() -> None:
 
 def repair_toolboxes() -> None:
     require_opencv()
+    defer_adafactor()
     replace_package_lookup(import_module("mmengine.hub.hub"))
     sys.meta_path.insert(0, _RepairOnImport())
     if _TRANSFORMS in sys.modules:

@@ -12,7 +12,7 @@ from mmvqa.config.adapters import is_adapter_folder, read_adapter_folder
 from mmvqa.config.model_options import ModelOptions, set_options
 from mmvqa.config.splits import dataset_configs
 from mmvqa.config.toolboxes import full_name
-from mmvqa.devices import AUTO, best_dtype
+from mmvqa.devices import AUTO, check_dtype
 from mmvqa.errors import UserError
 from mmvqa.models.pretrained import ChatVLM, Reader, ZeroShot
 from mmvqa.models.pretrained.adapters import trained_here
@@ -25,6 +25,7 @@ from mmvqa.models.pretrained.hub import (
     hub_name,
     is_hub_model,
     pinned_revision,
+    usual_dtype,
 )
 from mmvqa.registry import MODELS
 
@@ -138,17 +139,22 @@ def _pin(model: Mapping[str, Any], parts: tuple[str, ...] = _PARTS[:1]) -> None:
             ) from error
 
 
-def complete(cfg: Config, device: torch.device) -> None:
-    """Fill in the revisions, the precision, and what the pipelines search with."""
+def complete(cfg: Config, device: torch.device, exact: bool = False) -> None:
+    """Fill in the revisions, the precision, and what the pipelines search with.
+
+    With ``exact``, the precision is int8 only if the user has chosen that.
+    """
     model = cfg.model
     if not cfg.get("test_dataloader"):
         raise UserError(
             "The config has no test_dataloader, whose pipeline says how to read a video."
         )
-    model.dtype = model.get("dtype") or best_dtype(device)
-    if model.dtype not in DTYPES:
+    if model.get("dtype") not in (None, *DTYPES):
         raise UserError(f"The dtype must be one of {', '.join(DTYPES)}, not {model.dtype!r}.")
+    check_dtype(model.get("dtype"), device)
     _pin(model, _PARTS)
+    parts = [] if exact else [model[part] for part in hub_models(model)]
+    model.dtype = model.get("dtype") or usual_dtype(device, parts)
     if cfg.get("device") == AUTO and is_hub_model(model.get("reader")):
         # BLIP is small, and mmvqa runs its layers itself.
         model.reader.spread = issubclass(class_of(model.reader), ChatVLM)

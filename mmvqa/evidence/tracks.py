@@ -85,6 +85,10 @@ class Track:
     def __len__(self) -> int:
         return len(self.spans)
 
+    def at(self, times: Any) -> np.ndarray:
+        """Return the vector of the frame that is shown at each of some times."""
+        return self.vectors[self.spans[1:, 0].searchsorted(times, "right")]
+
     def likeness(self) -> np.ndarray:
         """Return that of each vector to the next, ``[K - 1]``."""
         return np.einsum("kc,kc->k", self.vectors[1:], self.vectors[:-1])

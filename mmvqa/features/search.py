@@ -18,17 +18,18 @@ from mmvqa.evidence.tracks import Track
 from mmvqa.features.index import STEP, FrameIndex, check_budget, text_track
 from mmvqa.io.subtitles import Cue
 from mmvqa.models.pretrained import ImageTextMatcher
-from mmvqa.models.pretrained.hub import hub_name, pinned_revision
+from mmvqa.models.pretrained.hub import hub_name, pinned_revision, usual_dtype
 from mmvqa.registry import MODELS, building
 
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def encoder_named(source: str, dtype: str) -> dict[str, Any]:
+def encoder_named(source: str, dtype: str | None, device: torch.device) -> dict[str, Any]:
     """Return the config of an encoder, from its folder, its hub name, or that with a revision."""
     settings = hub_name(source)
     settings["revision"] = pinned_revision(str(settings["name"]), settings["revision"])
-    return {"type": "mmvqa.ImageTextMatcher", "dtype": dtype, **settings}
+    settings["dtype"] = dtype or usual_dtype(device, [settings])
+    return {"type": "mmvqa.ImageTextMatcher", **settings}
 
 
 class VideoSearch:
@@ -38,7 +39,7 @@ class VideoSearch:
         matcher: The config of an ``ImageTextMatcher`` for the frames, or its name.
         text_model: The name of a sentence encoder, for subtitles, captions and speech.
         index_frames: The index's budget for each video.
-        dtype: For an encoder that is given by name.
+        dtype: For an encoder that is given by name. With None, its usual one.
         device: Where to run an encoder that no model of this process holds.
     """
 
@@ -47,7 +48,7 @@ class VideoSearch:
         matcher: Mapping[str, Any] | str,
         text_model: str | None = None,
         index_frames: int | None = None,
-        dtype: str = "float32",
+        dtype: str | None = "float32",
         device: torch.device | None = None,
     ) -> None:
         check_budget(index_frames)
@@ -56,10 +57,11 @@ class VideoSearch:
         self._text_tracks: LRUCache[tuple[Cue, ...], Track] = LRUCache(4)
 
     def _built(self, source: Mapping[str, Any] | str) -> ImageTextMatcher:
-        settings = encoder_named(source, self._dtype) if isinstance(source, str) else source
+        device = self._device or local_device()
+        settings = encoder_named(source, self._dtype, device) if isinstance(source, str) else source
         with building():
             held = ImageTextMatcher.borrowed(settings)
-            return held or MODELS.build(dict(settings)).to(self._device or local_device())
+            return held or MODELS.build(dict(settings)).to(device)
 
     @cached_property
     def frames(self) -> FrameIndex:

@@ -17,13 +17,14 @@ from PIL import Image
 from mmvqa.checkpoints.loading import LoadedModel, Source, load_model
 from mmvqa.config.model_options import Endpoint, ModelOptions
 from mmvqa.errors import UserError
-from mmvqa.inference.questions import Options, Video, as_records, check_video
+from mmvqa.inference.questions import Options, Video, as_records
 from mmvqa.inference.text_notes import text_notes
 from mmvqa.io.cache.videos import warn_of_flaws
 from mmvqa.io.files import file_stamp, make_folder, refuse_overwriting
 from mmvqa.io.predictions import Prediction
 from mmvqa.io.records import Record, Span, rows_by_video
 from mmvqa.io.replies.parser import shown_answer
+from mmvqa.io.video.checking import check_video
 from mmvqa.messages import printable
 from mmvqa.models.pretrained.reader import check_question
 from mmvqa.progress import progress
@@ -63,8 +64,8 @@ class VideoQAInferencer(BaseInferencer):
         show_progress: Whether to show a bar while answering.
         evidence: For a pretrained model: whether to look for evidence, or the name of the
             image-text model to look with.
-        dtype: For a pretrained model: ``"float32"``, ``"bfloat16"`` or ``"float16"``. By default
-            the second, if the device has it.
+        dtype: For a pretrained model: ``"float32"``, ``"bfloat16"``, ``"float16"`` or
+            ``"int8"``. By default the second if the device has it, or else the last where it pays.
         choice: ``"letter"`` shows the options and reads the reply. ``"likelihood"`` scores each,
             and ``"rotations"`` shows them in every rotation.
         frames: The most frames that a model which writes its answers is given.

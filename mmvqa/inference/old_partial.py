@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mmvqa.checkpoints.loading import LoadedModel
+from mmvqa.devices import INT8
 from mmvqa.inference.store import AnswerStore
 from mmvqa.io.cache.store import digest
 from mmvqa.io.files import file_stamp
@@ -16,16 +17,16 @@ _ROTATIONS = [{"type": "mmvqa.Rotations"}]
 
 
 def _config(loaded: LoadedModel) -> Mapping[str, Any]:
-    model = loaded.config["model"]
+    config, model = loaded.config, loaded.config["model"]
+    if model.get("dtype") == INT8 and loaded.options.dtype is None:  # The default was float32.
+        config = config | {"model": (model := model | {"dtype": "float32"})}
     reader = model.get("reader") or {}
     if loaded.by_name and loaded.repairs == _ROTATIONS and "name" in reader:
         # Today's default for a chat model, which changes no open question's answer.
         plain = model | {"reader": {key: reader[key] for key in reader.keys() - {"choice"}}}
-        return {key: loaded.config[key] for key in loaded.config.keys() - {"repairs"}} | {
-            "model": plain
-        }
+        return {key: config[key] for key in config.keys() - {"repairs"}} | {"model": plain}
     if reader.keys() != {"type", "model", "endpoint"} or not isinstance(reader["endpoint"], dict):
-        return loaded.config
+        return config
     server = reader["endpoint"]
     served = [reader["model"], server["url"], server.get("options"), model["num_frames"]]
     return {"model": {"served": served}, "features": None}

@@ -5,16 +5,12 @@ import os
 import warnings
 from collections.abc import Sequence
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 from mmvqa.errors import UserError
 from mmvqa.inference.text_notes import BLIND_TO_ORDER, asks_blindly_of_order
 from mmvqa.io.records import Record, Span
 from mmvqa.io.text import MAX_ROW_CHARACTERS, TOO_LONG
-from mmvqa.io.video.folders import images_in
-from mmvqa.io.video.packets import video_codec
-from mmvqa.io.video_finder import videos_below
 from mmvqa.messages import listing, printable, quoted
 from mmvqa.models.pretrained.reader import Reader, check_question
 
@@ -67,24 +63,6 @@ def _window(given: Any) -> Span | None:
     if not -math.inf < given[0] <= given[1] < math.inf:
         raise UserError(f"A window cannot run from {given[0]:g} to {given[1]:g} s.")
     return float(given[0]), float(given[1])
-
-
-def check_video(name: str) -> None:
-    """Accept a video file or a folder of frames. A pipe is refused: it cannot be read twice."""
-    if not name:
-        raise UserError("No video is given.")
-    # Unlike Path's methods, these say no to a name that is too long, and do not raise.
-    if os.path.isfile(name):  # noqa: PTH113
-        video_codec(Path(name))
-    elif not os.path.isdir(name):  # noqa: PTH112
-        fault = "is not a file" if os.path.exists(name) else "does not exist"  # noqa: PTH110
-        raise UserError(f"The video {printable(name, 1000)} {fault}.")
-    elif not images_in(Path(name)) and videos_below(Path(name)):
-        raise UserError(
-            f"{printable(name, 1000)} is a folder of videos, and not one video. To ask about each, "
-            "list them in a table and give --table FILE --videos FOLDER. To search them all, use "
-            "`mmvqa find TEXT FOLDER`."
-        )
 
 
 def check_questions(reader: Reader | None, records: Sequence[Record]) -> None:

@@ -1,5 +1,6 @@
 """One question on its way from a dataset, through a model, to a metric."""
 
+import numpy as np
 from mmengine.structures import BaseDataElement
 
 from mmvqa.evidence.choice import Evidence
@@ -19,6 +20,7 @@ class VQADataSample(BaseDataElement):
         subtitles: The cues that are shown during the clips, if any were asked for.
         evidence: What the video's index gave. A probe that changes the clips removes it, and the
             model then chooses among those.
+        clip_vectors: The index's vector for each clip, ``[K, C]``, to choose among them by.
         text_searches: The tracks of text that were searched for it.
         scored: If set, its options are scored by likelihood, however the model usually chooses.
         index: The question's place in its dataset, if it is from one.
@@ -31,6 +33,7 @@ class VQADataSample(BaseDataElement):
     frame_spans: list[Span] | None
     subtitles: list[tuple[float, float, str]]
     evidence: Evidence
+    clip_vectors: np.ndarray
     text_searches: list[Search]
     scored: bool
     index: int

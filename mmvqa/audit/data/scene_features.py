@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from mmvqa.audit.data.splits import AuditData, sample_videos
 from mmvqa.audit.measures.result import Corpus
@@ -12,22 +15,48 @@ from mmvqa.config.splits import Split
 from mmvqa.config.toolboxes import full_name
 from mmvqa.errors import UserError
 from mmvqa.features.extraction import video_source
-from mmvqa.features.sources import FeatureSource, Videos
+from mmvqa.features.index import FrameIndex
+from mmvqa.features.sources import Features, FeatureSource, Videos
+from mmvqa.io.records import Span
 from mmvqa.io.video.frame_times import cache_frame_times, frame_times
 from mmvqa.progress import progress
 
 IMAGE_MODEL, COLOURS = "microsoft/resnet-50", "colors"
+_CLIPS = 5
 
 
 def _named(choice: str) -> Any:
     if choice in (COLOURS, "colours"):
         return video_source({"num_clips": 8, "appearance": {"type": "mmvqa.ColorHistogram"}})
     extractor = {"type": "mmvqa.HFImageExtractor", "name": choice}
-    return video_source({"num_clips": 5, "appearance": extractor})
+    return video_source({"num_clips": _CLIPS, "appearance": extractor})
+
+
+class _Indexed(FeatureSource):
+    """A few evenly spaced frames' vectors, of videos that an index holds."""
+
+    def __init__(self, index: FrameIndex) -> None:
+        self.index = index
+
+    def read(self, video: str, path: Path | None, window: Span | None = None) -> Features:
+        if path is None or (track := self.index.stored(path)) is None:
+            raise UserError(f"{video} is not in the index.")
+        edges = np.linspace(track.spans[0, 0], track.spans[-1, 1], _CLIPS + 1)
+        return track.at((edges[:-1] + edges[1:]) / 2), None
+
+    def holds(self, data: AuditData) -> bool:
+        """Indexing a video costs more than the image model does, so none may be lacking."""
+        paths = [*data.audited.videos.values()]
+        if data.training:
+            paths += map(data.training.videos.get, sample_videos(data.training.records))
+        return all(self.index.stored(path) is not None for path in paths if path)
 
 
 def scene_source(
-    models: Sequence[LoadedModel], choice: str | None, data: AuditData
+    models: Sequence[LoadedModel],
+    choice: str | None,
+    data: AuditData,
+    index: FrameIndex | None = None,
 ) -> tuple[FeatureSource | None, str | None]:
     """Return the features to find scenes by, and their name. Without videos there may be none."""
     for model in () if choice else models:
@@ -39,6 +68,8 @@ def scene_source(
             return source, f"the features of {model.name}"
     if not any(data.audited.videos.values()):
         return None, None
+    if not choice and index and (indexed := _Indexed(index)).holds(data):
+        return indexed, f"the index of {index.matcher.name}"
     try:
         return _named(choice or IMAGE_MODEL), choice or IMAGE_MODEL
     except UserError as error:

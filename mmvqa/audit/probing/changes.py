@@ -1,10 +1,13 @@
 """The probes: each changes what a model is shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
+
+from mmvqa.io.video.sampling import sample_clips
 
 OF_TIME = ("one_frame", "first_frame", "shuffled_clips", "reversed_time")
 OF_THE_VIDEO = ("swapped_video", "no_video", *OF_TIME)
@@ -24,6 +27,7 @@ class Footage:
         chosen: The clips that the model answered from.
         order: A shuffled order of the clips.
         draws: A random number for each clip.
+        vectors: The index's vectors of the clips and of the donor's, if there are any.
     """
 
     clips: Tensor
@@ -31,6 +35,14 @@ class Footage:
     chosen: list[bool] | None
     order: np.ndarray
     draws: np.ndarray
+    vectors: tuple[np.ndarray, np.ndarray] | None = None
+
+    def changed_vectors(self, probe: str) -> np.ndarray | None:
+        """Return the vectors of the clips that a probe shows."""
+        if self.vectors is None:
+            return None
+        own, donor = map(torch.from_numpy, self.vectors)
+        return replace(self, clips=own, donor=donor).changed(probe)[0].numpy()
 
     def _mixed(self) -> Tensor:
         """Return the chosen clips among the donor's, which is stretched to the same length."""
@@ -76,9 +88,17 @@ class Footage:
         return clips, keep.tolist()
 
 
-def shuffled_places(count: int, rng: np.random.Generator) -> np.ndarray:
-    """Return a new order of a video's clips, never the one they are in."""
+def shuffled_places(count: int, rng: np.random.Generator, read: int | None = None) -> np.ndarray:
+    """Return a new order of a video's clips, never the one they are in.
+
+    A model that will ``read`` so many, evenly spaced, finds the same ones at those places.
+    """
     places = np.arange(count)
+    if read and read < count:
+        is_read = np.isin(places, sample_clips(count, read).frames)
+        for group in (places[is_read], places[~is_read]):
+            places[group] = group[shuffled_places(len(group), rng)]
+        return places
     while count > 1 and (np.diff(places) > 0).all():
         rng.shuffle(places)
     return places

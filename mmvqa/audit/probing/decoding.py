@@ -9,7 +9,8 @@ from cachetools import LRUCache
 from mmengine.dataset import Compose
 
 from mmvqa.audit.probing.prober import ring_of_videos
-from mmvqa.datasets.transforms import DecodeFrames
+from mmvqa.datasets.transforms import DecodeFrames, SearchFrames
+from mmvqa.features.index import FrameIndex
 from mmvqa.io.records import Record, rows_by_video
 from mmvqa.io.video.reading import read_frame_sets
 
@@ -32,6 +33,12 @@ def turns(records: Sequence[Record]) -> Iterator[list[int]]:
                     turn = []
     if turn:
         yield turn
+
+
+def index_of(pipeline: Compose) -> FrameIndex | None:
+    """Return the index that a pipeline finds its evidence in, if it has one."""
+    searches = (step.search for step in pipeline.transforms if isinstance(step, SearchFrames))
+    return next((search.frames for search in searches if search), None)
 
 
 class SharedDecoding:

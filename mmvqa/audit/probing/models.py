@@ -11,7 +11,7 @@ from mmvqa.checkpoints.format import Checkpoint
 from mmvqa.checkpoints.loading import LoadedModel, Source, is_name, load_model
 from mmvqa.checkpoints.repair_file import is_repair_file
 from mmvqa.config.model_options import ModelOptions
-from mmvqa.devices import best_dtype, local_device
+from mmvqa.devices import best_dtype, check_dtype, local_device
 from mmvqa.errors import UserError
 from mmvqa.messages import printable
 
@@ -34,7 +34,8 @@ def _load(source: Any, options: ModelOptions, name: str | None) -> LoadedModel:
     # With an endpoint, a text is a name there, unless it is a checkpoint or a config.
     is_there = is_repair_file(source) or (isinstance(source, str) and is_name(source, options))
     endpoint = options.endpoint if is_there else None
-    dtype = options.dtype or best_dtype(local_device())
+    check_dtype(options.dtype, device := local_device())
+    dtype = options.dtype or (None if device.type == "cpu" else best_dtype(device))
     return load_model(source, "cpu", replace(options, endpoint=endpoint, dtype=dtype), name)
 
 

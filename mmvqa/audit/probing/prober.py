@@ -7,7 +7,6 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from mmvqa.audit.probing import changes
 from mmvqa.audit.probing.answers import Answers
@@ -22,8 +21,8 @@ from mmvqa.structures.rotations import MAX_ROTATED, rotated, rotations, unrotate
 # A batch ends at this many texts, or once its videos hold this many numbers, one copy per text.
 _MAX_TEXTS, _MAX_NUMBERS = 128, 2**22
 
-_Batch = dict[int, tuple[ModelInput, Tensor | None]]
-"""Questions by their rows, each with the clips of its donor."""
+_Batch = dict[int, tuple[ModelInput, ModelInput | None]]
+"""Questions by their rows, each with one about its donor."""
 
 
 def ring_of_videos(count: int) -> np.ndarray:
@@ -60,6 +59,7 @@ class Prober:
         by_video: Change a video in the same way for all its questions, and ask them together. A
             model that reads frames once for many questions is then several times as fast.
         sees_options: Whether the model is shown the options together, and so in some order.
+        frames: How many of a video's clips the model reads, if it is shown more to choose among.
 
     Attributes:
         failed: The rows whose ordinary question's request failed. A reply that is no answer is
@@ -74,9 +74,10 @@ class Prober:
         item: Callable[[int], dict[str, Any]],
         by_video: bool = False,
         sees_options: bool = True,
+        frames: int | None = None,
     ) -> None:
         self.model, self.records, self.item, self.by_video = model, records, item, by_video
-        self.sees_options = sees_options
+        self.sees_options, self.frames = sees_options, frames
         self.donors = draw_donors([record.video for record in records])
         self.failed: set[int] = set()
         self.failures: Counter[str] = Counter()
@@ -102,7 +103,8 @@ class Prober:
         for place, row in enumerate(rows):
             item = self.item(row)
             if self.donors and (not place or self.donors[row] != self.donors[rows[place - 1]]):
-                donor = self.item(self.donors[row])["inputs"]
+                other = self.item(self.donors[row])
+                donor = ModelInput(other["data_samples"], other["inputs"])
             if not (self.by_video and clips is not None and clips.equal(item["inputs"])):
                 clips = item["inputs"]
             batch[row] = ModelInput(item["data_samples"], clips), donor
@@ -121,15 +123,16 @@ class Prober:
             rng = np.random.default_rng(rows[0])
             orders = [shuffled_places(len(asked.clips), rng) for asked in inputs]
             draws = rng.random((len(inputs), max(map(len, orders))), np.float32)
-            parts = zip(batch.values(), chosen, orders, draws, strict=True)
-            return [Footage(a.clips, donor, c, order, d) for (a, donor), c, order, d in parts]
+            donors = [donor.clips if donor else None for _, donor in batch.values()]
+            return list(map(Footage, [a.clips for a in inputs], donors, chosen, orders, draws))
         found, shared = [], dict[object, Footage]()
         for (asked, donor), picked in zip(batch.values(), chosen, strict=True):
             video = asked.sample.record.video.encode(errors="surrogatepass")
             rng, count = np.random.default_rng(zlib.crc32(video)), len(asked.clips)
-            new = Footage(
-                asked.clips, donor, picked, shuffled_places(count, rng), rng.random(count)
-            )
+            chance = shuffled_places(count, rng, self.frames), rng.random(count)
+            own = asked.sample.get("clip_vectors")
+            vectors = None if own is None else (own, (donor or asked).sample.clip_vectors)
+            new = Footage(asked.clips, donor.clips if donor else None, picked, *chance, vectors)
             found.append(shared.setdefault((video, id(asked.clips), str(picked)), new))
         return found
 
@@ -148,8 +151,12 @@ class Prober:
             if self.donors or name not in changes.NEED_A_DONOR:
                 change = cache(Footage.changed)
                 shown = map(_silent, samples) if name == "swapped_video" else samples
-                pairs = zip(shown, footage, strict=True)
-                found = self._probe([ModelInput(s, *change(video, name)) for s, video in pairs])
+                inputs = []
+                for sample, video in zip(shown, footage, strict=True):
+                    if video.vectors:
+                        sample.clip_vectors = video.changed_vectors(name)
+                    inputs.append(ModelInput(sample, *change(video, name)))
+                found = self._probe(inputs)
                 self._probes[name].update(zip(batch, found, strict=True))
 
     def _rotate_options(self, batch: _Batch) -> None:

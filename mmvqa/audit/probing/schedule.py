@@ -2,15 +2,18 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from mmengine.dataset import Compose
+from tqdm import tqdm
 
 from mmvqa.audit.data.splits import AuditData
 from mmvqa.audit.probing.answers import Answers
-from mmvqa.audit.probing.decoding import SharedDecoding, turns
+from mmvqa.audit.probing.decoding import SharedDecoding, index_of, turns
 from mmvqa.audit.probing.prober import Prober, count_requests
 from mmvqa.audit.report.phrases import many
 from mmvqa.checkpoints.loading import LoadedModel
@@ -19,21 +22,29 @@ from mmvqa.config.splits import build_dataset, changed
 from mmvqa.datasets.base import records_of
 from mmvqa.devices import local_device
 from mmvqa.errors import UserError
+from mmvqa.features.index import FrameIndex
 from mmvqa.inference.questions import check_questions
 from mmvqa.inference.store import AnswerStore, StoredAnswerer
 from mmvqa.io.journal import Journal
 from mmvqa.io.records import Record
+from mmvqa.io.video.frame_times import frame_times
 from mmvqa.messages import printable
 from mmvqa.progress import progress
 from mmvqa.structures.answerer import Answerer, ModelAnswerer
 
+_TIMED_SECONDS = 10
+
 
 @dataclass
 class Asked:
-    """Each model's answers, and what each failed at: its ``requests`` and ``questions``."""
+    """Each model's answers, and what each failed at: its ``requests`` and ``questions``.
+
+    ``index`` is that of the first model that searches one.
+    """
 
     answers: dict[str, Answers] = field(default_factory=dict)
     failures: dict[str, dict[str, Any]] = field(default_factory=dict)
+    index: FrameIndex | None = None
 
 
 @dataclass
@@ -52,6 +63,9 @@ class _Runnable:
     def move(self, device: object) -> None:
         self.loaded.model.to(device)
 
+    def remembering(self) -> AbstractContextManager[None]:
+        return self.loaded.model._remembering() if self.loaded.is_zero_shot else nullcontext()
+
     def prober(self, data: AuditData) -> Prober:
         records, videos = data.audited.records, data.audited.videos
 
@@ -59,12 +73,18 @@ class _Runnable:
             record, path = records[row], videos[records[row].video]
             if self.wrapped:
                 return self.wrapped(record)
-            return self.pipeline({"record": record, "filename": path and str(path)})
+            found = self.pipeline({"record": record, "filename": path and str(path)})
+            if index and path:  # Where a probe moves the clips, these move with them.
+                sample = found["data_samples"]
+                track = index.track(path, record.window, frame_times(path))
+                sample.clip_vectors = track.at(sample.frame_times)
+            return found
 
+        index = index_of(self.pipeline)
         by_video, reader = self.decodes and self.loaded.is_zero_shot, self.loaded.reader
-        return Prober(
-            self.answerer, records, item, by_video, not reader or reader.choice == "letter"
-        )
+        sees_options = not reader or reader.choice == "letter"
+        frames = self.loaded.model.num_frames if by_video and index else None
+        return Prober(self.answerer, records, item, by_video, sees_options, frames)
 
 
 def _prepare(loaded: LoadedModel, data: AuditData, journal: Journal) -> _Runnable:
@@ -102,13 +122,30 @@ def _announce(models: Mapping[str, LoadedModel], data: AuditData, journal: Journ
         print(printable(line, 2000), file=sys.stderr, flush=True)
 
 
+class _Forecast:
+    """Says once how long the probes will take, from the pace of the first few."""
+
+    def __init__(self, total: int) -> None:
+        self.total, self.steps, self.is_said = total, list[tuple[float, int]](), False
+
+    def update(self, done: int) -> None:
+        self.steps.append((now := monotonic(), done))
+        start, before = self.steps[0]  # The first step also warms the models up.
+        if not self.is_said and now - start >= _TIMED_SECONDS and before < done < self.total:
+            self.is_said, seconds = True, (now - start) / (done - before) * (self.total - done)
+            minutes = many(max(round(seconds / 60), 1), "more minute")
+            tqdm.write(f"The probes will take about {minutes}.", sys.stderr)
+
+
 def _probe_apart(name: str, model: _Runnable, data: AuditData) -> Prober:
     """Ask a model of features. It has the device to itself, since a GPU may not hold them all."""
     prober, done = model.prober(data), 0
+    forecast = _Forecast(len(prober.records))
     model.move(local_device())
     with progress(f"Probing {name}", len(prober.records)) as show:
         for size in prober.ask(range(len(prober.records))):
             show(done := done + size)
+            forecast.update(done)
     model.move("cpu")
     return prober
 
@@ -121,13 +158,16 @@ def _probe_together(models: Mapping[str, _Runnable], data: AuditData) -> dict[st
     donors = next(iter(probers.values())).donors
     for model in models.values():
         model.move(local_device())
-    with progress(f"Probing {', '.join(models)}", len(records) * len(models)) as show:
+    forecast = _Forecast(total := len(records) * len(models))
+    with progress(f"Probing {', '.join(models)}", total) as show:
         for rows in turns(records):
             wanted = [donors[row] for row in rows] + rows if donors else rows
             decoding.prepare([records[row] for row in wanted], data.audited.videos)
-            for prober in probers.values():
-                for size in prober.ask(rows):
-                    show(done := done + size)
+            for name, prober in probers.items():
+                with models[name].remembering():
+                    for size in prober.ask(rows):
+                        show(done := done + size)
+            forecast.update(done)
     for model in models.values():
         model.move("cpu")
     return probers
@@ -174,5 +214,6 @@ def ask_all(loaded: Mapping[str, LoadedModel], data: AuditData, replies: Path) -
     if others := {name: model for name, model in models.items() if model.decodes}:
         probers |= _probe_together(others, data)
     asked = Asked({name: prober.answers() for name, prober in probers.items()})
+    asked.index = next(filter(None, (index_of(m.pipeline) for m in models.values())), None)
     _leave_out_failed(asked, probers, data)
     return asked

@@ -25,6 +25,12 @@ def frame_times(video: Path) -> np.ndarray:
     return scan_video(video) if entry is None else entry["times"]
 
 
+def keep_frame_times(video: Path) -> None:
+    """Scan a video into the cache, unless it is there."""
+    if read_entry(entry := _entry(video)) is None:
+        write_entry(entry, {"times": scan_video(video)})
+
+
 def window_fault(video: Path, windows: Iterable[Span | None], times: np.ndarray) -> str | None:
     """Say what is wrong with a video's windows, if anything is."""
     if video.is_dir() and stated_rate(video) is None:

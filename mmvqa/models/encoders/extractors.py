@@ -89,7 +89,7 @@ class HFImageExtractor(FeatureExtractor):
             raise UserError(no_image_model)
         if hasattr(self.model.config, "mask_ratio"):  # MAE would hide patches at random.
             self.model.config.mask_ratio = 0.0
-        with hub_access(name) as transformers:
+        with hub_access(name, revision) as transformers:
             self.processor = transformers.AutoImageProcessor.from_pretrained(
                 name, revision=revision, trust_remote_code=False
             )

@@ -136,7 +136,7 @@ class HFTextEncoder(TextEncoder):
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        with hub_access(self.name) as transformers:
+        with hub_access(self.name, self.revision) as transformers:
             loaded = transformers.AutoTokenizer.from_pretrained(
                 self.name, revision=self.revision, trust_remote_code=False
             )

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
 
-import pooch
 import torch
 from safetensors.torch import load_file
 from torch import nn
@@ -21,6 +20,7 @@ from mmvqa.errors import UserError
 from mmvqa.messages import listing
 
 _HUB_SECONDS = 20
+_LOADED = (".json", ".txt", ".model", ".safetensors")
 _URL = ("http://", "https://")
 _SUFFIXES = (".pth", ".pt", ".ckpt", ".safetensors")
 
@@ -36,27 +36,47 @@ def weights_hash(module: nn.Module) -> str:
 
 
 @cache
-def _hub_answers(name: str) -> bool:
-    """Ask once. Without a connection, the client retries every file for minutes, even if cached."""
+def _hub_answers(name: str) -> Any:
+    """Return what the hub says of a model, or else whether it answers at all.
+
+    Ask once. Without a connection, the client retries every file for minutes, even if cached.
+    """
     from huggingface_hub import errors, model_info
 
     try:
-        model_info(name, timeout=_HUB_SECONDS)
+        return model_info(name, timeout=_HUB_SECONDS)
     except errors.HfHubHTTPError as error:  # A refusal is an answer, which loading will explain.
         return error.response.status_code < 500 and error.response.status_code != 429
     except Exception as error:
         return isinstance(error, errors.HFValidationError)
-    return True
+
+
+def _is_downloaded(name: str, revision: str | None, latest: Any) -> bool:
+    """Say whether a revision is the latest, and the cache has all that loading could want of it."""
+    from huggingface_hub import try_to_load_from_cache
+
+    files = {file.rfilename for file in getattr(latest, "siblings", None) or ()}
+    wanted = {f for f in files if f.endswith(".jinja") or ("/" not in f and f.endswith(_LOADED))}
+    wanted -= {"vocab.json", "merges.txt"} if "tokenizer.json" in files else set()
+    found = (try_to_load_from_cache(name, file, revision=revision) for file in wanted)
+    return any(file.endswith(".safetensors") for file in wanted) and all(
+        isinstance(path, str) and latest.sha in Path(path).parts for path in found
+    )
 
 
 @contextmanager
-def hub_access(name: str) -> Iterator[Any]:
-    """Yield the ``transformers`` module, and explain a failure to load ``name`` with it."""
+def hub_access(name: str, revision: str | None = None) -> Iterator[Any]:
+    """Yield the ``transformers`` module, and explain a failure to load ``name`` with it.
+
+    Left to itself, it would ask the hub about each file of a downloaded model, for seconds.
+    """
     import transformers
     from huggingface_hub import constants, errors
 
     offline = constants.HF_HUB_OFFLINE
-    constants.HF_HUB_OFFLINE = offline or not (Path(name).is_dir() or _hub_answers(name))
+    if not (offline or Path(name).is_dir()):
+        answer = _hub_answers(name)
+        constants.HF_HUB_OFFLINE = not answer or _is_downloaded(name, revision, answer)
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # load_hub_model checks what its report would say.
     # A download keeps its bar. Reading the weights takes a moment, and would draw one per rank.
@@ -97,7 +117,7 @@ def load_hub_model(
 
     ``loader`` names transformers' class, and ``changes`` go to its ``from_pretrained``.
     """
-    with hub_access(name) as transformers:
+    with hub_access(name, changes.get("revision")) as transformers:
         model, report = getattr(transformers, loader).from_pretrained(
             name, dtype=dtype, output_loading_info=True, trust_remote_code=False, **changes
         )
@@ -128,6 +148,8 @@ def read_weights(source: str) -> dict[str, torch.Tensor]:
     try:
         path = Path(source).expanduser()
         if source.startswith(_URL):
+            import pooch
+
             folder, name = (
                 Path(torch.hub.get_dir(), "checkpoints"),
                 Path(urlparse(source).path).name,

@@ -1,8 +1,8 @@
 """BLIP for visual question answering (Li et al., ICML 2022).
 
-It runs transformers' modules layer by layer, for two reasons. A frame's keys and values cost more
-than a question does, and here they are computed once. And transformers lets the decoder attend to
-a question's padding, so that its answers depend on the batch.
+It runs transformers' modules layer by layer, for three reasons. A frame's keys and values cost more
+than a question does, and here they are computed once. transformers has no fused attention for BLIP.
+And it lets the decoder attend to a question's padding, so that its answers depend on the batch.
 """
 
 import re
@@ -17,6 +17,7 @@ from torch.nn import functional as F
 from mmvqa.models.pretrained.decoding import Decoder, Tokens, padded_tokens, replies_at_once
 from mmvqa.models.pretrained.frames import Frame, FrameCache
 from mmvqa.models.pretrained.hub_reader import HubReader
+from mmvqa.models.pretrained.int8 import to_int8
 from mmvqa.registry import MODELS
 from mmvqa.structures import Masked
 
@@ -37,6 +38,18 @@ def attend(block: Any, states: Tensor, keys_values: Tensor, mask: Tensor | None 
     queries = split_heads(block, block.self.query(states))
     read = F.scaled_dot_product_attention(queries, keys_values[0], keys_values[1], mask)
     return block.output(read.transpose(-2, -3).flatten(-2), states)
+
+
+def see(tower: Any, pixels: Tensor) -> Tensor:
+    """Return the patches' states ``[N, P, C]`` of images ``[N, 3, H, W]``."""
+    states = tower.embeddings(pixels)
+    for layer in tower.encoder.layers:
+        block = layer.self_attn
+        parts = block.qkv(layer.layer_norm1(states)).unflatten(-1, (3, block.num_heads, -1))
+        read = F.scaled_dot_product_attention(*parts.permute(2, 0, 3, 1, 4))
+        states = states + block.projection(read.transpose(1, 2).flatten(-2))
+        states = states + layer.mlp(layer.layer_norm2(states))
+    return tower.post_layernorm(states)
 
 
 class BLIPDecoder(Decoder):
@@ -90,6 +103,11 @@ class BLIPVQA(HubReader):
             self.max_new_tokens = min(self.max_new_tokens, text.max_position_embeddings - 1)
         self.start, self.ends = text.bos_token_id, [text.sep_token_id]
 
+    def _convert(self) -> None:
+        super()._convert()
+        for layer in self.model.text_encoder.encoder.layer if self.is_int8 else ():
+            to_int8(layer.crossattention.self, "key", "value")  # They too read every patch.
+
     def forget(self) -> None:
         self._patches, self._memories = FrameCache(350, self._stored_tower), FrameCache(350)
 
@@ -98,15 +116,20 @@ class BLIPVQA(HubReader):
 
     def _embed(self, frames: list[Frame]) -> Tensor:
         images = self.processor.image_processor([f.image for f in frames], return_tensors="pt")
-        return self.model.vision_model(self.on_device(images)["pixel_values"]).last_hidden_state
+        return see(self.model.vision_model, self.on_device(images)["pixel_values"])
+
+    def _look_at(self, frames: Sequence[Frame]) -> None:
+        if self._on_gpu:
+            self._patches.get(frames, self._embed, self._frames_at_once)
 
     def _frame_memory(self, frames: list[Frame]) -> list[Tensor]:
         """Return each frame's keys and values, ``[layers, 2, 1, heads, patches, D]``."""
         layers = self.model.text_encoder.encoder.layer
-        return [
-            torch.stack([memory(layer.crossattention, patches[None]) for layer in layers])
-            for patches in self._patches.get(frames, self._embed, 1)
-        ]
+        blocks = [layer.crossattention for layer in layers]
+        makers = [maker for block in blocks for maker in (block.self.key, block.self.value)]
+        seen = (patches[None] for patches in self._patches.get(frames, self._embed, 1))
+        made = (torch.stack([maker(patches) for maker in makers]) for patches in seen)
+        return [split_heads(blocks[0], one.unflatten(0, (-1, 2))) for one in made]
 
     def encode(self, words: Masked, watch: Callable[[int, Any, Masked], Tensor]) -> BLIPDecoder:
         """Read embedded questions ``[N, L, C]`` with their videos.

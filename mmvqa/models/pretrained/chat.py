@@ -161,10 +161,12 @@ class ChatVLM(HubReader):
         inputs, pixels_of = self.shown.frame_by_frame(frames, prompt)
 
         def embed(lacking: list[Frame]) -> Any:
-            pixels = self.on_device(pixels_of(lacking[0]))
-            return self.model.get_image_features(**pixels).pooler_output
+            each = list(map(pixels_of, lacking))
+            pixels = {key: torch.cat([one[key] for one in each]) for key in each[0]}
+            return self.model.get_image_features(**self.on_device(pixels)).pooler_output
 
-        features = BaseModelOutputWithPooling(pooler_output=self._features.get(frames, embed, 1))
+        found = self._features.get(frames, embed, self._frames_at_once)
+        features = BaseModelOutputWithPooling(pooler_output=found)
         return self.on_device(inputs) | {"mm_encoder_outputs": {"image": features}}
 
     def _read_frames(self, frames: Sequence[Frame], prompt: str) -> Openings | None:

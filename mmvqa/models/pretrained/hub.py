@@ -1,19 +1,22 @@
 """A Hugging Face model with its processor, at one revision. No code of its own is ever run."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
+from mmvqa.devices import INT8, best_dtype, has_int8
 from mmvqa.errors import check_choice
 from mmvqa.io.cache.videos import fingerprint
 from mmvqa.models.encoders.pretrained import hub_access, load_hub_model
+from mmvqa.models.pretrained import int8
 from mmvqa.registry import MODELS, building
 
-DTYPES = ("float32", "bfloat16", "float16")
+FLOATS = ("float32", "bfloat16", "float16")
+DTYPES = (*FLOATS, INT8)
 _COMMIT = re.compile("[0-9a-f]{40}")
 
 
@@ -27,7 +30,7 @@ def pinned_revision(name: str, revision: str | None = None) -> str | None:
     """Return the commit that a revision of a hub model stands for. A folder has none."""
     if Path(name).is_dir():
         return None
-    with hub_access(name) as transformers:
+    with hub_access(name, revision) as transformers:
         file = transformers.utils.cached_file(name, "config.json", revision=revision)
     return Path(file).parent.name  # The cache keeps each commit's files in a folder of its name.
 
@@ -39,9 +42,19 @@ def weights_key(name: str, revision: str | None) -> object:
 
 
 def hub_config(name: str, revision: str | None) -> Any:
-    with hub_access(name) as transformers:
+    with hub_access(name, revision) as transformers:
         load = transformers.AutoConfig.from_pretrained
         return load(name, revision=revision, trust_remote_code=False)
+
+
+def usual_dtype(device: torch.device, parts: Sequence[Mapping[str, Any]]) -> str:
+    """Return the default precision of some hub models that work together."""
+    if (native := best_dtype(device)) != "float32" or not (parts and has_int8(device)):
+        return native
+    if any(part.get("adapter") for part in parts):  # They have learnt from an exact tower.
+        return native
+    configs = (hub_config(part["name"], part.get("revision")) for part in parts)
+    return INT8 if all(map(int8.pays_for, configs)) else native
 
 
 class HubModel(nn.Module):
@@ -50,7 +63,8 @@ class HubModel(nn.Module):
     Args:
         name: The model's name on the hub, or its folder.
         revision: A commit, branch or tag. By default the latest.
-        dtype: ``"float32"``, ``"bfloat16"`` or ``"float16"``.
+        dtype: ``"float32"``, ``"bfloat16"``, ``"float16"``, or ``"int8"`` for the vision tower
+            with the rest in the first.
         processor: Settings for the model's processor.
         spread: Spread the layers over all GPUs, for a model that fits on none. They then stay.
     """
@@ -67,17 +81,23 @@ class HubModel(nn.Module):
     ) -> None:
         super().__init__()
         self.name, self.revision, self.spread = name, revision, spread
-        precision = getattr(torch, check_choice("dtype", dtype, DTYPES))
+        self.is_int8 = check_choice("dtype", dtype, DTYPES) == INT8
+        precision = torch.float32 if self.is_int8 else getattr(torch, dtype)
         # Left open, the attention is the config file's to choose, and it can name code to fetch.
         settings: dict[str, Any] = {"revision": revision, "attn_implementation": None}
         settings |= {"device_map": "auto"} if spread else {}
         model = load_hub_model(name, self.loader, precision, **settings)
         self.model = model.eval().requires_grad_(False)
-        with hub_access(name) as transformers:
+        with hub_access(name, revision) as transformers:
             settings = {**(processor or {}), "revision": revision, "trust_remote_code": False}
             self.processor = transformers.AutoProcessor.from_pretrained(name, **settings)
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
         self.forget()
+
+    def _convert(self) -> None:
+        """Convert the weights, once any adapters are on them."""
+        if self.is_int8:
+            int8.convert_tower(self.model)
 
     def _apply(self, *args: Any, **kwargs: Any) -> Any:
         """torch moves a module through this."""

@@ -28,6 +28,7 @@ MAX_TOKENS = 500
 
 # The tokens that a reply may have, unless `max_new_tokens` says otherwise.
 _FOR_A_WORD, _FOR_AN_OPTION, _FOR_REASONING = 10, 64, 2048
+_FRAMES_FOR_A_GPU = 16
 
 
 class HubReader(Reader, HubModel):
@@ -50,6 +51,7 @@ class HubReader(Reader, HubModel):
         if adapter:
             load_adapter(self.model, self.language_side(), **adapter)
             self.spelling = self.as_answer if adapter.get("trained") else self.spelling
+        self._convert()
         special = {*self.tokenizer.get_added_vocab(), *self.tokenizer.all_special_tokens}
         self._special = re.compile("|".join(re.escape(t) for t in special if t[0] in "<[") or "$^")
         self._unshown = {
@@ -61,6 +63,18 @@ class HubReader(Reader, HubModel):
     @cached_property
     def _stored_tower(self) -> StoredTower:
         return StoredTower(self)
+
+    @property
+    def _on_gpu(self) -> bool:
+        return self.model.device.type != "cpu"
+
+    @property
+    def _frames_at_once(self) -> int:
+        """For the vision tower. On a CPU, more are no faster."""
+        return _FRAMES_FOR_A_GPU if self._on_gpu else 1
+
+    def _look_at(self, frames: Sequence[Frame]) -> None:
+        """Be told of several videos' frames, before the questions about each."""
 
     def fingerprint(self) -> Any:
         """Its settings name its weights, by their revision or their folder."""

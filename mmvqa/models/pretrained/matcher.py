@@ -15,6 +15,7 @@ from mmvqa.evidence.tracks import IMAGES, SENTENCES, siglip_scale
 from mmvqa.io.cache.store import digest
 from mmvqa.models.pretrained.frames import Frame, FrameCache
 from mmvqa.models.pretrained.hub import HubModel, class_of, weights_key
+from mmvqa.models.pretrained.int8 import to_int8
 from mmvqa.registry import MODELS
 
 _TEXTS_AT_ONCE = 64
@@ -37,6 +38,7 @@ class ImageTextMatcher(HubModel):
         self.reads_images = all(hasattr(self.model, f"get_{x}_features") for x in ("image", "text"))
         if not self.reads_images and self.model.main_input_name != "input_ids":
             raise UserError(f"{self.name} is no image-text model like SigLIP or CLIP.")
+        self._convert()
         self.positions = self.model.config.get_text_config().max_position_embeddings
         self.scale = IMAGES if self.reads_images else SENTENCES
         if hasattr(self.model, "logit_bias"):
@@ -50,6 +52,11 @@ class ImageTextMatcher(HubModel):
         weights = weights_key(settings["name"], settings.get("revision"))
         precision, processor = settings.get("dtype", "float32"), settings.get("processor")
         return digest([cls.__name__, weights, precision, processor])
+
+    def _convert(self) -> None:
+        super()._convert()
+        if self.is_int8 and self.reads_images:  # Padded, a question costs a third of a frame.
+            to_int8(self.model.text_model.encoder)
 
     def forget(self) -> None:
         self._embeddings = FrameCache(20)

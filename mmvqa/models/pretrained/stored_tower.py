@@ -36,7 +36,7 @@ class StoredTower:
         model = self._reader.model
         device = model.device.type
         mixed = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device)
-        folder = digest([self._key, model.dtype, device, mixed])
+        folder = digest([self._key, model.dtype, self._reader.is_int8, device, mixed])
         return cache_root() / "towers" / folder / f"{digest(frame.hex())}.safetensors"
 
     def read(self, frame: bytes) -> Tensor | None:

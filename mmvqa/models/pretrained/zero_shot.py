@@ -1,7 +1,8 @@
 """IGV's causal scene with a pretrained indicator: choose the evidence, and answer from it alone."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import compress, pairwise
 from multiprocessing.pool import ThreadPool
@@ -27,6 +28,7 @@ from mmvqa.io.video.sampling import frames_at, sample_clips
 from mmvqa.models.methods.readout import TOP_ANSWERS
 from mmvqa.models.pretrained.frames import Frame
 from mmvqa.models.pretrained.hub import is_hub_model
+from mmvqa.models.pretrained.hub_reader import HubReader
 from mmvqa.models.pretrained.matcher import ImageTextMatcher
 from mmvqa.models.pretrained.reader import Reader, is_scored, prediction_of, question_for
 from mmvqa.registry import MODELS
@@ -80,6 +82,10 @@ def _videos(inputs: Sequence[Tensor], samples: Sequence[VQADataSample]) -> list[
     return videos
 
 
+def _shown(frames: Sequence[Frame]) -> tuple[object, ...]:
+    return tuple((f.key, f.time, f.interval, f.duration) for f in frames)
+
+
 def _is_in(cue: Cue, quote: Quote) -> bool:
     """A quote's times are cut to the window that was searched."""
     return cue.text == quote[2] and cue.start <= quote[0] <= cue.end
@@ -108,8 +114,8 @@ class ZeroShot(BaseModel):
             like the evidence, and an open question gets evidence alone.
         evidence: The config of an ``ImageTextMatcher``. With None, the whole video is read.
         num_frames: The most frames that the reader gets. They are spread over the evidence.
-        dtype: ``"float32"``, ``"bfloat16"`` or ``"float16"``, for the parts that are Hugging Face
-            models. ``prepare_config`` fills in the second where the device has it.
+        dtype: ``"float32"``, ``"bfloat16"``, ``"float16"`` or ``"int8"``, for the parts that are
+            Hugging Face models. ``prepare_config`` fills in the one that suits the device.
         fps: Give the reader this many frames a second, up to ``num_frames``.
         subtitle_characters: The most of any subtitles that a prompt has. Those nearest to the
             frames are kept.
@@ -135,6 +141,7 @@ class ZeroShot(BaseModel):
 
         self.matcher: ImageTextMatcher | None = build(evidence)
         self.reader: Reader | None = build(reader)
+        self._known: dict[object, Prediction] | None = None
 
     def _embedded(self, video: Video, question: np.ndarray) -> np.ndarray:
         assert self.matcher is not None
@@ -157,7 +164,8 @@ class ZeroShot(BaseModel):
             searches = [*sample.get("text_searches", ())]
             if query.texts:
                 embed = self.matcher.embed_apart
-                clips = self._embedded(video, embed([subject_of(query.texts[0])])[0])
+                if (clips := sample.get("clip_vectors")) is None:
+                    clips = self._embedded(video, embed([subject_of(query.texts[0])])[0])
                 searches.append(Search.of(Track(spans, clips, self.matcher.scale), query, embed))
             evidence = choose_evidence(query, searches)
         return replace(evidence, read=evidence.read[: self.num_frames])
@@ -174,6 +182,27 @@ class ZeroShot(BaseModel):
         self, frames: Sequence[Frame], asked: Sequence[tuple[Record, str]], scored: bool
     ) -> list[Prediction]:
         """Answer questions, each with its subtitles, about the same frames."""
+        if (known := self._known) is None or not isinstance(self.reader, HubReader):
+            return self._ask(frames, asked, scored)
+        seen = _shown(frames) if self.reader.sees_order else sorted(f.key for f in frames)
+        keys = [(*seen, r.id, r.question, r.options, lines, scored) for r, lines in asked]
+        if lacking := {key: one for key, one in zip(keys, asked, strict=True) if key not in known}:
+            answers = self._ask(frames, list(lacking.values()), scored)
+            known.update(zip(lacking, answers, strict=True))
+        return [replace(known[key]) for key in keys]
+
+    @contextmanager
+    def _remembering(self) -> Iterator[None]:
+        """Ask a local model no question twice about the same frames, as many probes would."""
+        self._known = {}
+        try:
+            yield
+        finally:
+            self._known = None
+
+    def _ask(
+        self, frames: Sequence[Frame], asked: Sequence[tuple[Record, str]], scored: bool
+    ) -> list[Prediction]:
         reader, records = self.reader, [record for record, _ in asked]
         assert reader is not None
         questions = [question_for(reader, record, scored, lines) for record, lines in asked]
@@ -223,12 +252,10 @@ class ZeroShot(BaseModel):
         scored = [s.get("scored") or is_scored(self.reader, s.record) for s in samples]
         groups: dict[object, list[int]] = {}  # Questions of one kind about the same frames.
         for row, record in enumerate(records):
-            key = (
-                tuple((f.key, f.time, f.interval, f.duration) for f in frames[row]),
-                bool(record.options),
-                scored[row],
-            )
+            key = _shown(frames[row]), bool(record.options), scored[row]
             groups.setdefault(key, []).append(row)
+        if isinstance(self.reader, HubReader):
+            self.reader._look_at([frame for rows in groups.values() for frame in frames[rows[0]]])
         size, threads = self.reader.batch_size, self.reader.parallel
         calls = [
             rows[at : at + size] for rows in groups.values() for at in range(0, len(rows), size)

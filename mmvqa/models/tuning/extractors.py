@@ -9,10 +9,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from mmvqa.errors import check_choice
 from mmvqa.models.encoders import FeatureExtractor
 from mmvqa.models.pretrained import BLIPVQA, ChatVLM, ImageTextMatcher
 from mmvqa.models.pretrained.frames import Frame
-from mmvqa.models.pretrained.hub import HubModel, hub_config
+from mmvqa.models.pretrained.hub import FLOATS, HubModel, hub_config
 from mmvqa.models.tuning.image_tokens import FRAME_SIZE, tokens_in, tower_outputs
 from mmvqa.registry import MODELS
 
@@ -59,6 +60,7 @@ class VisionTower(_ImageSide):
         dtype: str = "float32",
         frame_size: Sequence[int] = FRAME_SIZE,
     ) -> None:
+        check_choice("dtype", dtype, FLOATS)
         settings: dict[str, Any] = {"name": name, "revision": revision, "dtype": dtype}
         is_blip = hub_config(name, revision).model_type == "blip"
         reader = BLIPVQA(**settings) if is_blip else ChatVLM(**settings, frame_size=frame_size)

@@ -113,7 +113,7 @@ def test_a_template_that_asks_before_the_images_is_not_shared(tiny):
 def test_each_frame_is_embedded_once(family, tiny):
     reader, calls = reader_of(family, tiny), []
     tower = reader.model.vision_model if family == "blip" else reader.model.model.vision_model
-    tower.register_forward_hook(lambda _, inputs, output: calls.append(len(output[0])))
+    tower.post_layernorm.register_forward_hook(lambda _, inputs, out: calls.append(len(out)))
     for clips in ([0, 1], [1, 2], [0, 2]):
         frames = [Frame.of(PIXELS[clip].copy()) for clip in clips]
         reader.generate(frames, QUESTIONS), reader.score(frames, QUESTIONS, OPTIONS)

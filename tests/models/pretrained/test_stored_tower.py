@@ -16,7 +16,7 @@ def launch(kind, name, **settings):
     """Return a new reader's reply, and how many frames its tower saw."""
     reader, seen = kind(name=str(name), **settings), []
     tower = next(part for key, part in reader.named_modules() if key.endswith(".vision_model"))
-    tower.register_forward_hook(lambda *_: seen.append(1))
+    tower.post_layernorm.register_forward_hook(lambda *_: seen.append(1))
     return reader.generate(list(map(Frame.of, PIXELS)), ["who?"]), len(seen)
 
 
