@@ -41,7 +41,7 @@ _COUNTS = (
 _RATES = r"optim_wrapper\..*\.(lr|weight_decay|lr_mult|decay_mult|max_norm)"
 _WEIGHTS = (
     r"model\.((complement|intervention|matching|size|confounder)_loss\.loss_weight|expert_weight"
-    r"|data_preprocessor\.(video_noise|clip_dropout))"
+    r"|discount|data_preprocessor\.(video_noise|clip_dropout))"
 )
 _RULES = (
     (_COUNTS, Integral, 1, "a whole number of at least 1"),

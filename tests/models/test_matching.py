@@ -99,6 +99,22 @@ def test_the_complement_expert_changes_training_alone():
         )
 
 
+def test_a_discount_divides_by_the_guess_in_evaluation_alone():
+    plain, model = build("Confounder"), build("Confounder", discount=0.5)
+    losses = []
+    for one in (plain, model):
+        torch.manual_seed(1)
+        losses.append(one(**one.data_preprocessor(batch(), True), mode="loss")["loss_answer"])
+    assert losses[0] == losses[1]
+    inputs = plain.eval().data_preprocessor(batch(), False)["inputs"]
+    guess = plain.shortcut_logits(inputs)[0].softmax(-1)
+    expected = F.normalize(plain(inputs).softmax(-1) / (guess + 0.1).sqrt(), p=1)
+    assert torch.allclose(model.eval()(inputs).softmax(-1), expected, atol=1e-5)
+    assert not torch.allclose(plain(inputs).softmax(-1), expected, atol=1e-3)
+    with pytest.raises(ValueError, match="own list of answers"):
+        build("Confounder", head="MultipleChoiceHead", discount=0.5)
+
+
 def test_removing_certainty_keeps_the_questions_ranking_of_the_answers():
     model = build("Confounder", expert_weight=1.0, expert_removes="certainty")
     prior = torch.tensor([[0.9, 0.07, 0.03, 0.0]])

@@ -1,5 +1,6 @@
 """Confounder queries, which learn shortcuts from swapped pairs. Line numbers are Algorithm 1's."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from mmvqa.structures import Masked, VQABatch
 from mmvqa.structures.batch import NO_LABEL
 
 _LEAST_DOUBT = 1e-3
+_UNLIKELY = 0.1  # It is added to a guess, or a discount would favour the rarest answers of all.
 
 
 @MODELS.register_module()
@@ -38,6 +40,8 @@ class Confounder(ERM):
         expert_removes: ``"all"`` that the question says about the answer, or only its
             ``"certainty"``. The model then still learns which answers are likely, and in what
             order, but no longer that one of them is sure.
+        discount: At test time, divide each answer's probability by the text queries' guess, to
+            this power. It favours the answers that the wording does not, and needs no retraining.
         **kwargs: The arguments of ``ERM``.
     """
 
@@ -50,10 +54,13 @@ class Confounder(ERM):
         guess_from: str = "mean",
         partners: str = "other-video",
         expert_removes: str = "all",
+        discount: float = 0.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.expert_weight = expert_weight
+        self.expert_weight, self.discount = expert_weight, discount
+        if discount and (self.head.reads_options or self.head.is_pretrained):
+            raise ValueError("A discount needs a head with its own list of answers.")
         self.expert_removes = check_choice("expert_removes", expert_removes, ("all", "certainty"))
         self.state = check_choice("state", state, ("pooled", "mean"))
         self.guess_from = check_choice("guess_from", guess_from, ("mean", "max"))
@@ -76,7 +83,19 @@ class Confounder(ERM):
         adjustment = self.gate * self.confounders(fused.tokens, shape)
         return super().pool(fused, shape) + adjustment  # Line 4
 
-    def _guess(self, clips: Masked, text: Masked) -> tuple[Tensor, Tensor | None]:
+    def answer(
+        self, videos: Sequence[Masked], weights: Sequence[Tensor], text: Masked
+    ) -> Sequence[Tensor]:
+        logits = super().answer(videos, weights, text)
+        if self.training or not self.discount:
+            return logits
+        guesses = (self._guess(v, text, w)[0] for v, w in zip(videos, weights, strict=True))
+        factors = ((guess.softmax(-1) + _UNLIKELY).log() for guess in guesses)
+        return [x - self.discount * factor for x, factor in zip(logits, factors, strict=True)]
+
+    def _guess(
+        self, clips: Masked, text: Masked, weights: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
         """Return the two halves' logits (lines 2, 3, 5 and 6). Options have no video half."""
         # torch 2.9's autocast would keep these casts of f's weights, which have no graph, and
         # reuse them in the answer's pass.
@@ -85,7 +104,7 @@ class Confounder(ERM):
             device, enabled=torch.is_autocast_enabled(device), cache_enabled=False
         )
         with torch.no_grad(), uncached:
-            fused = self.fuse(clips, clips.mask.float(), text)
+            fused = self.fuse(clips, clips.mask.float() if weights is None else weights, text)
         half, text_only = len(self.confounders.queries) // 2, self.head.reads_options
         encoded = self.confounders.encode(fused.tokens, half if text_only else None)
         halves = encoded.unflatten(1, (-1, half)).unflatten(0, (len(clips.mask), -1))
