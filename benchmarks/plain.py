@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import av
@@ -61,8 +62,9 @@ class PlainReader:
 def main(name: str, video: str, question: str, dtype: str) -> None:
     """Answer from 4 even frames, as a short script that knows nothing of mmvqa would."""
     with av.open(video) as file:
-        frames = list(file.decode(video=0))
-    even = [frames[len(frames) * n // 8].to_ndarray(format="rgb24") for n in (1, 3, 5, 7)]
+        wanted = [file.streams.video[0].frames * n // 8 for n in (1, 3, 5, 7)]
+        frames = enumerate(islice(file.decode(video=0), wanted[-1] + 1))
+        even = [frame.to_ndarray(format="rgb24") for n, frame in frames if n in wanted]
     reader = PlainReader(
         name, getattr(torch, dtype), "cuda" if torch.cuda.is_available() else "cpu"
     )

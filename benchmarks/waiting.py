@@ -33,7 +33,7 @@ def _first_line(*words: object) -> tuple[float, float]:
 
 
 def launch(name: str, video: Path, questions: list[str], rounds: int) -> Figures:
-    """Two launches of `mmvqa ask` with evidence, in turns with a plain script that has none."""
+    """Two launches of `mmvqa ask` with its defaults, in turns with a plain script in floats."""
     found, video = defaultdict(list), video.absolute()
     plain = "benchmarks.plain", name, video, questions[0], best_dtype(local_device())
     _first_line(*plain)  # It brings the weights and the libraries into the system's file cache.
@@ -62,8 +62,11 @@ def audit(name: str, data_root: str, count: int, evidence: bool) -> Figures:
         files = {video: str(path.absolute()) for video, path in split.videos.items() if path}
         present = (record for record in split.records if record.video in files)
         records += [replace(r, id=f"{part}{r.id}", video=files[r.video]) for r in present]
-    records = [records[row * len(records) // count] for row in range(min(count, len(records)))]
+    count = min(count, len(records))
+    records = [records[row * len(records) // count] for row in range(count)]
     seconds, flags = {}, [name, *["--no-evidence"] * (not evidence)]
+    with empty_cache():  # A warm-up, as for a launch.
+        _first_line("mmvqa", "ask", *flags, records[0].video, records[0].question)
     for command, flag, out in (("ask", "--table", "out.jsonl"), ("audit", "--ann", "out")):
         with empty_cache() as folder:
             (table := folder / "q.jsonl").write_text("\n".join(map(record_line, records)))

@@ -169,18 +169,19 @@ def _run_test(
     )
     if file is not None:
         file.check_weights(loaded.weights_hash())
+    on_gpu = isinstance(loaded.reader, HubReader) and loaded.reader._on_gpu
     if loaded.reader:
         check_questions(loaded.reader, records_of(dataset))
-        on_gpu = isinstance(loaded.reader, HubReader) and loaded.reader._on_gpu
         if isinstance(batches := runner.test_dataloader.batch_sampler, VideoBatchSampler):
             # A batch holds all its videos' frames.
             batches.deal(_VIDEOS_FOR_A_GPU if on_gpu else loaded.reader.parallel)
-        if on_gpu and not runner.test_dataloader.num_workers:
-            runner.test_loop.dataloader = Ahead(runner.test_dataloader)
     elif checkpoint is not None:
         apply_repairs(loaded)
         return runner.test(checkpoint)
     store = store_answers(loaded, dataset, Path(runner.work_dir))
+    # A text model loads when it is first needed, and loading changes torch for all threads.
+    if on_gpu and not (runner.test_dataloader.num_workers or store.footage_in.text_models):
+        runner.test_loop.dataloader = Ahead(runner.test_dataloader)
     metrics = runner.test(checkpoint)
     if store.reused:
         runner.logger.info(f"{store.reused:,} answers were taken from {store.journal.path}.")

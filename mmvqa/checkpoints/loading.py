@@ -160,6 +160,7 @@ class LoadedModel:
         found: dict[str, Any] = {"kind": "checkpoint", "path": self.name, "method": method}
         if self.is_zero_shot:
             found |= {"kind": "pretrained", "pretrained": self.hub_models}
+            found["dtype"] = self.config["model"]["dtype"]
         return found
 
     def use_features(self, files: Sequence[str | Path]) -> None:

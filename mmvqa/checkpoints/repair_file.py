@@ -21,14 +21,14 @@ from mmvqa.config.model_options import (
 )
 from mmvqa.config.splits import innermost
 from mmvqa.config.toolboxes import full_name
-from mmvqa.devices import INT8, best_dtype, local_device
+from mmvqa.devices import local_device
 from mmvqa.errors import UserError
 from mmvqa.io.files import write_json
 from mmvqa.io.text import decode, read_bytes
 from mmvqa.messages import quoted
 from mmvqa.models.pretrained import FunctionReader, ServerReader, ZeroShot
 from mmvqa.models.pretrained.function import Function, name_of
-from mmvqa.models.pretrained.hub import class_of, is_hub_model
+from mmvqa.models.pretrained.hub import class_of, is_hub_model, usual_dtype
 from mmvqa.registry import MODELS, TRANSFORMS
 
 FORMAT_VERSION = 1
@@ -49,14 +49,15 @@ def _portable(model: Mapping[str, Any], is_chosen: bool) -> dict[str, Any]:
     It keeps a precision only if the user chose it.
     """
     found = {k: dict(v) if isinstance(v, Mapping) else v for k, v in model.items()}
-    for part in filter(is_hub_model, (found.get("reader"), found.get("evidence"))):
-        (part or {}).pop("spread", None)
-        if part and Path(part["name"]).is_dir():
+    parts = [found[name] for name in ("reader", "evidence") if is_hub_model(found.get(name))]
+    for part in parts:
+        part.pop("spread", None)
+        if Path(part["name"]).is_dir():
             part["name"] = str(Path(part["name"]).resolve())
     if function := (reader := found.get("reader") or {}).get("function"):
         _FUNCTIONS[token := uuid.uuid4().hex] = function
         reader |= {"function": name_of(function), "name": token}
-    is_usual = not is_chosen and found["dtype"] in (best_dtype(local_device()), INT8)
+    is_usual = not is_chosen and found["dtype"] == usual_dtype(local_device(), parts)
     return found | {"dtype": None} if is_usual else found
 
 

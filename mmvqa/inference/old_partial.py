@@ -16,10 +16,17 @@ _FIRST_WRITTEN = "first_written"
 _ROTATIONS = [{"type": "mmvqa.Rotations"}]
 
 
+def _in_float32(part: Any) -> Any:
+    """That was the default wherever int8 is now."""
+    if isinstance(part, Mapping):
+        found = {key: _in_float32(value) for key, value in part.items()}
+        return found | {"dtype": "float32"} if found.get("dtype") == INT8 else found
+    return type(part)(map(_in_float32, part)) if isinstance(part, list | tuple) else part
+
+
 def _config(loaded: LoadedModel) -> Mapping[str, Any]:
-    config, model = loaded.config, loaded.config["model"]
-    if model.get("dtype") == INT8 and loaded.options.dtype is None:  # The default was float32.
-        config = config | {"model": (model := model | {"dtype": "float32"})}
+    config = loaded.config if loaded.options.dtype else _in_float32(loaded.config)
+    model = config["model"]
     reader = model.get("reader") or {}
     if loaded.by_name and loaded.repairs == _ROTATIONS and "name" in reader:
         # Today's default for a chat model, which changes no open question's answer.

@@ -11,7 +11,7 @@ from mmvqa.checkpoints.format import Checkpoint
 from mmvqa.checkpoints.loading import LoadedModel, Source, is_name, load_model
 from mmvqa.checkpoints.repair_file import is_repair_file
 from mmvqa.config.model_options import ModelOptions
-from mmvqa.devices import best_dtype, check_dtype, local_device
+from mmvqa.devices import INT8, best_dtype, check_dtype, local_device
 from mmvqa.errors import UserError
 from mmvqa.messages import printable
 
@@ -39,6 +39,13 @@ def _load(source: Any, options: ModelOptions, name: str | None) -> LoadedModel:
     return load_model(source, "cpu", replace(options, endpoint=endpoint, dtype=dtype), name)
 
 
+def _dtype(subject: Subject) -> str | None:
+    """Return the precision of a pretrained model that runs here."""
+    if isinstance(subject, LoadedModel) and subject.is_zero_shot and subject.hub_models:
+        return subject.config["model"]["dtype"]
+    return None
+
+
 def load_all(
     given: Sequence[Given],
     features: Sequence[Path],
@@ -51,6 +58,12 @@ def load_all(
         source if isinstance(source, PredictionsFile) else _load(source, options, name)
         for source, name in zip(given, labels, strict=True)
     ]
+    if {INT8, "float32"} <= set(map(_dtype, subjects)):  # Rounding must not decide between them.
+        exact = replace(options, dtype="float32")
+        subjects = [
+            _load(source, exact, name) if _dtype(subject) == INT8 else subject
+            for subject, source, name in zip(subjects, given, labels, strict=True)
+        ]
     models = [subject for subject in subjects if isinstance(subject, LoadedModel)]
     options.require({"endpoint"}.union(*(model.options_taken for model in models)))
     for model in models:

@@ -82,6 +82,8 @@ class HubModel(nn.Module):
         super().__init__()
         self.name, self.revision, self.spread = name, revision, spread
         self.is_int8 = check_choice("dtype", dtype, DTYPES) == INT8
+        if self.is_int8:
+            int8.check_family(name, hub_config(name, revision))
         precision = torch.float32 if self.is_int8 else getattr(torch, dtype)
         # Left open, the attention is the config file's to choose, and it can name code to fetch.
         settings: dict[str, Any] = {"revision": revision, "attn_implementation": None}

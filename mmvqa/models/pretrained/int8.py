@@ -29,6 +29,11 @@ _TURN = torch.from_numpy(np.diag(_SIGNS) @ hadamard(_BLOCK)).float() / _BLOCK**0
 _INPUTS = WeakIdKeyDictionary()  # Attention gives one input to three layers.
 
 
+def check_family(name: str, config: Any) -> None:
+    if config.model_type not in _FAMILIES and hasattr(config, "vision_config"):
+        raise UserError(f"--dtype int8 is for BLIP, SigLIP and SmolVLM2, and not for {name}.")
+
+
 def pays_for(config: Any) -> bool:
     """Say whether int8 is known to make a hub model faster, and no worse."""
     return config.model_type in _FAMILIES and config.vision_config.hidden_size >= _LEAST_WIDTH
@@ -86,7 +91,3 @@ def convert_tower(model: Any) -> None:
     """Convert a hub model's vision tower. A text encoder has none, and stays as it is."""
     if model.config.model_type in _FAMILIES:
         to_int8(model.base_model.vision_model.encoder)
-    elif hasattr(model.config, "vision_config"):
-        raise UserError(
-            f"--dtype int8 is for BLIP, SigLIP and SmolVLM2, and not for {model.name_or_path}."
-        )

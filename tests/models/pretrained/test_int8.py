@@ -1,7 +1,5 @@
 """Towers in 8 bits: near float32, the same in any batch, and the default only where it pays."""
 
-import json
-
 import numpy as np
 import pytest
 import torch
@@ -9,11 +7,14 @@ from torch import nn
 
 from mmvqa import apis
 from mmvqa.apis import VideoQAInferencer
+from mmvqa.audit.probing.models import load_all
+from mmvqa.checkpoints.repair_file import _portable
 from mmvqa.comparison.models import read_models
 from mmvqa.config.model_options import ModelOptions
 from mmvqa.devices import has_int8
 from mmvqa.errors import UserError
 from mmvqa.inference.old_partial import _config
+from mmvqa.io.cache.store import digest
 from mmvqa.models.pretrained import BLIPVQA, ChatVLM, Frame, ImageTextMatcher
 from mmvqa.models.pretrained.int8 import Int8Linear
 from tests import pretrained
@@ -95,10 +96,24 @@ def test_it_is_the_default_only_where_it_is_known_to_pay(wide, tiny, monkeypatch
 
 def test_answers_that_were_stored_under_the_old_default_keep_their_key(wide):
     now, old, asked = (
-        _config(VideoQAInferencer(wide["blip"], evidence=False, dtype=dtype).loaded)
+        _config(VideoQAInferencer(wide["blip"], evidence=wide["siglip"], dtype=dtype).loaded)
         for dtype in (None, "float32", "int8")
     )
-    assert json.dumps(now) == json.dumps(old) != json.dumps(asked)
+    assert digest(now) == digest(old) != digest(asked)
+
+
+def test_an_audit_compares_models_in_one_precision(wide, tiny):
+    def chosen(*names):
+        return [m.describe()["dtype"] for m in load_all(names, (), ModelOptions(evidence=False))]
+
+    assert chosen(wide["blip"], wide["smolvlm"]) == ["int8", "int8"]
+    assert chosen(wide["blip"], tiny("qwen2_vl")) == ["float32", "float32"]
+
+
+def test_a_repair_file_keeps_a_precision_that_is_not_its_models_usual_one(wide):
+    model = VideoQAInferencer(wide["blip"], evidence=False).loaded.config["model"]
+    assert _portable(model, False)["dtype"] is None
+    assert _portable(model | {"dtype": "float32"}, False)["dtype"] == "float32"
 
 
 def test_other_models_and_devices_are_refused(wide, tiny, monkeypatch, tmp_path):
