@@ -22,6 +22,7 @@ from benchmarks import (
     peer,
     pretrained,
     speech,
+    towers,
     tuning,
     waiting,
 )
@@ -75,6 +76,11 @@ def _parser() -> argparse.ArgumentParser:
     command.set_defaults(
         run=lambda a: pretrained.measure(a.model, a.data_root, a.videos, a.sample, a.dtype)
     )
+
+    command = commands.add_parser("towers", help=towers.__doc__)
+    command.add_argument("--videos", type=Path, required=True, help="a folder of any clips")
+    command.add_argument("--rounds", type=int, default=3)
+    command.set_defaults(run=lambda a: towers.measure(a.videos, a.rounds))
 
     command = commands.add_parser("launch", help=waiting.launch.__doc__)
     command.add_argument("model", help="a Hugging Face name, or a folder's full path")
