@@ -1,10 +1,12 @@
 """The device that a process works on, and its memory."""
 
 import ctypes
+import mmap
 import os
 import platform
 
 import torch
+from cachetools import TTLCache, cached
 
 from mmvqa.errors import UserError
 from mmvqa.messages import quoted
@@ -65,7 +67,23 @@ def keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
+def discard(weights: torch.Tensor) -> None:
+    """Give back the pages of weights that are mapped from a file, and will not be read again.
+
+    Deleting them is not enough, since the file's other weights keep all of it mapped.
+    """
+    if platform.libc_ver()[0] == "glibc" and not weights.untyped_storage().resizable():
+        start = -(-weights.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
+        pages = max(weights.data_ptr() + weights.nbytes - start, 0) // mmap.PAGESIZE
+        whole = ctypes.c_void_p(start), ctypes.c_size_t(pages * mmap.PAGESIZE)
+        ctypes.CDLL(None).madvise(*whole, mmap.MADV_DONTNEED)
+
+
+@cached(TTLCache(1, ttl=5))
 def return_freed_memory() -> None:
-    """Have glibc give back the holes in its heap, which a cache of large tensors leaves behind."""
+    """Have glibc give back the holes in its heap, which a cache of large tensors leaves behind.
+
+    The next tensors must then fault their pages in again, so it is done only every few seconds.
+    """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

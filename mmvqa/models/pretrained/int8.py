@@ -6,6 +6,7 @@ their product as it was and spreads those channels out (Ashkboos et al., NeurIPS
 has its own scale, so nothing is calibrated, and no result depends on its batch.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +16,7 @@ from scipy.linalg import hadamard
 from torch import Tensor, nn
 from torch.utils.weak import WeakIdKeyDictionary
 
+from mmvqa.devices import discard
 from mmvqa.errors import UserError
 
 _FAMILIES = ("blip", "siglip", "smolvlm")  # Those whose released weights it is measured on.
@@ -47,6 +49,22 @@ def _rounded(rows: Tensor, largest: int) -> tuple[Tensor, Tensor]:
     return turned.mul_(1 / scales).round_().to(torch.int8), scales
 
 
+def _product_with(weights: Tensor, scales: Tensor) -> Callable[[Tensor], Tensor]:
+    """Return what multiplies rows ``[N, C]`` by weights ``[D, C]``, with scales ``[D]``.
+
+    torch's plain product needs VNNI to be fast. The other kernel has to lay the weights out anew,
+    which with VNNI would add seconds to a launch. Both give the same sums.
+    """
+    if torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_vnni_supported():
+        return lambda rows: torch._int_mm(rows, weights.T).float().mul_(scales)
+    zeros, kernels = torch.zeros(len(scales), dtype=torch.long), torch.ops.onednn
+    packed = kernels.qlinear_prepack(weights, None), scales, zeros
+    after = None, 1.0, 0, torch.float32, "none", [], ""  # No bias, rounding or activation.
+    return lambda rows: kernels.qlinear_pointwise(
+        rows.view(torch.uint8) ^ _ZERO, 1.0, _ZERO, *packed, *after
+    )
+
+
 class Int8Linear(nn.Module):
     """Stands in for a frozen layer. It converts the weights when it is first used, if ever."""
 
@@ -56,20 +74,17 @@ class Int8Linear(nn.Module):
         self._bias = torch.zeros(()) if layer.bias is None else layer.bias.detach()
 
     @cached_property
-    def _packed(self) -> tuple[Tensor, Tensor, Tensor]:
+    def _multiply(self) -> Callable[[Tensor], Tensor]:
         weights, scales = _rounded(self._weight, _LARGEST_WEIGHT)
+        discard(self._weight)
         del self._weight
-        zeros = torch.zeros(len(scales), dtype=torch.long)
-        return torch.ops.onednn.qlinear_prepack(weights, None), scales[:, 0], zeros
+        return _product_with(weights, scales[:, 0])
 
     def forward(self, states: Tensor) -> Tensor:
         if states not in _INPUTS:
-            signed, scales = _rounded(states, _LARGEST_INPUT)
-            _INPUTS[states] = signed.view(torch.uint8).bitwise_xor_(_ZERO), scales
+            _INPUTS[states] = _rounded(states, _LARGEST_INPUT)
         values, scales = _INPUTS[states]
-        product = torch.ops.onednn.qlinear_pointwise(
-            values, 1.0, _ZERO, *self._packed, None, 1.0, 0, torch.float32, "none", [], ""
-        )
+        product = self._multiply(values)
         return torch.addcmul(self._bias, product, scales, out=product).view(*states.shape[:-1], -1)
 
 

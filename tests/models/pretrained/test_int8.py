@@ -59,6 +59,13 @@ def test_a_huge_channel_does_not_drown_the_others(bias):
     assert torch.allclose(rounded(states[1, 3:4]), found[1, 3:4], atol=1e-6)
 
 
+def test_both_kernels_give_the_same(monkeypatch):
+    layer, states = nn.Linear(128, 40), torch.randn(9, 128)
+    found = Int8Linear(layer)(states)
+    monkeypatch.setattr("torch.backends.cpu.get_cpu_capability", lambda: "AVX2")
+    assert torch.equal(Int8Linear(layer)(states), found)
+
+
 def test_the_largest_values_do_not_overflow():
     layer = nn.Linear(64, 1, bias=False)
     layer.weight.copy_(torch.eye(64)[:1])  # Once turned, each of them is the largest.
@@ -70,6 +77,8 @@ def test_a_matcher_keeps_its_vectors_and_has_an_index_of_its_own(wide):
     assert 0 < error(rounded.embed_frames(FRAMES), exact.embed_frames(FRAMES)) < 0.05
     assert 0 < error(rounded.embed_texts(["a dog"]), exact.embed_texts(["a dog"])) < 0.05
     assert rounded.key != exact.key
+    texts = ImageTextMatcher(name=wide["siglip"]).embed_texts(["a dog"])
+    assert np.array_equal(texts, exact.embed_texts(["a dog"])), "the file's weights are untouched"
 
 
 @pytest.mark.parametrize(("kind", "family"), [(BLIPVQA, "blip"), (ChatVLM, "smolvlm")])
