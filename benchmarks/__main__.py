@@ -72,7 +72,6 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("--data-root", required=True, help="MSVD-QA's folder")
     command.add_argument("--videos", type=int, default=3)
     command.add_argument("--sample", type=int, default=3, help="the plain loop's questions a video")
-    command.add_argument("--dtype", choices=["float32", "bfloat16", "int8"])
     command.set_defaults(
         run=lambda a: pretrained.measure(a.model, a.data_root, a.videos, a.sample, a.dtype)
     )
@@ -125,13 +124,13 @@ def _parser() -> argparse.ArgumentParser:
         "--data-root", required=True, help="MSVD-QA's folder, with some of its videos"
     )
     command.add_argument("--seed", type=int, default=0)
-    command.set_defaults(run=lambda a: evidence.measure(a.model, a.data_root, a.seed))
+    command.set_defaults(run=lambda a: evidence.measure(a.model, a.data_root, a.seed, a.dtype))
 
     command = commands.add_parser("moments", help=moments.__doc__)
     command.add_argument("--data-root", required=True, help="as for evidence")
     command.add_argument("--half", type=int, choices=[0, 1], default=1, help="of the clips")
     command.add_argument("--seed", type=int, default=0)
-    command.set_defaults(run=lambda a: moments.measure(a.data_root, a.half, a.seed))
+    command.set_defaults(run=lambda a: moments.measure(a.data_root, a.half, a.seed, a.dtype))
 
     command = commands.add_parser("library", help=library.__doc__)
     command.add_argument("--hours", type=float, default=100)
@@ -142,12 +141,14 @@ def _parser() -> argparse.ArgumentParser:
     command.add_argument("model", help="a chat model's name or folder")
     command.add_argument("--videos", type=Path, required=True, help="a folder of any clips")
     command.add_argument("--seed", type=int, default=1, help="even ones chose the settings")
-    command.set_defaults(run=lambda a: speech.measure(a.model, a.videos, a.seed))
+    command.set_defaults(run=lambda a: speech.measure(a.model, a.videos, a.seed, a.dtype))
 
     command = commands.add_parser("audit", help=audit.__doc__)
     command.add_argument("--videos", type=int, default=300)
     command.add_argument("--rounds", type=int, default=100)
     command.set_defaults(run=lambda a: audit.measure(a.videos, a.rounds))
+    for name in ("pretrained", "evidence", "moments", "speech"):
+        commands.choices[name].add_argument("--dtype", choices=["float32", "bfloat16", "int8"])
     return parser
 
 

@@ -8,6 +8,7 @@ from PIL import Image
 
 from benchmarks.timing import Figures
 from mmvqa.checkpoints.loading import load_model
+from mmvqa.config.model_options import ModelOptions
 from mmvqa.config.splits import SPLITS, read_split
 from mmvqa.evaluation.scoring import score
 from mmvqa.io import Prediction, Record
@@ -39,10 +40,10 @@ def _read(data_root: str) -> tuple[dict[str, list[Record]], dict[str, torch.Tens
     return records, clips
 
 
-def measure(name: str, data_root: str, seed: int) -> Figures:
+def measure(name: str, data_root: str, seed: int, dtype: str | None) -> Figures:
     """Score the evidence, its control with another video's question, and uniform frames."""
     (records, clips), rng = _read(data_root), np.random.default_rng(seed)
-    loaded = load_model(name)
+    loaded = load_model(name, options=ModelOptions(dtype=dtype))
     model = ModelAnswerer(loaded.model)
     control = ModelAnswerer(ZeroShot(None, loaded.config["model"].evidence))
     control.model.matcher = loaded.model.matcher

@@ -89,7 +89,7 @@ def _hidden(clip: Clip, others: list[Clip], rng: np.random.Generator, path: Path
     return _join(parts, path)[place]
 
 
-def measure(data_root: str, half: int, seed: int) -> Figures:
+def measure(data_root: str, half: int, seed: int, dtype: str | None) -> Figures:
     """Search for every other clip. The settings were chosen on half 0."""
     clips, rng = read_clips(data_root), np.random.default_rng(seed)
     first, sides = list[list[bool]](), {"before": list[bool](), "after": list[bool]()}
@@ -98,19 +98,22 @@ def measure(data_root: str, half: int, seed: int) -> Figures:
             others = [other for other in clips if other is not clip]
             span = _hidden(clip, others, rng, long := folder / f"long{number}.mp4")
             first.append(
-                [_share_in(find(t, long), span) >= 0.5 for t in (clip.caption, clip.statement)]
+                [
+                    _share_in(find(t, long, dtype=dtype), span) >= 0.5
+                    for t in (clip.caption, clip.statement)
+                ]
             )
             pair = [others[place].frames for place in rng.choice(len(others), 2, replace=False)]
             for order in (1, -1):
                 one, two = pair[::order]
                 spans = _join([one, clip.frames, two], short := folder / f"{number}_{order}.mp4")
                 for word, side in ("before", spans[0]), ("after", spans[2]):
-                    found = find(f"what is shown {word} {clip.caption}?", short)
+                    found = find(f"what is shown {word} {clip.caption}?", short, dtype=dtype)
                     sides[word].append(_share_in(found, side) > 0.5)
             show(number + 1)
         things = [" ".join(thing.split()) for thing in _ABSENT.split(",")]
         with patch.object(ImageTextMatcher, "embed_frames") as again:
-            nothing = [not find(f"is there {thing}?", long) for thing in things]
+            nothing = [not find(f"is there {thing}?", long, dtype=dtype) for thing in things]
     by_caption, by_statement = zip(*first, strict=True)
     return {
         "placements": len(first),

@@ -10,18 +10,18 @@ from mmvqa.io.records import canonical_answer
 from mmvqa.io.video_finder import videos_below
 
 
-def measure(name: str, videos: Path, seed: int) -> Figures:
+def measure(name: str, videos: Path, seed: int, dtype: str | None) -> Figures:
     """A fact is found if most of the first hit lies where it is said."""
     with empty_cache() as folder:
         records = spoken_video(videos_below(videos), video := folder / "spoken.mp4", seed)
         figures: Figures = {"facts": len(records), "found at the right time": 0}
         for record in records:
-            for hit in find(record.question, video, top=1, transcribe=True):
+            for hit in find(record.question, video, top=1, transcribe=True, dtype=dtype):
                 inside, _ = overlaps(record.spans or (), [(hit["start"], hit["end"])])
                 figures["found at the right time"] += bool(inside[0] >= 0.5)
         questions = [record.question for record in records]
         for how, transcribe in ("without", False), ("with", True):
-            ask = VideoQAInferencer(name, transcribe=transcribe, choice="letter")
+            ask = VideoQAInferencer(name, transcribe=transcribe, choice="letter", dtype=dtype)
             written = ask(video, questions)["predictions"]
             chosen = ask(video, questions, [r.options or () for r in records])["predictions"]
             figures[f"the open answer has the word, {how} the speech"] = sum(

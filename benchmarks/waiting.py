@@ -56,21 +56,21 @@ def launch(name: str, video: Path, questions: list[str], rounds: int) -> Figures
 
 def audit(name: str, data_root: str, count: int, evidence: bool) -> Figures:
     """An audit of MSVD-QA's questions whose clips are there, against answering them once."""
-    records = []
+    records, root = [], Path(data_root).absolute()
     for part in ("train", "val", "test"):
-        split = read_split({"type": "mmvqa.MSVDQA", "data_root": data_root, "split": part})
-        files = {video: str(path.absolute()) for video, path in split.videos.items() if path}
+        split = read_split({"type": "mmvqa.MSVDQA", "data_root": str(root), "split": part})
+        files = {video: str(path.relative_to(root)) for video, path in split.videos.items() if path}
         present = (record for record in split.records if record.video in files)
         records += [replace(r, id=f"{part}{r.id}", video=files[r.video]) for r in present]
     count = min(count, len(records))
     records = [records[row * len(records) // count] for row in range(count)]
     seconds, flags = {}, [name, *["--no-evidence"] * (not evidence)]
     with empty_cache():  # A warm-up, as for a launch.
-        _first_line("mmvqa", "ask", *flags, records[0].video, records[0].question)
+        _first_line("mmvqa", "ask", *flags, root / records[0].video, records[0].question)
     for command, flag, out in (("ask", "--table", "out.jsonl"), ("audit", "--ann", "out")):
         with empty_cache() as folder:
             (table := folder / "q.jsonl").write_text("\n".join(map(record_line, records)))
-            words = command, *flags, flag, table, "--out", folder / out
+            words = command, *flags, flag, table, "--videos", root, "--out", folder / out
             seconds[command] = _first_line("mmvqa", *words)[0]
     return {
         "questions": len(records),

@@ -134,7 +134,8 @@ class _Forecast:
         if not self.is_said and now - start >= _TIMED_SECONDS and before < done < self.total:
             self.is_said, seconds = True, (now - start) / (done - before) * (self.total - done)
             minutes = many(max(round(seconds / 60), 1), "more minute")
-            tqdm.write(f"The probes will take about {minutes}.", sys.stderr)
+            above_the_bar = tqdm.write if sys.stderr.isatty() else print
+            above_the_bar(f"The probes will take about {minutes}.", file=sys.stderr)
 
 
 def _probe_apart(name: str, model: _Runnable, data: AuditData) -> Prober:
