@@ -59,7 +59,7 @@ def _product_with(weights: Tensor, scales: Tensor) -> Callable[[Tensor], Tensor]
         return lambda rows: torch._int_mm(rows, weights.T).float().mul_(scales)
     zeros, kernels = torch.zeros(len(scales), dtype=torch.long), torch.ops.onednn
     packed = kernels.qlinear_prepack(weights, None), scales, zeros
-    after = None, 1.0, 0, torch.float32, "none", [], ""  # No bias, rounding or activation.
+    after: Any = None, 1.0, 0, torch.float32, "none", [], ""  # No bias, rounding or activation.
     return lambda rows: kernels.qlinear_pointwise(
         rows.view(torch.uint8) ^ _ZERO, 1.0, _ZERO, *packed, *after
     )
