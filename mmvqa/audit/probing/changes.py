@@ -37,10 +37,9 @@ class Footage:
     draws: np.ndarray
     vectors: tuple[np.ndarray, np.ndarray] | None = None
 
-    def changed_vectors(self, probe: str) -> np.ndarray | None:
+    def changed_vectors(self, probe: str) -> np.ndarray:
         """Return the vectors of the clips that a probe shows."""
-        if self.vectors is None:
-            return None
+        assert self.vectors is not None
         own, donor = map(torch.from_numpy, self.vectors)
         return replace(self, clips=own, donor=donor).changed(probe)[0].numpy()
 

@@ -126,11 +126,13 @@ class _Forecast:
     """Says once how long the probes will take, from the pace of the first few."""
 
     def __init__(self, total: int) -> None:
-        self.total, self.steps, self.is_said = total, list[tuple[float, int]](), False
+        self.total, self.is_said = total, False
+        self.first: tuple[float, int] | None = None
 
     def update(self, done: int) -> None:
-        self.steps.append((now := monotonic(), done))
-        start, before = self.steps[0]  # The first step also warms the models up.
+        now = monotonic()
+        self.first = self.first or (now, done)  # The first step also warms the models up.
+        start, before = self.first
         if not self.is_said and now - start >= _TIMED_SECONDS and before < done < self.total:
             self.is_said, seconds = True, (now - start) / (done - before) * (self.total - done)
             minutes = many(max(round(seconds / 60), 1), "more minute")
