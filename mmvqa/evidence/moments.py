@@ -109,7 +109,9 @@ def _run(track: Track, matches: np.ndarray, items: slice | np.ndarray, part: Spa
 def most_similarity(track: Track, texts: Sequence[np.ndarray]) -> float:
     """Return what no run of a track can exceed, for any of some texts."""
     bonus = track.scale.length_bonus * math.log(_LENGTHS[1] / _USUAL_SECONDS)
-    return float((track.vectors @ np.transpose(texts)).max(initial=-math.inf)) + bonus
+    # Unlike `@`, it wakes no BLAS threads, which would fight torch's for the cores at each video.
+    similarities = np.einsum("kc,tc->kt", track.vectors, np.array(texts))
+    return float(similarities.max(initial=-math.inf)) + bonus
 
 
 def ranked_runs(track: Track, text: np.ndarray, part: Span, most: int = MOST_MOMENTS) -> list[Run]:

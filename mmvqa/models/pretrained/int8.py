@@ -49,6 +49,11 @@ def _rounded(rows: Tensor, largest: int) -> tuple[Tensor, Tensor]:
     return turned.mul_(1 / scales).round_().to(torch.int8), scales
 
 
+def _as_floats(sums: Tensor) -> Tensor:
+    """Convert int32 in its own memory, which is still in the CPU's cache."""
+    return sums.view(torch.float32).copy_(sums)
+
+
 def _product_with(weights: Tensor, scales: Tensor) -> Callable[[Tensor], Tensor]:
     """Return what multiplies rows ``[N, C]`` by weights ``[D, C]``, with scales ``[D]``.
 
@@ -56,7 +61,7 @@ def _product_with(weights: Tensor, scales: Tensor) -> Callable[[Tensor], Tensor]
     which with VNNI would add seconds to a launch. Both give the same sums.
     """
     if torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_vnni_supported():
-        return lambda rows: torch._int_mm(rows, weights.T).float().mul_(scales)
+        return lambda rows: _as_floats(torch._int_mm(rows, weights.T)).mul_(scales)
     zeros, kernels = torch.zeros(len(scales), dtype=torch.long), torch.ops.onednn
     packed = kernels.qlinear_prepack(weights, None), scales, zeros
     after: Any = None, 1.0, 0, torch.float32, "none", [], ""  # No bias, rounding or activation.
