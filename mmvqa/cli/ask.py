@@ -60,14 +60,15 @@ def _cut(args: argparse.Namespace, number: int, prediction: Prediction) -> list[
 
 
 def _answer_table(args: argparse.Namespace) -> int:
-    from mmvqa.inference.table import TableJob
-
     single = args.options, args.window, args.json, args.show_dir, args.cut
     if args.video is not None or any(single) or not args.out:
         raise UserError(
             "--table needs --out FILE, and takes no video, --options, --window, --json, "
             "--show-dir or --cut."
         )
+    with starting(args.checkpoint):
+        from mmvqa.inference.table import TableJob
+
     videos = None if args.features else args.videos or args.table.parent
     with plain_warnings():
         job, status = TableJob(args.table, videos, args.out, annotation_settings(args)), 0

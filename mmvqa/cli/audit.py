@@ -11,6 +11,7 @@ from mmvqa.cli.annotation_flags import (
     prediction_settings,
 )
 from mmvqa.cli.model_flags import FAILED, MODEL, add_model_flags, add_strict_flag, options_from
+from mmvqa.cli.startup import starting
 from mmvqa.cli.terminal import plain_warnings
 from mmvqa.errors import UserError
 from mmvqa.messages import printable
@@ -103,10 +104,11 @@ def print_outcome(outcome: "Outcome", brief: bool = False) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from mmvqa.audit.probing.models import PredictionsFile
-    from mmvqa.audit.run import audit
-    from mmvqa.audit.settings import FIGURES, HARD, REPORT, Settings
-    from mmvqa.checkpoints.loading import is_name
+    with starting("the audit"):
+        from mmvqa.audit.probing.models import PredictionsFile
+        from mmvqa.audit.run import audit
+        from mmvqa.audit.settings import FIGURES, HARD, REPORT, Settings
+        from mmvqa.checkpoints.loading import is_name
 
     options = options_from(args)
     given = list({Path(model).resolve(): model for model in args.checkpoints}.values())

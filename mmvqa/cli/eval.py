@@ -18,6 +18,7 @@ from mmvqa.cli.model_flags import (
     options_from,
 )
 from mmvqa.cli.options import add_launcher_arguments, launcher_from
+from mmvqa.cli.startup import starting
 from mmvqa.cli.terminal import plain_warnings
 from mmvqa.messages import printable
 
@@ -60,9 +61,10 @@ def run(args: argparse.Namespace) -> int:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from mmvqa.apis.evaluating import compare
-    from mmvqa.audit.next_steps.words import command
-    from mmvqa.comparison.tables import FILES, grids
+    with starting("the comparison"):
+        from mmvqa.apis.evaluating import compare
+        from mmvqa.audit.next_steps.words import command
+        from mmvqa.comparison.tables import FILES, grids
 
     with plain_warnings():
         results = compare(

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.model_flags import FAILED, add_device_flag, add_search_flags, add_strict_flag
-from mmvqa.cli.startup import starting
+from mmvqa.cli.startup import is_first_rank, starting
 from mmvqa.cli.terminal import plain_warnings, warn
 from mmvqa.errors import UserError
 from mmvqa.io.predictions import NOTHING_MATCHES, quoted_lines
@@ -53,7 +52,8 @@ def _search_table(args: argparse.Namespace, settings: dict[str, Any], is_main: b
         raise UserError(
             "--table needs --out FILE, and takes no text, --top, --json, --show-dir or --cut."
         )
-    from mmvqa.apis.finding import find_rows
+    with starting("the search"):
+        from mmvqa.apis.finding import find_rows
 
     files = args.table, args.videos, args.subtitles and Path(args.subtitles)
     with plain_warnings():
@@ -78,8 +78,7 @@ def _search_table(args: argparse.Namespace, settings: dict[str, Any], is_main: b
 
 def run(args: argparse.Namespace) -> int:
     settings = {name: getattr(args, name) for name in _SETTINGS.split()}
-    # Under torchrun or srun, the other ranks only help to build the index.
-    is_main = os.environ.get("RANK", os.environ.get("SLURM_PROCID", "0")) == "0"
+    is_main = is_first_rank()  # The others only help to build the index.
     if args.table is not None:
         return _search_table(args, settings, is_main)
     if not args.paths or args.videos or args.out or args.strict:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.model_flags import add_model_arguments, options_from
+from mmvqa.cli.startup import starting
 from mmvqa.cli.terminal import plain_warnings, warn
 from mmvqa.messages import printable
 
@@ -99,7 +100,8 @@ def _conclusions(found: Mapping[str, Any]) -> Iterator[str]:
 def run(args: argparse.Namespace) -> None:
     from rich.console import Console
 
-    from mmvqa.repair.run import repair
+    with starting(args.checkpoint):
+        from mmvqa.repair.run import repair
 
     given = args.checkpoint, args.ann, args.videos, args.out, options_from(args), args.max_error
     with plain_warnings():

@@ -14,6 +14,11 @@ from mmvqa.io.video.frame_times import keep_frame_times
 from mmvqa.messages import printable
 
 
+def is_first_rank() -> bool:
+    """Say so under torchrun or srun, before torch can."""
+    return os.environ.get("RANK", os.environ.get("SLURM_PROCID", "0")) == "0"
+
+
 def _scan(video: str) -> None:
     with suppress(UserError):  # Whatever reads the video next will tell of its fault.
         keep_frame_times(Path(video))
@@ -21,11 +26,12 @@ def _scan(video: str) -> None:
 
 @contextmanager
 def starting(what: str, video: str | None = None) -> Iterator[None]:
-    """Surround the loading of a model. Say so at once, and scan a video's file meanwhile."""
+    """Surround the slow imports, or a model's loading. Say so at once, and scan a video too."""
     if "torch" in sys.modules:  # Another program has called the command, and owns the process.
         yield
         return
-    print(printable(f"Loading {what}...", 1000), file=sys.stderr)
+    if is_first_rank():
+        print(printable(f"Loading {what}...", 1000), file=sys.stderr)
     scanner = Thread(target=_scan, args=[video], daemon=True)
     if video and os.path.isfile(video):  # noqa: PTH113
         scanner.start()

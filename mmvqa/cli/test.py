@@ -13,6 +13,7 @@ from mmvqa.cli.model_flags import (
     options_from,
 )
 from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
+from mmvqa.cli.startup import starting
 from mmvqa.cli.terminal import plain_warnings
 from mmvqa.errors import UserError
 
@@ -88,11 +89,12 @@ def _config_and_checkpoint(args: argparse.Namespace) -> tuple["Config", str | No
 
 
 def run(args: argparse.Namespace) -> int:
-    from mmengine.dist import is_main_process
-    from rich.console import Console
+    with starting(args.config):
+        from mmengine.dist import is_main_process
+        from rich.console import Console
 
-    from mmvqa.apis import test
-    from mmvqa.evaluation.table import metrics_table
+        from mmvqa.apis import test
+        from mmvqa.evaluation.table import metrics_table
 
     flags = {name: getattr(args, name) for name in ("split", "ann", "dump", "show_dir")}
     with plain_warnings():

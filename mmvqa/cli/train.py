@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
+from mmvqa.cli.startup import starting
 from mmvqa.cli.terminal import plain_warnings
 
 
@@ -33,11 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    cfg = config_from(args)
+    with starting(args.config):
+        cfg = config_from(args)
 
-    from mmengine.dist import is_main_process
+        from mmengine.dist import is_main_process
 
-    from mmvqa.apis import train
+        from mmvqa.apis import train
 
     changes: dict[str, object] = {}
     if args.load_from:

@@ -36,6 +36,33 @@ def test_ask_speaks_first_scans_its_video_and_imports_no_trainer(tiny, tmp_path,
     assert len([*cache_dir.glob("v1/frames/*")]) == 1
 
 
+UNTIL_TORCH = """
+import os, sys
+sys.addaudithook(lambda event, about: event == "import" and about[0] == "torch" and os._exit(7))
+from mmvqa.cli import main
+main(sys.argv[1:])
+"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "ask model --table q.csv --out a.csv",
+        "find --table q.csv --out a.csv",
+        "find dog videos",
+        "test model --ann q.csv",
+        "eval model --ann q.csv --out results",
+        "audit model --ann q.csv",
+        "repair model --ann q.csv --out fixed.json",
+        "train erm_gcn_planted",
+    ],
+)
+def test_a_command_speaks_before_it_imports_torch(command, tmp_path):
+    words = sys.executable, "-c", UNTIL_TORCH, *command.split()
+    done = subprocess.run(words, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 7 and done.stderr.startswith("Loading ")
+
+
 @pytest.mark.parametrize(
     ("more", "latest", "revision", "asks"),
     [
