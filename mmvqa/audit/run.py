@@ -8,7 +8,7 @@ from typing import Any
 
 from mmvqa import __version__
 from mmvqa.audit.data.copies import find_copies
-from mmvqa.audit.data.scene_features import read_corpora, scene_source
+from mmvqa.audit.data.scene_features import SceneSource, read_corpora
 from mmvqa.audit.data.splits import AuditData, from_dataset, from_files
 from mmvqa.audit.measures.result import measure_all
 from mmvqa.audit.next_steps.advice import with_next_steps
@@ -89,7 +89,11 @@ def _write_hard(path: Path, records: Sequence[Record], ids: set[str]) -> None:
 
 
 def _answers(
-    subjects: Mapping[str, Subject], data: AuditData, out: Path, settings: Settings
+    subjects: Mapping[str, Subject],
+    data: AuditData,
+    out: Path,
+    settings: Settings,
+    scenes: SceneSource,
 ) -> tuple[dict[str, Answers], Asked]:
     """Return what each model said, and what failed. ``data`` keeps the questions that count."""
     logs = {
@@ -106,7 +110,7 @@ def _answers(
         data.notes.append(
             "A checkpoint's dataset makes up its own videos. The other models saw the plain ones."
         )
-    asked = ask_all(models, data, out / REPLIES)
+    asked = ask_all(models, data, out / REPLIES, scenes)
     found = asked.answers | {name: logged_answers(name, log, data) for name, log in logs.items()}
     for name, answers in found.items():
         if errors := Counter(answer.error for answer in answers.predictions if answer.error):
@@ -164,11 +168,9 @@ def audit(
             [out / name for name in (FIGURES, REPORT, HARD, REPLIES)], inputs, "--out"
         )
         make_folder(out, "Choose another --out.")
-        # A mistake in --scenes must not wait for the answers.
-        named = settings.scenes and scene_source(models, settings.scenes, data)
-        whole = data.audited
-        answers, asked = _answers(subjects, data, out, settings)
-        source, scenes_by = named or scene_source(models, None, data, asked.index)
+        scene_source, whole = SceneSource(models, settings.scenes, data), data.audited
+        answers, asked = _answers(subjects, data, out, settings, scene_source)
+        source, scenes_by = scene_source.chosen(asked.index)
         copies = find_copies(data, whole.records)
         corpus, scenes = read_corpora(source, data)
     training, records = data.training, data.audited.records

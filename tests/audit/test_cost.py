@@ -3,11 +3,13 @@
 import json
 from collections import Counter
 from contextlib import nullcontext
+from itertools import count
 
 import numpy as np
 import pytest
 import torch
 
+from mmvqa.audit.data import scene_features
 from mmvqa.audit.probing import changes, schedule
 from mmvqa.audit.probing.changes import Footage, shuffled_places
 from mmvqa.cli import main
@@ -26,11 +28,11 @@ def audit(tiny, family, ann, out, *more):
 def calls(monkeypatch):
     counts = Counter()
 
-    def count(kind, name):
+    def watch(kind, name):
         usual = getattr(kind, name)
         monkeypatch.setattr(kind, name, lambda *args: counts.update([name]) or usual(*args))
 
-    count(ImageTextMatcher, "embed_frames"), count(FrameIndex, "_embed"), count(ZeroShot, "_ask")
+    watch(ImageTextMatcher, "embed_frames"), watch(FrameIndex, "_embed"), watch(ZeroShot, "_ask")
     return counts
 
 
@@ -79,7 +81,19 @@ def test_a_shuffle_shows_a_reader_its_own_frames_in_another_order():
 def test_the_time_left_is_said_once_and_leaves_out_the_warm_up(monkeypatch, capsys):
     clock = iter([100, 104, 112, 200])
     monkeypatch.setattr(schedule, "monotonic", lambda: next(clock))
-    forecast = schedule._Forecast(330)
-    for done in (10, 20, 30, 40):
-        forecast.update(done)
-    assert capsys.readouterr().err == "The probes will take about 3 more minutes.\n"
+    forecast = schedule._Forecast(330, after=lambda: 120)
+    for _ in range(4):
+        forecast.add(10)
+    assert capsys.readouterr().err == "The audit will take about 5 more minutes.\n"
+
+
+@pytest.mark.parametrize(("flags", "each"), [((), 0), (("--scenes", "colors"), 10)])
+def test_the_time_left_counts_the_scenes_unless_the_index_gives_them(
+    flags, each, clips, tiny, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(schedule, "monotonic", count(step=10).__next__)
+    monkeypatch.setattr(schedule, "turns", lambda records: ([n] for n in range(len(records))))
+    monkeypatch.setattr(scene_features, "perf_counter", count(step=600).__next__)
+    found = audit(tiny, "blip", write_questions(tmp_path / "q.json", clips, 4), tmp_path, *flags)
+    minutes = max(round((found["questions"] - 2) / 6 + each * found["videos"]), 1)
+    assert f"The audit will take about {minutes} more minute" in capsys.readouterr().err

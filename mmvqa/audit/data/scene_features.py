@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
+from statistics import fmean
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -22,7 +25,7 @@ from mmvqa.io.video.frame_times import cache_frame_times, frame_times
 from mmvqa.progress import progress
 
 IMAGE_MODEL, COLOURS = "microsoft/resnet-50", "colors"
-_CLIPS = 5
+_CLIPS, _TIMED_VIDEOS = 5, 4
 
 
 def _named(choice: str) -> Any:
@@ -44,40 +47,76 @@ class _Indexed(FeatureSource):
         edges = np.linspace(track.spans[0, 0], track.spans[-1, 1], _CLIPS + 1)
         return track.at((edges[:-1] + edges[1:]) / 2), None
 
-    def holds(self, data: AuditData) -> bool:
+    def holds(self, videos: Videos) -> bool:
         """Indexing a video costs more than the image model does, so none may be lacking."""
-        paths = [*data.audited.videos.values()]
-        if data.training:
-            paths += map(data.training.videos.get, sample_videos(data.training.records))
-        return all(self.index.stored(path) is not None for path in paths if path)
+        return all(self.index.stored(path) is not None for path in videos.values() if path)
 
 
-def scene_source(
-    models: Sequence[LoadedModel],
-    choice: str | None,
-    data: AuditData,
-    index: FrameIndex | None = None,
-) -> tuple[FeatureSource | None, str | None]:
-    """Return the features to find scenes by, and their name. Without videos there may be none."""
-    for model in () if choice else models:
-        features = model.config["features"]
-        # A vision tower's features are far too wide.
-        if features and full_name(features.get("appearance") or {}) != "mmvqa.VisionTower":
+class SceneSource:
+    """Chooses the features to find scenes by. ``choice`` is that of ``--scenes``."""
+
+    def __init__(self, models: Sequence[LoadedModel], choice: str | None, data: AuditData) -> None:
+        self._models, self._choice, self._data = models, choice, data
+        if choice:  # A mistake in it must not wait for the answers.
+            self._extractor  # noqa: B018
+
+    @cached_property
+    def _checkpoint(self) -> LoadedModel | None:
+        for model in () if self._choice else self._models:
+            features = model.config["features"]
+            # A vision tower's features are far too wide.
+            if features and full_name(features.get("appearance") or {}) != "mmvqa.VisionTower":
+                return model
+        return None
+
+    @cached_property
+    def _extractor(self) -> tuple[Any, str | None]:
+        if model := self._checkpoint:
+            features = model.config["features"]
             first = {"motion": None} if features.get("appearance") else {}
-            source: Any = video_source({**features, **first, "streams": [0]})
+            source = video_source({**features, **first, "streams": [0]})
             return source, f"the features of {model.name}"
-    if not any(data.audited.videos.values()):
-        return None, None
-    if not choice and index and (indexed := _Indexed(index)).holds(data):
-        return indexed, f"the index of {index.matcher.name}"
-    try:
-        return _named(choice or IMAGE_MODEL), choice or IMAGE_MODEL
-    except UserError as error:
-        if choice:
-            raise
-        reason = str(error).partition("\n")[0]
-        data.notes.append(f"Scenes are told apart by their colours alone. {reason}")
-        return _named(COLOURS), COLOURS
+        if not any(self._data.audited.videos.values()):
+            return None, None
+        try:
+            return _named(self._choice or IMAGE_MODEL), self._choice or IMAGE_MODEL
+        except UserError as error:
+            if self._choice:
+                raise
+            reason = str(error).partition("\n")[0]
+            self._data.notes.append(f"Scenes are told apart by their colours alone. {reason}")
+            return _named(COLOURS), COLOURS
+
+    def _indexed(self, index: FrameIndex | None, videos: Videos) -> _Indexed | None:
+        if index is None or self._choice or self._checkpoint:
+            return None
+        return indexed if (indexed := _Indexed(index)).holds(videos) else None
+
+    def _training_videos(self) -> Videos:
+        if (training := self._data.training) is None:
+            return {}
+        return {video: training.videos.get(video) for video in sample_videos(training.records)}
+
+    def chosen(self, index: FrameIndex | None) -> tuple[FeatureSource | None, str | None]:
+        """Return the features and their name, after the probes. Without videos there are none."""
+        if indexed := self._indexed(
+            index, {**self._training_videos(), **self._data.audited.videos}
+        ):
+            return indexed, f"the index of {indexed.index.matcher.name}"
+        return self._extractor
+
+    def seconds(self, index: FrameIndex | None) -> float:
+        """Estimate from a few videos how long all will take. The probes index the audited ones."""
+        training = self._training_videos()
+        if self._indexed(index, training) or (source := self._extractor[0]) is None:
+            return 0
+        videos, times = sorted({**training, **self._data.audited.videos}.items()), []
+        for row in np.random.default_rng(0).permutation(len(videos))[:_TIMED_VIDEOS]:
+            start = perf_counter()
+            with suppress(UserError):  # It is reported when all are read.
+                source.read(*videos[row])
+            times.append(perf_counter() - start)
+        return fmean(times[1:] or times) * len(videos)  # The first warms the network up.
 
 
 def _read_scenes(source: FeatureSource, videos: Videos) -> dict[str, SceneFeatures]:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from mmengine.dataset import Compose
 from tqdm import tqdm
 
+from mmvqa.audit.data.scene_features import SceneSource
 from mmvqa.audit.data.splits import AuditData
 from mmvqa.audit.probing.answers import Answers
 from mmvqa.audit.probing.decoding import SharedDecoding, index_of, turns
@@ -123,37 +125,42 @@ def _announce(models: Mapping[str, LoadedModel], data: AuditData, journal: Journ
 
 
 class _Forecast:
-    """Says once how long the probes will take, from the pace of the first few."""
+    """Says once how long is left: by the pace of the first probes, and what comes ``after``."""
 
-    def __init__(self, total: int) -> None:
-        self.total, self.is_said = total, False
+    def __init__(self, total: int, after: Callable[[], float]) -> None:
+        self.total, self.after, self.done, self.is_said = total, after, 0, False
         self.first: tuple[float, int] | None = None
 
-    def update(self, done: int) -> None:
+    def add(self, questions: int) -> None:
         now = monotonic()
+        self.done = done = self.done + questions
         self.first = self.first or (now, done)  # The first step also warms the models up.
         start, before = self.first
         if not self.is_said and now - start >= _TIMED_SECONDS and before < done < self.total:
             self.is_said, seconds = True, (now - start) / (done - before) * (self.total - done)
-            minutes = many(max(round(seconds / 60), 1), "more minute")
+            minutes = many(max(round((seconds + self.after()) / 60), 1), "more minute")
             above_the_bar = tqdm.write if sys.stderr.isatty() else print
-            above_the_bar(f"The probes will take about {minutes}.", file=sys.stderr)
+            above_the_bar(f"The audit will take about {minutes}.", file=sys.stderr)
 
 
-def _probe_apart(name: str, model: _Runnable, data: AuditData) -> Prober:
+def _probe_apart(
+    name: str, model: _Runnable, data: AuditData, forecast: _Forecast | None
+) -> Prober:
     """Ask a model of features. It has the device to itself, since a GPU may not hold them all."""
     prober, done = model.prober(data), 0
-    forecast = _Forecast(len(prober.records))
     model.move(local_device())
     with progress(f"Probing {name}", len(prober.records)) as show:
         for size in prober.ask(range(len(prober.records))):
             show(done := done + size)
-            forecast.update(done)
+            if forecast:
+                forecast.add(size)
     model.move("cpu")
     return prober
 
 
-def _probe_together(models: Mapping[str, _Runnable], data: AuditData) -> dict[str, Prober]:
+def _probe_together(
+    models: Mapping[str, _Runnable], data: AuditData, forecast: _Forecast
+) -> dict[str, Prober]:
     """Ask the models that read frames, a few videos at a time."""
     records, done = data.audited.records, 0
     probers = {name: model.prober(data) for name, model in models.items()}
@@ -161,8 +168,7 @@ def _probe_together(models: Mapping[str, _Runnable], data: AuditData) -> dict[st
     donors = next(iter(probers.values())).donors
     for model in models.values():
         model.move(local_device())
-    forecast = _Forecast(total := len(records) * len(models))
-    with progress(f"Probing {', '.join(models)}", total) as show:
+    with progress(f"Probing {', '.join(models)}", len(records) * len(models)) as show:
         for rows in turns(records):
             wanted = [donors[row] for row in rows] + rows if donors else rows
             decoding.prepare([records[row] for row in wanted], data.audited.videos)
@@ -170,7 +176,7 @@ def _probe_together(models: Mapping[str, _Runnable], data: AuditData) -> dict[st
                 with models[name].remembering():
                     for size in prober.ask(rows):
                         show(done := done + size)
-            forecast.update(done)
+            forecast.add(len(rows) * len(models))
     for model in models.values():
         model.move("cpu")
     return probers
@@ -200,23 +206,33 @@ def _leave_out_failed(asked: Asked, probers: Mapping[str, Prober], data: AuditDa
         data.keep([records[row] for row in rows])
 
 
-def ask_all(loaded: Mapping[str, LoadedModel], data: AuditData, replies: Path) -> Asked:
+def ask_all(
+    loaded: Mapping[str, LoadedModel], data: AuditData, replies: Path, scenes: SceneSource
+) -> Asked:
     """Probe every model. ``data`` loses the questions that one could not have.
 
     Args:
         loaded: The models, by name.
         data: The questions.
         replies: The store of answers.
+        scenes: They are read afterwards, which counts in the time that is foretold.
     """
     for model in loaded.values():
         check_questions(model.reader, data.audited.records)
     journal = Journal(replies)
     models = {name: _prepare(model, data, journal) for name, model in loaded.items()}
     _announce(loaded, data, journal)
-    probers = {n: _probe_apart(n, model, data) for n, model in models.items() if not model.decodes}
-    if others := {name: model for name, model in models.items() if model.decodes}:
-        probers |= _probe_together(others, data)
-    asked = Asked({name: prober.answers() for name, prober in probers.items()})
-    asked.index = next(filter(None, (index_of(m.pipeline) for m in models.values())), None)
+    index = next(filter(None, (index_of(m.pipeline) for m in models.values())), None)
+    slow = {name: model for name, model in models.items() if model.decodes}
+    total = len(data.audited.records) * len(slow or models)
+    forecast = _Forecast(total, partial(scenes.seconds, index))
+    probers = {
+        name: _probe_apart(name, model, data, None if slow else forecast)
+        for name, model in models.items()
+        if name not in slow
+    }
+    if slow:
+        probers |= _probe_together(slow, data, forecast)
+    asked = Asked({name: prober.answers() for name, prober in probers.items()}, index=index)
     _leave_out_failed(asked, probers, data)
     return asked
