@@ -19,7 +19,7 @@ INTRODUCTION = f"""\
 
 # Commands
 
-Arguments that several commands share are listed once, [at the end](#shared-arguments).
+Most also take [shared arguments](#shared-arguments), and `mmvqa COMMAND --help` lists them all.
 A mistake in the input ends a command with `error:`, a short message and exit status 2."""
 
 
@@ -75,11 +75,6 @@ def listed(commands: Sequence[str]) -> str:
     return ", ".join(f"`{name}`" for name in commands)
 
 
-def link(title: str) -> str:
-    anchor = re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
-    return f"[{title}](#{anchor})"
-
-
 def render(parser: argparse.ArgumentParser) -> str:
     """Return the page: a section for each command, and then one for each shared group."""
     (commands,) = (a.choices for a in parser._actions if isinstance(a, argparse._SubParsersAction))
@@ -95,11 +90,8 @@ def render(parser: argparse.ArgumentParser) -> str:
     blocks = [INTRODUCTION]
     for name, command in commands.items():
         keys = list(entries(command))
-        titles = dict.fromkeys(key[0] for key in keys if len(users[key]) > 1)
         blocks += [f"## {name}", f"`{usage(name, command)}`", command.description]
         blocks.append("\n".join(f"- {key[1]}" for key in keys if len(users[key]) == 1))
-        if titles:
-            blocks.append(f"Shared: {', '.join(map(link, titles))}.")
 
     blocks.append("## Shared arguments")
     notes = {g.title: g.description for c in commands.values() for g in c._action_groups}

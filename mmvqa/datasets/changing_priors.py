@@ -78,7 +78,8 @@ class ChangingPriorsDataset(VideoQADataset):
         source: The config of the dataset to cut, without its folder and split. By default a
             ``CustomDataset``.
         pool: Those of its splits whose questions are used.
-        minority: The share that the other prior's answers keep, in each type.
+        minority: The share that the other prior's answers keep, in each type. Answers with fewer
+            than 10 questions are left alone.
         seed: Another seed gives another cut. Give all splits the same.
         **kwargs: The arguments of ``VideoQADataset``. An ``ann_file`` is read as it is.
     """

@@ -42,7 +42,8 @@ class SceneShortcutDataset(Splicer):
 
     The scenes are k-means clusters of the training videos' mean features, and each gets an equal
     share of the commonest training answers. Only questions with those answers are kept. The other
-    videos come from the same split, and the question's span becomes its own video's run.
+    videos come from the same split, and the question's span becomes its own video's run. A scene
+    with too few videos in a split borrows the nearest others.
 
     Args:
         dataset: The config of the dataset to wrap.

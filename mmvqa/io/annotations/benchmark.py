@@ -23,7 +23,7 @@ class Benchmark:
         tasks: Each task's name, which is also its file's, and the folder that holds its videos, or
             ``""`` if it has none of its own.
         average: What its official figure is a mean over: ``"questions"``, ``"tasks"``, or
-            ``"pairs"`` of questions that must both be right.
+            ``"pairs"`` of questions that must both be right. The layout then names the ``pair``.
     """
 
     name: str
