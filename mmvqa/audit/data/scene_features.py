@@ -27,6 +27,9 @@ from mmvqa.progress import progress
 IMAGE_MODEL, COLOURS = "microsoft/resnet-50", "colors"
 _CLIPS, _TIMED_VIDEOS = 5, 4
 
+_Files = Sequence[tuple[str, Path | None]]
+"""Videos' ids and files. Two splits may give one id to different files."""
+
 
 def _named(choice: str) -> Any:
     if choice in (COLOURS, "colours"):
@@ -47,9 +50,9 @@ class _Indexed(FeatureSource):
         edges = np.linspace(track.spans[0, 0], track.spans[-1, 1], _CLIPS + 1)
         return track.at((edges[:-1] + edges[1:]) / 2), None
 
-    def holds(self, videos: Videos) -> bool:
+    def holds(self, videos: _Files) -> bool:
         """Indexing a video costs more than the image model does, so none may be lacking."""
-        return all(self.index.stored(path) is not None for path in videos.values() if path)
+        return all(self.index.stored(path) is not None for _, path in videos if path)
 
 
 class SceneSource:
@@ -57,6 +60,7 @@ class SceneSource:
 
     def __init__(self, models: Sequence[LoadedModel], choice: str | None, data: AuditData) -> None:
         self._models, self._choice, self._data = models, choice, data
+        self._notes: list[str] = []
         if choice:  # A mistake in it must not wait for the answers.
             self._extractor  # noqa: B018
 
@@ -84,33 +88,37 @@ class SceneSource:
             if self._choice:
                 raise
             reason = str(error).partition("\n")[0]
-            self._data.notes.append(f"Scenes are told apart by their colours alone. {reason}")
+            self._notes.append(f"Scenes are told apart by their colours alone. {reason}")
             return _named(COLOURS), COLOURS
 
-    def _indexed(self, index: FrameIndex | None, videos: Videos) -> _Indexed | None:
+    def _indexed(self, index: FrameIndex | None, videos: _Files) -> _Indexed | None:
         if index is None or self._choice or self._checkpoint:
             return None
         return indexed if (indexed := _Indexed(index)).holds(videos) else None
 
-    def _training_videos(self) -> Videos:
+    def _training_videos(self) -> _Files:
         if (training := self._data.training) is None:
-            return {}
-        return {video: training.videos.get(video) for video in sample_videos(training.records)}
+            return []
+        return [
+            (name, training.videos.get(name)) for name in sorted(sample_videos(training.records))
+        ]
 
     def chosen(self, index: FrameIndex | None) -> tuple[FeatureSource | None, str | None]:
         """Return the features and their name, after the probes. Without videos there are none."""
         if indexed := self._indexed(
-            index, {**self._training_videos(), **self._data.audited.videos}
+            index, [*self._training_videos(), *self._data.audited.videos.items()]
         ):
             return indexed, f"the index of {indexed.index.matcher.name}"
-        return self._extractor
+        source, name = self._extractor
+        self._data.notes += self._notes
+        return source, name
 
     def seconds(self, index: FrameIndex | None) -> float:
         """Estimate from a few videos how long all will take. The probes index the audited ones."""
         training = self._training_videos()
         if self._indexed(index, training) or (source := self._extractor[0]) is None:
             return 0
-        videos, times = sorted({**training, **self._data.audited.videos}.items()), []
+        videos, times = [*training, *self._data.audited.videos.items()], []
         for row in np.random.default_rng(0).permutation(len(videos))[:_TIMED_VIDEOS]:
             start = perf_counter()
             with suppress(UserError):  # It is reported when all are read.
