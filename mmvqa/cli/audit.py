@@ -25,7 +25,7 @@ _STYLES = {"shortcut": "bold red", "warning": "yellow", "ok": "green"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("checkpoints", nargs="*", metavar="MODEL", help=f"{MODEL}. Several are compared")
+    add("checkpoints", nargs="*", metavar="MODEL", help=MODEL)
     add(
         "--predictions",
         nargs="+",
@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--scenes",
         metavar="NAME",
         help="the image model that tells scenes apart, or `colors`, which needs no download "
-        "(default: a checkpoint's own features, or else microsoft/resnet-50)",
+        "(default: a checkpoint's features, a model's index, or microsoft/resnet-50)",
     )
     add(
         "--features",

@@ -18,7 +18,8 @@ class Patchify:
 
     Args:
         patch_size: The patches' height and width. If it is not given, ``prepare_config`` fills in
-            that of a ``ViT`` or an ``AllInOne``. With None, the frames stay whole.
+            that of a ``ViT`` or an ``AllInOne``, where ``PackVQAInputs`` comes next. With None, the
+            frames stay whole.
     """
 
     def __init__(self, patch_size: int | None = None) -> None:
