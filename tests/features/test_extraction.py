@@ -41,7 +41,8 @@ def test_extracting_one_video_touches_no_cache_and_gives_what_training_reads(
 
 
 def entries(cache):
-    return {file.name: file.stat().st_mtime_ns for file in cache.glob("*/features/*/[!.]*")}
+    """An entry that is written again is a new file. Its time changes when it is read, too."""
+    return {file.name: file.stat().st_ino for file in cache.glob("*/features/*/[!.]*")}
 
 
 def prepare_until_killed(cfg, writes):
