@@ -34,8 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    cfg = config_from(args)  # A mistake in it must not wait for torch.
+    from mmvqa.config.loading import find_config
+
+    find_config(args.config)  # A mistyped name must not wait for torch.
     with starting(args.config):
+        cfg = config_from(args)
+
         from mmengine.dist import is_main_process
 
         from mmvqa.apis import train

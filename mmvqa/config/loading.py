@@ -22,7 +22,7 @@ def shipped_configs() -> dict[str, Path]:
     return {path.stem: path for path in folder.glob("[!_]*/*.py")}
 
 
-def _find(name: str | Path) -> Path:
+def find_config(name: str | Path) -> Path:
     if Path(name).is_file():
         return Path(name)
     shipped = shipped_configs()
@@ -81,7 +81,7 @@ def load_config(
         work_dir: Where results go. By default the config's, or ``work_dirs/<config name>``.
         options: Dotted keys and their new values, as for ``--cfg-options``. Applied last.
     """
-    path = _find(config)
+    path = find_config(config)
     try:
         # Formatting a config with yapf takes seconds once it holds a vocabulary.
         cfg = Config.fromfile(path, format_python_code=False)
