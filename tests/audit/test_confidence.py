@@ -151,3 +151,4 @@ def test_gemini_avoids_a(real_data, tmp_path):
     ann = real_data / "newer/tempcompass/multi-choice.json"
     found = audit({}, ann=ann, predictions={"gemini": log}, out=tmp_path)
     assert "gemini does worse when option A is right." in found["summary"]
+    assert "It avoids A, and chooses it only 17% of the time." in str(found["findings"])

@@ -109,6 +109,9 @@ def _by_right_place(model: ModelFigures) -> Statement | None:
         f"{found.balanced.value:.1f}% ({interval(found.balanced)}). A file cannot be asked again, "
         "so those questions may also differ in other ways."
     )
+    if chosen.avoided:
+        share = chosen.places[letter].chosen.value
+        detail = f"It avoids {letter}, and chooses it only {share:.0f}% of the time. {detail}"
     how = "better" if gap.value > 0 else "worse"
     return "shortcut", "position", f"{model.name} does {how} when option {letter} is right.", detail
 
