@@ -66,6 +66,7 @@ class VQARunner(Runner):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._quiet = True
         self._resumed: dict[str, Any] | None = None
+        self._validated: set[str] = set()
         with clear_errors(kwargs.get("work_dir", "the work dir")):
             super().__init__(*args, **kwargs)
         self._quiet = False
@@ -155,13 +156,18 @@ class VQARunner(Runner):
     def call_hook(self, fn_name: str, **kwargs: Any) -> None:
         if fn_name == "before_train_epoch":
             super().call_hook("between_epochs")
-        elif fn_name == "after_val_epoch" and isinstance(self.param_schedulers, list):
-            for name in {
-                getattr(scheduler, "monitor", None) for scheduler in self.param_schedulers
-            } - {None}:
-                if name not in kwargs["metrics"]:  # Such as the miou of a model with no evidence.
-                    raise UserError(f"Validation gave no {name!r}, which the schedule monitors.")
+        elif fn_name == "after_val_epoch":
+            self._note_validation(set(kwargs.get("metrics") or ()))
         super().call_hook(fn_name, **kwargs)
+
+    def _note_validation(self, figures: set[str]) -> None:
+        for scheduler in self.param_schedulers if isinstance(self.param_schedulers, list) else ():
+            name = getattr(scheduler, "monitor", None)
+            if name is not None and name not in figures:  # The miou of a model with no evidence.
+                raise UserError(f"Validation gave no {name!r}, which the schedule monitors.")
+        for name in self._validated - figures:  # mmengine would log its last value again.
+            self.message_hub.log_scalars.pop(f"val/{name}", None)
+        self._validated = figures
 
     def dump_config(self) -> None:
         """Do nothing: a test, or a run that is refused, must not overwrite a training's record."""
