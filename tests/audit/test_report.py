@@ -14,10 +14,12 @@ from tests.app.conftest import browser, page  # noqa: F401
 from tests.biased_models import write_questions
 
 LONG = "a_model_with_a_long_name_and_no_space_to_break_it_at"
-# Returns the texts that leave the page, a cell, a card or a box that clips them.
+# Returns the texts that leave the page, a cell, a card or a box that clips them, and those in which
+# an ordinary word is split between two lines.
 UNREADABLE = """() => {
     const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), found = [];
     const range = document.createRange(), width = document.documentElement.clientWidth;
+    const WORD = /(?<=^|\\s)[a-z]{2,12}(?=[.,]?(\\s|$))/gi;
     while (walker.nextNode()) {
         const text = walker.currentNode, parent = text.parentElement;
         if (!text.data.trim() || parent.closest("svg") || !parent.checkVisibility()) continue;
@@ -29,6 +31,11 @@ UNREADABLE = """() => {
             if (!clips && !outer.matches("td, th, .card, .clip, .link > *, .answer")) continue;
             const limit = outer.getBoundingClientRect();
             isOut ||= box.right > limit.right + 1 || box.bottom > limit.bottom + 2;
+        }
+        for (const word of parent.closest("code, pre") ? [] : text.data.matchAll(WORD)) {
+            range.setStart(text, word.index);
+            range.setEnd(text, word.index + word[0].length);
+            isOut ||= range.getClientRects().length > 1;
         }
         if (isOut) found.push(text.data);
     }
