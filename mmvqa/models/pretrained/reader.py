@@ -184,7 +184,8 @@ class Reader(nn.Module, ABC):
 
 def reader_of(model: Any) -> Reader | None:
     """Return the reader that answers for a model, whether it is fine-tuned or not."""
-    return getattr(getattr(model, "backbone", model), "reader", None)
+    found = getattr(getattr(model, "backbone", model), "reader", None)
+    return found if isinstance(found, Reader) else None  # A backbone may call a layer so.
 
 
 def is_scored(reader: Reader, record: Record) -> bool:
