@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mmvqa import __version__
 from mmvqa.cli.repeats import Parser
+from mmvqa.cli.terminal import plain_warnings
 from mmvqa.errors import UserError
 from mmvqa.io.cache.room import limit
 from mmvqa.io.files import atomic_write
@@ -71,7 +72,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(words, argparse.Namespace(words=words))
     try:
         limit()  # A mistake in it must not pass for a cache that is read-only.
-        status = args.run(args) or 0
+        with plain_warnings():
+            status = args.run(args) or 0
         sys.stdout.flush()
         return status
     except UserError as error:

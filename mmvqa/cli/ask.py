@@ -11,7 +11,7 @@ from pathlib import Path
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.model_flags import FAILED, add_model_arguments, add_strict_flag, inferencer_from
 from mmvqa.cli.startup import starting
-from mmvqa.cli.terminal import plain_warnings, warn
+from mmvqa.cli.terminal import warn
 from mmvqa.errors import UserError
 from mmvqa.io.files import make_folder
 from mmvqa.io.predictions import Prediction, evidence_spans
@@ -70,12 +70,10 @@ def _answer_table(args: argparse.Namespace) -> int:
         from mmvqa.inference.table import TableJob
 
     videos = None if args.features else args.videos or args.table.parent
-    with plain_warnings():
-        job, status = TableJob(args.table, videos, args.out, annotation_settings(args)), 0
+    job, status = TableJob(args.table, videos, args.out, annotation_settings(args)), 0
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with plain_warnings():
-            job.run(inferencer_from(args, show_progress=False))
+        job.run(inferencer_from(args, show_progress=False))
     except KeyboardInterrupt:
         warn("Stopped. The same command goes on from here.")
         status = 128 + signal.SIGINT
@@ -109,7 +107,7 @@ def run(args: argparse.Namespace) -> int:
         make_folder(args.cut)
 
     # Libraries log to the standard output, which is for the answers alone.
-    with plain_warnings(), redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr):
         with starting(args.checkpoint, None if args.features else args.video):
             ask = inferencer_from(args)
         asked = args.video, args.questions, args.options

@@ -12,7 +12,6 @@ from mmvqa.cli.annotation_flags import (
 )
 from mmvqa.cli.model_flags import FAILED, MODEL, add_model_flags, add_strict_flag, options_from
 from mmvqa.cli.startup import starting
-from mmvqa.cli.terminal import plain_warnings
 from mmvqa.errors import UserError
 from mmvqa.messages import printable
 
@@ -123,8 +122,7 @@ def run(args: argparse.Namespace) -> int:
         ann_options=annotation_settings(args) | ({"spans": str(args.spans)} if args.spans else {}),
         prediction_options=prediction_settings(args),
     )
-    with plain_warnings():
-        outcome = audit(given, args.out, settings)
+    outcome = audit(given, args.out, settings)
     print_outcome(outcome)
     print()
     for label, name in (("Report", REPORT), ("Figures", FIGURES), ("Hard questions", HARD)):

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.imports import add_imports_argument, import_modules
-from mmvqa.cli.terminal import plain_warnings
 from mmvqa.errors import UserError
 from mmvqa.io.records import Record, record_line, windows_of
 from mmvqa.io.tables import collector_paused
@@ -49,7 +48,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_annotation_flags(parser)
 
 
-@plain_warnings()
 def run(args: argparse.Namespace) -> None:
     with nullcontext() if args.videos else collector_paused():  # Decoders leave cycles behind.
         _check(args)

@@ -19,7 +19,6 @@ from mmvqa.cli.model_flags import (
 )
 from mmvqa.cli.options import add_launcher_arguments, launcher_from
 from mmvqa.cli.startup import starting
-from mmvqa.cli.terminal import plain_warnings
 from mmvqa.messages import printable
 
 
@@ -66,22 +65,21 @@ def run(args: argparse.Namespace) -> int:
         from mmvqa.audit.next_steps.words import command
         from mmvqa.comparison.tables import FILES, grids
 
-    with plain_warnings():
-        results = compare(
-            args.models,
-            args.ann,
-            args.videos,
-            args.predictions,
-            args.out,
-            options_from(args),
-            limit=args.limit,
-            features=args.features,
-            device=args.device,
-            launcher=launcher_from(args),
-            ann_options=annotation_settings(args),
-            prediction_options=prediction_settings(args),
-            command=command(*args.words),
-        )
+    results = compare(
+        args.models,
+        args.ann,
+        args.videos,
+        args.predictions,
+        args.out,
+        options_from(args),
+        limit=args.limit,
+        features=args.features,
+        device=args.device,
+        launcher=launcher_from(args),
+        ann_options=annotation_settings(args),
+        prediction_options=prediction_settings(args),
+        command=command(*args.words),
+    )
     if results is None:
         return 0
     for grid in grids(results):

@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from mmvqa.cli.imports import add_imports_argument, import_modules
-from mmvqa.cli.terminal import plain_warnings
 from mmvqa.messages import printable
 
 
@@ -20,6 +19,5 @@ def run(args: argparse.Namespace) -> None:
     from mmvqa.checkpoints.adapters import export_adapters
 
     import_modules(args.imports)
-    with plain_warnings():
-        export_adapters(args.checkpoint, args.out)
+    export_adapters(args.checkpoint, args.out)
     print(printable(f"Adapters: {args.out}", 2000))

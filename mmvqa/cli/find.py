@@ -10,7 +10,7 @@ from typing import Any
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.model_flags import FAILED, add_device_flag, add_search_flags, add_strict_flag
 from mmvqa.cli.startup import is_first_rank, starting
-from mmvqa.cli.terminal import plain_warnings, warn
+from mmvqa.cli.terminal import warn
 from mmvqa.errors import UserError
 from mmvqa.io.predictions import NOTHING_MATCHES, quoted_lines
 from mmvqa.messages import clock_span, printable
@@ -56,9 +56,8 @@ def _search_table(args: argparse.Namespace, settings: dict[str, Any], is_main: b
         from mmvqa.apis.finding import find_rows
 
     files = args.table, args.videos, args.subtitles and Path(args.subtitles)
-    with plain_warnings():
-        out, options = args.out if is_main else None, annotation_settings(args)
-        found, recordings = find_rows(*files, out, options, **settings)
+    out, options = args.out if is_main else None, annotation_settings(args)
+    found, recordings = find_rows(*files, out, options, **settings)
     errors = [row.error for row in found if row.error]
     if is_main:
         for reason in list(dict.fromkeys(errors))[:10]:
@@ -87,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
         from mmvqa.apis import find
 
     settings |= {"cut": args.cut, "show_dir": args.show_dir} if is_main else {}
-    with plain_warnings(), redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr):
         top = 10 if args.top is None else args.top
         moments = find(args.text, args.paths, top=top, subtitles=args.subtitles, **settings)
     if is_main and not moments:

@@ -3,7 +3,6 @@
 import argparse
 
 from mmvqa.cli.options import add_config_arguments, config_from
-from mmvqa.cli.terminal import plain_warnings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +12,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-@plain_warnings()
 def run(args: argparse.Namespace) -> None:
     from mmvqa.apis import prepare_config
     from mmvqa.config.inputs import protect_inputs

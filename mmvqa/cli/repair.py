@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from mmvqa.cli.annotation_flags import add_annotation_flags, annotation_settings
 from mmvqa.cli.model_flags import add_model_arguments, options_from
 from mmvqa.cli.startup import starting
-from mmvqa.cli.terminal import plain_warnings, warn
+from mmvqa.cli.terminal import warn
 from mmvqa.messages import printable
 
 if TYPE_CHECKING:
@@ -104,8 +104,7 @@ def run(args: argparse.Namespace) -> None:
         from mmvqa.repair.run import repair
 
     given = args.checkpoint, args.ann, args.videos, args.out, options_from(args), args.max_error
-    with plain_warnings():
-        found = repair(*given, args.features or (), annotation_settings(args), args.device)
+    found = repair(*given, args.features or (), annotation_settings(args), args.device)
     for note in found["notes"]:
         warn(note)
     if found["steps"]:

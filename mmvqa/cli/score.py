@@ -11,7 +11,7 @@ from mmvqa.cli.annotation_flags import (
     prediction_settings,
 )
 from mmvqa.cli.imports import add_imports_argument, import_modules
-from mmvqa.cli.terminal import plain_warnings, warn
+from mmvqa.cli.terminal import warn
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,10 +54,9 @@ def run(args: argparse.Namespace) -> None:
 
     import_modules(args.imports)
     settings = prediction_settings(args)
-    with plain_warnings():
-        file = read_annotation_file(args.ann, spans=args.spans, **annotation_settings(args))
-        records = file.checked().records
-        predictions = read_predictions(args.predictions, records, file.has_ids, settings)
+    file = read_annotation_file(args.ann, spans=args.spans, **annotation_settings(args))
+    records = file.checked().records
+    predictions = read_predictions(args.predictions, records, file.has_ids, settings)
     metrics = full_scores(records, predictions, args.count)
     if "accuracy" in metrics:
         for name, what in (("missing", "no prediction"), ("unparsed", "a reply that is no option")):

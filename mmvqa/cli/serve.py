@@ -9,7 +9,7 @@ from contextlib import suppress
 from mmvqa.app.limits import Limits
 from mmvqa.cli.model_flags import add_model_arguments, inferencer_from
 from mmvqa.cli.startup import starting
-from mmvqa.cli.terminal import plain_warnings, warn
+from mmvqa.cli.terminal import warn
 from mmvqa.errors import UserError
 
 _PORTS = range(8000, 8001)  # Programs must find it where they left it.
@@ -55,7 +55,7 @@ def serve(args: argparse.Namespace, default_ports: range, greeting: str) -> None
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         signal.signal(signal.SIGHUP, signal.default_int_handler)
     # A port that is taken must not wait for a model to load.
-    with listen(args.host, ports) as listener, plain_warnings(), suppress(KeyboardInterrupt):
+    with listen(args.host, ports) as listener, suppress(KeyboardInterrupt):
         if token is None and not is_local(listener):
             warn(
                 f"Anyone who can reach {args.host or 'this machine'} can upload videos and use "

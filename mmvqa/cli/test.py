@@ -14,7 +14,6 @@ from mmvqa.cli.model_flags import (
 )
 from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
 from mmvqa.cli.startup import starting
-from mmvqa.cli.terminal import plain_warnings
 from mmvqa.errors import UserError
 
 if TYPE_CHECKING:
@@ -97,10 +96,9 @@ def run(args: argparse.Namespace) -> int:
         from mmvqa.evaluation.table import metrics_table
 
     flags = {name: getattr(args, name) for name in ("split", "ann", "dump", "show_dir")}
-    with plain_warnings():
-        cfg, checkpoint = _config_and_checkpoint(args)
-        cfg.device = args.device or cfg.get("device")
-        metrics = test(cfg, checkpoint, ann_options=annotation_settings(args), **flags)
+    cfg, checkpoint = _config_and_checkpoint(args)
+    cfg.device = args.device or cfg.get("device")
+    metrics = test(cfg, checkpoint, ann_options=annotation_settings(args), **flags)
     if is_main_process():
         Console().print(metrics_table(metrics))
     failed = any(name.rpartition("/")[2] == "failed" for name in metrics)

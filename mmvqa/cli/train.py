@@ -5,7 +5,6 @@ from pathlib import Path
 
 from mmvqa.cli.options import add_config_arguments, add_run_arguments, config_from
 from mmvqa.cli.startup import starting
-from mmvqa.cli.terminal import plain_warnings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,7 +63,6 @@ def run(args: argparse.Namespace) -> None:
     if args.no_validate:
         changes |= dict.fromkeys(("val_dataloader", "val_cfg", "val_evaluator"))
     cfg.merge_from_dict(changes)
-    with plain_warnings():
-        checkpoint = train(cfg)
+    checkpoint = train(cfg)
     if is_main_process():
         print(f"Checkpoint: {checkpoint}")

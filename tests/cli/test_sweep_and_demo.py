@@ -2,6 +2,7 @@ import csv
 import json
 import shlex
 import statistics
+import warnings
 from pathlib import Path
 
 import pytest
@@ -112,3 +113,10 @@ def test_the_plots_legend_names_the_marks_that_it_has(tmp_path, monkeypatch, val
     monkeypatch.setattr(Figure, "savefig", lambda figure, *args, **kwargs: drawn.append(figure))
     plot_comparison(tmp_path / "plot.png", [("erm", {"accuracy": values}), ("igv", {})])
     assert [text.get_text() for text in drawn[0].legends[0].get_texts()] == marks
+
+
+@pytest.mark.filterwarnings("default:Failed")
+def test_a_sweep_warns_in_one_plain_line(monkeypatch, capsys):
+    monkeypatch.setattr("mmvqa.cli.sweep.run", lambda _: warnings.warn("Failed.", stacklevel=2))
+    assert main(["sweep", "erm_gcn_planted"]) == 0
+    assert capsys.readouterr().err == "warning: Failed.\n"
